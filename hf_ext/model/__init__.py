@@ -1,0 +1,1 @@
+"""Loading a model with our classes in place, and generating with it."""
