@@ -1,0 +1,227 @@
+"""Files, folders, stdin, iterables or a Dataset, streamed as documents."""
+
+import gzip
+import io
+import json
+import lzma
+import os
+import sys
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from typing import IO, Any, Literal, TypeAlias
+
+Source: TypeAlias = str | os.PathLike[str] | Iterable[Any]
+Unit: TypeAlias = Literal["paragraph", "line", "file"]
+
+STDIN = "-"
+LONGEST_PARAGRAPH = 1 << 20  # characters; a longer one is cut, so that any file streams
+_BLOCK = 1 << 18
+_BATCH = 1 << 18
+_OPENERS: dict[str, Callable[[IO[bytes]], Any]] = {".gz": gzip.open, ".xz": lzma.open}
+_JSON_LINES = (".jsonl", ".ndjson", ".json")
+_FILE_ENDINGS = (".txt", *_JSON_LINES, *_OPENERS)
+
+
+def read_documents(
+    source: Source,
+    field: str | None = None,
+    *,
+    unit: Unit = "paragraph",
+    on_read: Callable[[int, int | None], None] | None = None,
+) -> Iterator[str]:
+    """`read_documents(["a.txt", "b.jsonl.gz"])`, `read_documents(dataset)`, `read_documents(texts)`.
+
+    A text file is cut into `unit`s; a JSON line or a Dataset row gives its `field`, by default "text".
+    `on_read` gets the bytes read so far and their total, if known. Missing files are reported at once.
+    """
+    if isinstance(source, str | os.PathLike):
+        source = [Path(source)]
+    if isinstance(source, Mapping | bytes) or not isinstance(source, Iterable):
+        hint = ', such as dataset["train"]' if isinstance(source, Mapping) else ""
+        raise TypeError(f"a corpus is file names, texts or one Dataset{hint}; got {type(source).__name__}")
+    if isinstance(source, list | tuple) and _names_files(source):
+        return _read_files([file for name in source for file in _files(Path(name))], field, unit, on_read)
+    return _read_items(source, field, unit)
+
+
+def batches(documents: Iterable[str], size: int = _BATCH) -> Iterator[tuple[str, ...]]:
+    """Documents in groups of about `size` characters."""
+    batch: list[str] = []
+    held = 0
+    for document in documents:
+        batch.append(document)
+        held += len(document) + 1
+        if held >= size:
+            yield tuple(batch)
+            batch, held = [], 0
+    if batch:
+        yield tuple(batch)
+
+
+def check_text(text: object, where: str) -> str:
+    """Returns `text`, if it is a str that UTF-8 can hold."""
+    if not isinstance(text, str):
+        raise TypeError(f"{where}: expected a str, got {type(text).__name__}")
+    if (at := _first_surrogate(text)) is not None:
+        raise ValueError(
+            f"{where}: character {at} is a lone surrogate (U+{ord(text[at]):04X}), which is not text; "
+            "it usually comes from bytes decoded with the wrong encoding"
+        )
+    return text
+
+
+def _first_surrogate(text: str) -> int | None:
+    try:
+        if not text.isascii():
+            text.encode()
+    except UnicodeEncodeError as error:
+        return error.start
+    return None
+
+
+def _could_name_a_file(item: object) -> bool:
+    if not isinstance(item, str):
+        return isinstance(item, os.PathLike)
+    if item == STDIN or os.path.exists(item):
+        return True
+    return item.lower().endswith(_FILE_ENDINGS) and "\n" not in item and (os.sep in item or " " not in item)
+
+
+def _names_files(items: list[Any] | tuple[Any, ...]) -> bool:
+    other = next((at for at, item in enumerate(items) if not _could_name_a_file(item)), None)
+    if other is None:
+        return True
+    first = items[0]
+    if isinstance(first, os.PathLike) or (isinstance(first, str) and os.path.isfile(first)):
+        raise FileNotFoundError(
+            f"{first} is a file, but {str(items[other])[:80]!r} is not; "
+            "if all of them are texts, pass iter(texts)"
+        )
+    return False
+
+
+def _files(path: Path) -> list[Path]:
+    if str(path) != STDIN and not os.path.exists(path):
+        raise FileNotFoundError(f"{str(path)[:200]}: no such file or folder")
+    if not path.is_dir():
+        return [path]
+    visible = (p for p in path.rglob("*") if not any(part[0] == "." for part in p.relative_to(path).parts))
+    return sorted(p for p in visible if p.is_file())
+
+
+def _read_items(items: Iterable[Any], field: str | None, unit: Unit) -> Iterator[str]:
+    for number, item in enumerate(items):
+        if isinstance(item, os.PathLike):
+            yield from read_documents(item, field, unit=unit)
+        elif isinstance(item, list | tuple):
+            yield from (check_text(text, f"batch {number}") for text in item)
+        else:
+            where = f"document {number}"
+            yield _field_of(item, field, where) if isinstance(item, Mapping) else check_text(item, where)
+
+
+def _field_of(record: object, field: str | None, where: str) -> str:
+    name = field or "text"
+    if not isinstance(record, Mapping):
+        raise ValueError(f'{where}: expected an object with a "{name}" field, got {type(record).__name__}')
+    if name not in record:
+        raise ValueError(f'{where}: no "{name}" field; name one of {list(record)} as the field')
+    return check_text(record[name], f'{where}, field "{name}"')
+
+
+def _read_files(
+    files: list[Path], field: str | None, unit: Unit, on_read: Callable[[int, int | None], None] | None
+) -> Iterator[str]:
+    total = sum(file.stat().st_size for file in files) if all(map(Path.is_file, files)) else None
+    done = 0
+
+    def blocks(file: Path) -> Iterator[str]:
+        nonlocal done
+        for block, size in _read_blocks(file):
+            done += size
+            if on_read:
+                on_read(done, total)
+            yield block
+
+    for file in files:
+        suffix = (file.with_suffix("") if file.suffix.lower() in _OPENERS else file).suffix.lower()
+        if suffix in _JSON_LINES or (field and suffix != ".txt"):
+            yield from _records(blocks(file), field, _label(file))
+        elif unit == "file":
+            yield "".join(blocks(file))
+        else:
+            yield from _cut(blocks(file), "\n\n" if unit == "paragraph" else "\n")
+
+
+def _label(file: Path) -> str:
+    return "standard input" if str(file) == STDIN else str(file)
+
+
+def _read_blocks(file: Path) -> Iterator[tuple[str, int]]:
+    """Text with no BOM and with \\n for line ends, and how many stored bytes each block took."""
+    with ExitStack() as stack:
+        raw = sys.stdin.buffer if str(file) == STDIN else stack.enter_context(file.open("rb"))
+        opener = _OPENERS.get(file.suffix.lower())
+        text = io.TextIOWrapper(
+            stack.enter_context(opener(raw)) if opener else raw, "utf-8-sig", "surrogateescape"
+        )
+        stack.callback(text.detach)
+        line, position = 1, 0
+        while True:
+            try:
+                block = text.read(_BLOCK)
+            except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
+                raise OSError(f"{_label(file)}: cannot be read ({error})") from None
+            if not block:
+                return
+            if (at := _first_surrogate(block)) is not None:
+                line += block.count("\n", 0, at)
+                raise ValueError(
+                    f"{_label(file)}, line {line}: not UTF-8 text (byte 0x{ord(block[at]) & 0xFF:02x}); "
+                    "save the file as UTF-8"
+                )
+            line += block.count("\n")
+            size = raw.tell() - position if raw.seekable() else len(block)
+            position += size
+            yield block, size
+
+
+def _cut(blocks: Iterable[str], separator: str) -> Iterator[str]:
+    rest = ""
+    for block in blocks:
+        *whole, rest = (rest + block).split(separator)
+        if len(rest) > LONGEST_PARAGRAPH:
+            at = next((at for at in (rest.rfind("\n"), rest.rfind(" ")) if at > 0), len(rest))
+            whole.append(rest[:at])
+            rest = rest[at:]
+        yield from filter(None, (text.strip("\n") for text in whole))
+    if rest := rest.strip("\n"):
+        yield rest
+
+
+def _lines(blocks: Iterable[str]) -> Iterator[str]:
+    pieces: list[str] = []
+    for block in blocks:
+        *ends, start = block.split("\n")
+        for end in ends:
+            yield "".join([*pieces, end])
+            pieces = []
+        pieces.append(start)
+    yield "".join(pieces)
+
+
+def _records(blocks: Iterable[str], field: str | None, label: str) -> Iterator[str]:
+    for number, line in enumerate(_lines(blocks), 1):
+        if not line or line.isspace():
+            continue
+        where = f"{label}, line {number}"
+        try:
+            record = json.loads(line)
+        except (ValueError, RecursionError) as error:
+            reason = getattr(error, "msg", error)
+            raise ValueError(
+                f"{where}: not valid JSON ({reason}); JSON Lines has one object a line"
+            ) from None
+        yield _field_of(record, field, where)
