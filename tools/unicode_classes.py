@@ -1,0 +1,75 @@
+"""Writes hf_ext/bpe/unicode.json by asking the installed `tokenizers` library about every code point.
+
+Its stages follow different versions of Unicode, and Python's tables match none of them.
+Run `python -m tools.unicode_classes` when the drift test fails.
+"""
+
+import json
+import unicodedata
+from collections.abc import Iterable
+from itertools import groupby
+from pathlib import Path
+
+from tokenizers import AddedToken, Regex, Tokenizer, models, normalizers, pre_tokenizers
+
+TARGET = Path(__file__).parent.parent / "hf_ext" / "bpe" / "unicode.json"
+CHARACTERS = [chr(code) for code in range(0x110000) if not 0xD800 <= code <= 0xDFFF]
+HANGUL_VOWELS_AND_TAILS = [*map(chr, range(0x1161, 0x1176)), *map(chr, range(0x11A8, 0x11C3))]
+
+
+def matching(pattern: str) -> str:
+    return normalizers.Replace(Regex(f"[^{pattern}]+"), "").normalize_str("".join(CHARACTERS))
+
+
+def digits() -> list[str]:
+    pieces = pre_tokenizers.Digits(individual_digits=True).pre_tokenize_str("aa".join(CHARACTERS))
+    return [piece for piece, _ in pieces if len(piece) == 1]
+
+
+def word_characters(candidates: list[str]) -> set[str]:
+    """A `single_word` token does not match just before one of these."""
+    probe = "\U0010ffff"
+    tokenizer = Tokenizer(models.WordLevel({"?": 0}, unk_token="?"))
+    tokenizer.add_tokens([AddedToken(probe, single_word=True)])
+    encodings = tokenizer.encode_batch_fast([probe + char for char in candidates])
+    return {char for char, encoding in zip(candidates, encodings, strict=True) if encoding.ids[0] == 0}
+
+
+def changed_by(normalizer: normalizers.Normalizer, candidates: list[str], form: str = "{}") -> set[str]:
+    texts = [form.format(char) for char in candidates]
+    results = normalizer.normalize_str("\n".join(texts)).split("\n")
+    return {char for char, text, result in zip(candidates, texts, results, strict=True) if text != result}
+
+
+def normalization_classes(candidates: list[str]) -> dict[str, set[str]]:
+    decomposing = changed_by(normalizers.NFD(), candidates)
+    replaced = changed_by(normalizers.NFC(), candidates)
+    # Any mark moves between one of the highest combining class and one of the lowest.
+    rest = [char for char in candidates if char not in decomposing]
+    combining = changed_by(normalizers.NFD(), rest, "\u0345{}\u0334")
+    parts = (unicodedata.decomposition(char).split() for char in decomposing - replaced)
+    second_parts = {chr(int(codes[1], 16)) for codes in parts if codes}
+    unstable = replaced | combining | second_parts | set(HANGUL_VOWELS_AND_TAILS)
+    return {"decomposing": decomposing, "combining": combining, "unstable": unstable}
+
+
+def as_ranges(characters: Iterable[str]) -> list[int]:
+    """The first and last code point of each run, in one flat list."""
+    runs = groupby(enumerate(sorted(map(ord, characters))), key=lambda item: item[1] - item[0])
+    return [run[end][1] for run in (list(items) for _, items in runs) for end in (0, -1)]
+
+
+def classes() -> dict[str, list[int]]:
+    found: dict[str, Iterable[str]] = {
+        name: matching(rf"\p{{{name}}}") for name in ("L", "Lu", "Lt", "Lm", "Lo", "Ll", "M", "N")
+    }
+    # Planes 4 to 13 are empty, and 15 and 16 are for private use.
+    in_use = [char for char in CHARACTERS if ord(char) >> 16 in (0, 1, 2, 3, 14) and char != "\n"]
+    found |= {"space": matching(r"\s"), "digit": digits(), "word": word_characters(in_use)}
+    found |= normalization_classes(in_use)
+    return {name: as_ranges(characters) for name, characters in found.items()}
+
+
+if __name__ == "__main__":
+    lines = [f'"{name}": {json.dumps(ranges, separators=(",", ":"))}' for name, ranges in classes().items()]
+    TARGET.write_text("{\n" + ",\n".join(lines) + "\n}\n")
