@@ -1,0 +1,174 @@
+"""Running a tokenizer.json on the C core, and shaping its rows into lists, matrices or one flat array."""
+
+from functools import cached_property
+from itertools import chain
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hf_ext.bpe import _core
+from hf_ext.bpe.alphabet import token_bytes
+from hf_ext.bpe.encoder import RowOptions, Rows
+from hf_ext.bpe.packed import Packed, pack, uint32s
+from hf_ext.bpe.pretokenizer import Pretokenizer
+from hf_ext.engine.added import split_repairs
+from hf_ext.engine.options import Columns, EncodeOptions, Padding, Spec
+from hf_ext.engine.plan import Plan
+from hf_ext.engine.vocabulary import Vocabulary
+
+_MATRIX_COLUMNS = {"attention_mask", "token_type_ids"}
+
+
+class Native:
+    """Tables are built on first use, so adding tokens one by one stays cheap."""
+
+    def __init__(self, spec: Spec, vocabulary: Vocabulary, plan: Plan) -> None:
+        self._spec, self._vocabulary, self.plan = spec, vocabulary, plan
+        self._wrapping = uint32s(plan.prefix), uint32s(plan.suffix)
+
+    @cached_property
+    def pretokenizer(self) -> Pretokenizer:
+        return Pretokenizer(self.plan.pattern, nfc=self.plan.nfc, added_tokens=self._spec["added_tokens"])
+
+    @cached_property
+    def token_bytes(self) -> list[bytes]:
+        """By id, with the added tokens."""
+        repaired = split_repairs(self._spec)[0]
+        tokens = list(self._vocabulary.token_bytes)
+        for token in sorted(self._spec["added_tokens"], key=lambda token: token["id"]):
+            text, id_ = token["content"], token["id"]
+            tokens[id_ : id_ + 1] = [text.encode() if text in repaired else token_bytes(text)]
+        return tokens
+
+    @cached_property
+    def _all_tokens(self) -> Packed:
+        return pack(self.token_bytes)
+
+    @cached_property
+    def _plain_tokens(self) -> Packed:
+        special = {token["id"] for token in self._spec["added_tokens"] if token["special"]}
+        return pack([b"" if id_ in special else token for id_, token in enumerate(self.token_bytes)])
+
+    @cached_property
+    def _numbers(self) -> list[int]:
+        return list(range(len(self._vocabulary.tokens) + len(self._spec["added_tokens"])))
+
+    def decode(self, ids: list[int], skip_special_tokens: bool) -> str:
+        return _core.decode(self._plain_tokens if skip_special_tokens else self._all_tokens, ids)
+
+    def encode(self, texts: tuple[str, ...], options: EncodeOptions) -> tuple[Columns, bool] | None:
+        """The columns, and whether a byte was dropped. None for offsets that only the library can give."""
+        row_options = self._row_options(options)
+        if row_options.with_offsets and self.plan.trims_offsets:
+            return None
+        encode = self._vocabulary.encoder.encode_in_parts
+        if options.matrices and _MATRIX_COLUMNS.issuperset(options.columns):
+            parts = encode(self.pretokenizer, texts, row_options, _unchanged)
+            if matrices := _matrices(parts, options):
+                return matrices, any(part.dropped_bytes for part in parts)
+            listed = [self._listed(part) for part in parts]
+        else:
+            listed = encode(self.pretokenizer, texts, row_options, self._listed)
+
+        ids, offsets, dropped = listed[0] if len(listed) == 1 else _joined(listed)
+        if row_options.with_offsets and offsets is None:
+            return None
+        return self._list_columns(ids, offsets, options), dropped
+
+    def encode_flat(
+        self, texts: tuple[str, ...], options: EncodeOptions
+    ) -> tuple[NDArray[np.uint32], NDArray[np.int64], bool]:
+        """All ids, the length of each row, and whether a byte was dropped."""
+        encode = self._vocabulary.encoder.encode_in_parts
+        parts = encode(self.pretokenizer, texts, self._row_options(options), _unchanged)
+        ids = np.concatenate([np.frombuffer(part.ids, np.uint32) for part in parts])
+        return ids, _lengths(parts), any(part.dropped_bytes for part in parts)
+
+    def _row_options(self, options: EncodeOptions) -> RowOptions:
+        prefix, suffix = self._wrapping if options.add_special_tokens else (b"", b"")
+        limit, keep_last = -1, False
+        if truncation := options.truncation:
+            limit = truncation.max_length - (len(prefix) + len(suffix)) // 4
+            keep_last = truncation.direction == "left"
+        with_offsets = "offset_mapping" in options.columns
+        return RowOptions(limit, keep_last, with_offsets, options.split_special_tokens, prefix, suffix)
+
+    def _listed(self, rows: Rows) -> "_Listed":
+        ids, bounds, offsets, dropped = rows
+        pairs = None if offsets is None else _core.to_lists(offsets, bounds, self._numbers, True)
+        return _core.to_lists(ids, bounds, self._numbers, False), pairs, dropped
+
+    def _list_columns(self, ids: list[list[int]], offsets: Any, options: EncodeOptions) -> Columns:
+        columns: Columns = {"input_ids": ids}
+        for name in options.columns:
+            if name == "attention_mask":
+                columns[name] = [[1] * len(row) for row in ids]
+            elif name == "token_type_ids":
+                columns[name] = [[0] * len(row) for row in ids]
+            elif name == "offset_mapping":
+                columns[name] = offsets
+            elif name == "special_tokens_mask":
+                wrapping = (self.plan.prefix, self.plan.suffix) if options.add_special_tokens else ((), ())
+                before, after = ([1] * len(side) for side in wrapping)
+                columns[name] = [before + [0] * (len(row) - len(before + after)) + after for row in ids]
+        if options.padding:
+            _pad_lists(columns, options.padding)
+        if "length" in options.columns:
+            columns["length"] = list(map(len, ids))
+        return columns
+
+
+_Listed = tuple[list[list[int]], list[list[tuple[int, int]]] | None, bool]
+
+
+def _unchanged(rows: Rows) -> Rows:
+    return rows
+
+
+def _joined(parts: list[_Listed]) -> _Listed:
+    ids, offsets, dropped = zip(*parts, strict=True)
+    all_offsets = None if None in offsets else list(chain.from_iterable(offsets))
+    return list(chain.from_iterable(ids)), all_offsets, any(dropped)
+
+
+def _pad_lists(columns: Columns, padding: Padding) -> None:
+    width = padding.width(max(map(len, columns["input_ids"]), default=0))
+    fills = {
+        "input_ids": padding.pad_id,
+        "token_type_ids": padding.pad_type_id,
+        "attention_mask": 0,
+        "special_tokens_mask": 1,
+        "offset_mapping": (0, 0),
+    }
+    for name, rows in columns.items():
+        for row in rows:
+            at = 0 if padding.direction == "left" else len(row)
+            row[at:at] = [fills[name]] * (width - len(row))
+
+
+def _lengths(parts: list[Rows]) -> NDArray[np.int64]:
+    bounds = [np.frombuffer(part.bounds, np.int64) for part in parts]
+    return np.concatenate([ends[1:] - ends[:-1] for ends in bounds])
+
+
+def _matrices(parts: list[Rows], options: EncodeOptions) -> Columns | None:
+    """None if the rows would differ in length."""
+    lengths = _lengths(parts).tolist()
+    longest = max(lengths, default=0)
+    padding = options.padding or Padding(0, "")
+    width = padding.width(longest)
+    if longest > width or not (options.padding or min(lengths, default=0) == longest):
+        return None
+    ids, mask = np.empty((len(lengths), width), np.int64), np.empty((len(lengths), width), np.int64)
+    row = 0
+    for part in parts:
+        _core.pad(
+            part.ids, part.bounds, width, padding.pad_id, padding.direction == "left", ids[row:], mask[row:]
+        )
+        row += len(part.bounds) // 8 - 1
+    others = {
+        name: mask if name == "attention_mask" else (1 - mask) * padding.pad_type_id
+        for name in options.columns
+    }
+    return {"input_ids": ids} | others

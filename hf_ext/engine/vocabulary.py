@@ -1,0 +1,125 @@
+"""The "model" of a tokenizer.json, checked: its tokens, their ids, and its merges."""
+
+from functools import cached_property
+from itertools import chain
+from operator import add
+from typing import Any
+
+from hf_ext.bpe.alphabet import ALPHABET, from_printable, token_bytes
+from hf_ext.bpe.encoder import Encoder
+from hf_ext.bpe.packed import pack, uint32s
+
+LARGEST_ID = 2**24 - 1
+_KINDS = ("BPE", "WordPiece", "WordLevel", "Unigram")
+
+
+class Vocabulary:
+    """Added tokens are not part of it, so engines that differ only in those share one."""
+
+    def __init__(self, model: object) -> None:
+        if not isinstance(model, dict) or "vocab" not in model:
+            raise ValueError('there is no "model" with a "vocab"')
+        self.kind: str = model.get("type") or _guess_kind(model)
+        if self.kind not in _KINDS:
+            raise ValueError(f"model.type is {self.kind!r}, not one of {', '.join(_KINDS)}")
+        self.model: dict[str, Any] = {"type": self.kind} | model
+        vocab = model["vocab"]
+        self.tokens: dict[int, str] = (
+            _scored_tokens(vocab) if self.kind == "Unigram" else _tokens_by_id(vocab)
+        )
+        self.ids: dict[str, int] = (
+            {token: id_ for id_, token in self.tokens.items()} if self.kind == "Unigram" else vocab
+        )
+        self.has_gaps = max(self.tokens, default=-1) >= len(self.tokens)
+        self.merge_ids = self._number_merges() if self.kind == "BPE" else b""
+
+    def merges(self) -> list[tuple[str, str]]:
+        """By rank, whichever way the file writes them."""
+        ids = memoryview(self.merge_ids).cast("I")
+        return [
+            (self.tokens[left], self.tokens[right]) for left, right in zip(ids[::3], ids[1::3], strict=True)
+        ]
+
+    @cached_property
+    def token_bytes(self) -> list[bytes]:
+        """By id, for a byte-level vocabulary without gaps."""
+        return [token_bytes(self.tokens[id_]) for id_ in range(len(self.tokens))]
+
+    @cached_property
+    def encoder(self) -> Encoder:
+        """For a byte-level vocabulary without gaps."""
+        whole_words = []
+        if self.model.get("ignore_merges"):
+            whole_words = [id_ for token, id_ in self.ids.items() if from_printable(token)]
+        byte_ids = [self.ids.get(char) for char in ALPHABET]
+        return Encoder(pack(self.token_bytes), byte_ids, self.merge_ids, whole_words)
+
+    def _number_merges(self) -> bytes:
+        """The left, right and merged id of each merge."""
+        merges = self.model.get("merges")
+        if not isinstance(merges, list):
+            raise ValueError('model.merges must be a list of pairs, or of "left right" strings')
+        prefix = len(self.model.get("continuing_subword_prefix") or "")
+        try:
+            lefts, rights = _sides(merges)
+            merged = map(add, lefts, [right[prefix:] for right in rights] if prefix else rights)
+            return uint32s(
+                map(self.ids.__getitem__, chain.from_iterable(zip(lefts, rights, merged, strict=True)))
+            )
+        except (KeyError, TypeError, ValueError):
+            raise ValueError(_merge_fault(merges, self.ids, prefix)) from None
+
+
+def _guess_kind(model: dict[str, Any]) -> str:
+    """Files from before 2021 have no "type"."""
+    if "merges" in model:
+        return "BPE"
+    if isinstance(model["vocab"], list):
+        return "Unigram"
+    return "WordPiece" if "max_input_chars_per_word" in model else "WordLevel"
+
+
+def _scored_tokens(vocab: object) -> dict[int, str]:
+    if not isinstance(vocab, list):
+        raise ValueError("model.vocab of a Unigram model must be a list of [token, score]")
+    for id_, entry in enumerate(vocab):
+        if not (isinstance(entry, list) and len(entry) == 2 and isinstance(entry[0], str)):
+            raise ValueError(f"model.vocab entry {id_} is {entry!r}, not [token, score]")
+    return {id_: entry[0] for id_, entry in enumerate(vocab)}
+
+
+def _tokens_by_id(vocab: object) -> dict[int, str]:
+    if not isinstance(vocab, dict):
+        raise ValueError(f"model.vocab must map tokens to ids, but is a {type(vocab).__name__}")
+    tokens: dict[int, str] = {}
+    for token, id_ in vocab.items():
+        if type(id_) is not int or not 0 <= id_ <= LARGEST_ID:
+            raise ValueError(f"model.vocab gives {token!r} the id {id_!r}; ids run from 0 to {LARGEST_ID:,}")
+        if id_ in tokens:
+            raise ValueError(f"model.vocab gives the id {id_} to both {tokens[id_]!r} and {token!r}")
+        tokens[id_] = token
+    return tokens
+
+
+def _sides(merges: list[Any]) -> tuple[list[str], list[str]]:
+    if merges and isinstance(merges[0], str):
+        # One split of the whole text makes no list for each merge, which the collector would visit.
+        parts = " \0 ".join(merges).split(" ")
+        if len(parts) != 3 * len(merges) - 1 or parts[2::3].count("\0") != len(merges) - 1:
+            raise ValueError
+        return parts[::3], parts[1::3]
+    if set(map(type, merges)) - {list}:
+        raise TypeError
+    return [left for left, _ in merges], [right for _, right in merges]
+
+
+def _merge_fault(merges: list[Any], ids: dict[str, int], prefix: int) -> str:
+    for rank, merge in enumerate(merges):
+        pair = merge.split(" ") if isinstance(merge, str) else merge
+        if not (isinstance(pair, list) and len(pair) == 2 and all(isinstance(side, str) for side in pair)):
+            return f"merge {rank} is {merge!r}, not two tokens"
+        left, right = pair
+        for token in (left, right, left + right[prefix:]):
+            if token not in ids:
+                return f"merge {rank} joins {left!r} and {right!r}, but {token!r} is not in the vocabulary"
+    return "model.merges mixes pairs with strings"
