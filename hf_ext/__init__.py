@@ -1,0 +1,91 @@
+"""hf-ext: a language model's input layer for Hugging Face transformers, from text to tokens to vectors."""
+
+from importlib import import_module
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+from wrapt import when_imported
+
+if TYPE_CHECKING:
+    from hf_ext.bpe.compression import compress, expand
+    from hf_ext.embedding.attach import attach
+    from hf_ext.embedding.extended import ExtendedEmbedding, train_new_rows
+    from hf_ext.embedding.growth import grow_embeddings
+    from hf_ext.embedding.one_hot import OneHotEmbedding
+    from hf_ext.embedding.table import TokenEmbedding
+    from hf_ext.extending.pipeline import extend
+    from hf_ext.extending.report import ExtendReport
+    from hf_ext.model.load import load
+    from hf_ext.tokenizer import (
+        ByteBPETokenizer,
+        CharBPETokenizer,
+        CharTokenizer,
+        UnigramTokenizer,
+        WordPieceTokenizer,
+        WordTokenizer,
+        load_tokenizer,
+    )
+    from hf_ext.tokenizer.auto import override_gpt2_tokenizer
+    from hf_ext.tokenizer.batches import shift_window
+
+# Each name is imported on first use: transformers and torch take seconds to load.
+_MODULES = {
+    "ByteBPETokenizer": "tokenizer",
+    "CharBPETokenizer": "tokenizer",
+    "CharTokenizer": "tokenizer",
+    "ExtendReport": "extending.report",
+    "ExtendedEmbedding": "embedding.extended",
+    "OneHotEmbedding": "embedding.one_hot",
+    "TokenEmbedding": "embedding.table",
+    "UnigramTokenizer": "tokenizer",
+    "WordPieceTokenizer": "tokenizer",
+    "WordTokenizer": "tokenizer",
+    "attach": "embedding.attach",
+    "compress": "bpe.compression",
+    "expand": "bpe.compression",
+    "extend": "extending.pipeline",
+    "grow_embeddings": "embedding.growth",
+    "load": "model.load",
+    "load_tokenizer": "tokenizer",
+    "override_gpt2_tokenizer": "tokenizer.auto",
+    "shift_window": "tokenizer.batches",
+    "train_new_rows": "embedding.extended",
+}
+
+__all__ = [
+    "ByteBPETokenizer",
+    "CharBPETokenizer",
+    "CharTokenizer",
+    "ExtendReport",
+    "ExtendedEmbedding",
+    "OneHotEmbedding",
+    "TokenEmbedding",
+    "UnigramTokenizer",
+    "WordPieceTokenizer",
+    "WordTokenizer",
+    "attach",
+    "compress",
+    "expand",
+    "extend",
+    "grow_embeddings",
+    "load",
+    "load_tokenizer",
+    "override_gpt2_tokenizer",
+    "shift_window",
+    "train_new_rows",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'hf_ext' has no attribute {name!r}")
+    return getattr(import_module(f"hf_ext.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return list(__all__)
+
+
+@when_imported("transformers.models.auto.tokenization_auto")
+def _register_with_auto_tokenizer(module: ModuleType) -> None:
+    import_module("hf_ext.tokenizer.auto").register(module.AutoTokenizer)

@@ -1,0 +1,1 @@
+"""What the inspecting commands find, and the pages that show it."""

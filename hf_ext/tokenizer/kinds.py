@@ -1,0 +1,176 @@
+"""One small class for each kind of tokenizer, and the loader that picks among them."""
+
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any, ClassVar, Self
+
+from hf_ext.bpe import twin
+from hf_ext.bpe.packed import pack
+from hf_ext.corpus import Source
+from hf_ext.engine import merging, recipes, training
+from hf_ext.engine.engine import Engine
+from hf_ext.engine.merging import Allow, Corpus
+from hf_ext.engine.native import Native
+from hf_ext.engine.training import Request
+from hf_ext.tokenizer.base import Tokenizer, read_pretrained
+from hf_ext.tokenizer.feeding import feeding
+
+
+class CharTokenizer(Tokenizer):
+    """One token a character. `CharTokenizer()` knows `string.printable`; `train` learns an alphabet.
+
+    An unknown character is an error, unless `unk_token` is given.
+    """
+
+    _model_type = "WordLevel"
+    _default_unk_token = None
+
+    def __init__(self, tokenizer_file: str | os.PathLike[str] | None = None, **kwargs: Any) -> None:
+        if tokenizer_file is None and "tokenizer_object" not in kwargs:
+            kwargs = {
+                "pad_token": "<pad>",
+                "bos_token": "<bos>",
+                "eos_token": "<eos>",
+                "unk_token": None,
+            } | kwargs
+            roles = {role: kwargs[role] for role in ("pad_token", "bos_token", "eos_token", "unk_token")}
+            kwargs["tokenizer_object"] = training.printable_characters(Request(**roles))
+        super().__init__(tokenizer_file, **kwargs)
+
+    @classmethod
+    def _train(cls, corpus: Corpus, request: Request, kwargs: dict[str, Any]) -> Engine:
+        return training.train_characters(corpus, request)
+
+
+class WordTokenizer(Tokenizer):
+    """One token a word or run of punctuation; with `train(..., ngram=3)`, one for every three characters."""
+
+    _model_type = "WordLevel"
+
+    @classmethod
+    def _train(cls, corpus: Corpus, request: Request, kwargs: dict[str, Any]) -> Engine:
+        return training.train_words(corpus, request, kwargs.pop("ngram", None))
+
+
+class _BPETokenizer(Tokenizer):
+    _model_type = "BPE"
+
+    @property
+    def merges(self) -> list[tuple[str, str]]:
+        """The rules in order of rank, such as `("Ġ", "t")`."""
+        return [
+            (self._engine.shown(left), self._engine.shown(right))
+            for left, right in self._engine.vocabulary.merges()
+        ]
+
+    def train_more(
+        self,
+        files_or_texts: Source | Mapping[str, int],
+        new_tokens: int,
+        *,
+        field: str | None = None,
+        allow: Allow | None = None,
+        show_progress: bool = False,
+    ) -> Self:
+        """A new tokenizer with `new_tokens` more: `tokenizer.train_more(["hebrew.txt"], 4096)`.
+
+        Symbols that the vocabulary lacks come first, then merges. Every id stays as it is.
+        `allow(left, right)` gets the bytes of each pair, and can refuse it.
+        """
+        if not isinstance(new_tokens, int) or new_tokens < 1:
+            raise ValueError(f"new_tokens must be a whole number, 1 or more, not {new_tokens!r}")
+        with feeding(files_or_texts, field, show_progress) as (corpus, on_token):
+            words = merging.count_corpus(self._engine, corpus)
+            engine = merging.add_merges(self._engine, words, new_tokens, allow, on_token)
+        if (gained := len(engine) - len(self)) < new_tokens:
+            raise ValueError(
+                f"the corpus gives only {gained:,} of {new_tokens:,} new tokens; add text, or ask for fewer"
+            )
+        return self._with_engine(engine)
+
+
+class CharBPETokenizer(_BPETokenizer):
+    """BPE over characters, with `</w>` ending each word. It collapses whitespace."""
+
+    @classmethod
+    def _train(cls, corpus: Corpus, request: Request, kwargs: dict[str, Any]) -> Engine:
+        return training.train_char_bpe(corpus, request)
+
+
+class ByteBPETokenizer(_BPETokenizer):
+    """BPE over bytes: SmolLM2, GPT-2, Qwen, Llama 3, gpt-oss.
+
+    `train(..., pattern=)` chooses how text is cut into words: gpt2, smollm2, qwen, llama3 or gpt-oss.
+    """
+
+    _default_unk_token = None
+
+    @classmethod
+    def _train(cls, corpus: Corpus, request: Request, kwargs: dict[str, Any]) -> Engine:
+        return training.train_byte_bpe(corpus, request, kwargs.pop("pattern", "gpt2"))
+
+    def encode_bytes(self, data: bytes) -> list[int]:
+        """The ids of any bytes, text or not. Nothing is normalized, and no special token is read or added."""
+        if not isinstance(data, bytes | bytearray):
+            raise TypeError(f"encode_bytes takes bytes, got {type(data).__name__}")
+        pattern = self._native().plan.pattern
+        if lost := sorted(set(self._engine.missing_bytes) & set(data)):
+            raise ValueError(
+                f"the vocabulary has no token for byte {', '.join(f'0x{byte:02x}' for byte in lost)}"
+            )
+        words = twin.split(data.decode(errors="surrogateescape"), pattern)
+        rows = self._engine.vocabulary.encoder.merge_words(
+            pack([w.encode(errors="surrogateescape") for w in words])
+        )
+        return memoryview(rows.ids).cast("I").tolist()
+
+    def decode_bytes(self, ids: Iterable[int]) -> bytes:
+        """`tokenizer.decode_bytes(tokenizer.encode_bytes(data)) == data`."""
+        return b"".join(map(self._native().token_bytes.__getitem__, self._engine.known_ids(ids)))
+
+    def _native(self) -> Native:
+        if self._engine.native is None:
+            raise ValueError(
+                f"raw bytes need the C core, which does not run this tokenizer: {self._engine.reason}"
+            )
+        return self._engine.native
+
+
+class WordPieceTokenizer(Tokenizer):
+    """BERT's scheme: the longest known piece first, with `##` on those that continue a word."""
+
+    _model_type = "WordPiece"
+    model_input_names: ClassVar[list[str]] = ["input_ids", "token_type_ids", "attention_mask"]
+
+    @classmethod
+    def _train(cls, corpus: Corpus, request: Request, kwargs: dict[str, Any]) -> Engine:
+        return training.train_wordpiece(corpus, request)
+
+
+class UnigramTokenizer(Tokenizer):
+    """SentencePiece's scheme: the likeliest way to cut a text, with `▁` for a space."""
+
+    _model_type = "Unigram"
+
+    @classmethod
+    def _train(cls, corpus: Corpus, request: Request, kwargs: dict[str, Any]) -> Engine:
+        return training.train_unigram(corpus, request)
+
+
+KINDS: dict[str, type[Tokenizer]] = {
+    "char": CharTokenizer,
+    "word": WordTokenizer,
+    "bpe": CharBPETokenizer,
+    "byte-bpe": ByteBPETokenizer,
+    "wordpiece": WordPieceTokenizer,
+    "unigram": UnigramTokenizer,
+}
+
+
+def load_tokenizer(name_or_path: str | os.PathLike[str], **kwargs: Any) -> Tokenizer:
+    """A folder, a Hub name or a bare tokenizer.json, as the class that fits the file.
+
+    `load_tokenizer("HuggingFaceTB/SmolLM2-135M-Instruct", padding_side="left")`
+    """
+    engine, arguments = read_pretrained(name_or_path, kwargs)
+    return KINDS[recipes.kind_of(engine.spec)](tokenizer_object=engine, **arguments)
