@@ -1,0 +1,39 @@
+"""The `hf-ext` command. Each subcommand is a module that parses, calls and prints.
+
+They import the rest of the package inside their functions, so that `--help` answers at once.
+"""
+
+import os
+import sys
+import warnings
+
+import typer
+
+from hf_ext.cli.decode import decode
+from hf_ext.cli.encode import encode
+from hf_ext.cli.terminal import tell
+from hf_ext.cli.train import train
+
+app = typer.Typer(
+    help="Exact, fast tokenizers and embeddings for Hugging Face models.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+app.command()(train)
+app.command()(encode)
+app.command()(decode)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Runs a command. Bad input gives one line on stderr, and exit status 1."""
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_, **__: tell(f"warning: {message}")
+        try:
+            app(arguments, prog_name="hf-ext")
+        except (OSError, TypeError, ValueError, MemoryError) as error:
+            if os.environ.get("HF_EXT_TRACEBACK"):
+                raise
+            tell(f"error: {str(error) or type(error).__name__}")
+            sys.exit(1)

@@ -1,0 +1,51 @@
+"""What the commands share: common options, and printing that leaves users' text as text."""
+
+import json
+import re
+import sys
+import tempfile
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+Model = Annotated[str, typer.Argument(metavar="MODEL", help="A Hub name, a folder or a tokenizer.json.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+Field = Annotated[str | None, typer.Option(help='Read JSON Lines, and take this field. [default: "text"]')]
+
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def inert(text: str) -> str:
+    """With control characters spelled out, but for tabs and newlines, so that a terminal obeys none."""
+    return _CONTROLS.sub(lambda control: f"\\x{ord(control[0]):02x}", text)
+
+
+def write(text: str) -> None:
+    """To stdout: exactly into a pipe or a file, and made inert for a terminal."""
+    sys.stdout.write(inert(text) if sys.stdout.isatty() else text)
+    sys.stdout.flush()
+
+
+def write_json(value: Any) -> None:
+    print(json.dumps(value))
+
+
+def tell(message: str) -> None:
+    """One line on stderr."""
+    print(inert(" ".join(message.splitlines())), file=sys.stderr)
+
+
+def check_output_folder(folder: Path, overwrite: bool = False) -> None:
+    """Refuses, before the work starts, a folder that holds something or cannot be written."""
+    if folder.exists() and not folder.is_dir():
+        raise NotADirectoryError(f"{folder}: the output must be a folder, and this is a file")
+    if not overwrite and folder.exists() and any(folder.iterdir()):
+        raise FileExistsError(
+            f"{folder}: the output folder already holds other work; choose a new or empty one"
+        )
+    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    try:
+        tempfile.TemporaryFile(dir=nearest).close()
+    except OSError as error:
+        raise OSError(f"{folder}: cannot write there ({error.strerror})") from None

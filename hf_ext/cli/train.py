@@ -1,0 +1,73 @@
+"""`hf-ext train`: a new tokenizer from a corpus."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+from hf_ext.cli.terminal import AsJson, Field, check_output_folder, write, write_json
+
+
+def train(
+    files: Annotated[
+        list[Path], typer.Argument(metavar="FILE...", help="Files or folders; - is standard input.")
+    ],
+    output: Annotated[Path, typer.Option("--output", "-o", help="The folder to save into.")],
+    kind: Annotated[
+        Literal["char", "word", "bpe", "byte-bpe", "wordpiece", "unigram"],
+        typer.Option(help="The algorithm."),
+    ] = "byte-bpe",
+    vocab_size: Annotated[
+        int | None, typer.Option(help="Tokens in all. Without it, char and word keep every one seen.")
+    ] = None,
+    field: Field = None,
+    special_token: Annotated[
+        list[str] | None, typer.Option(help="One more special token; repeatable.")
+    ] = None,
+    pad_token: str = "<pad>",
+    bos_token: str = "<bos>",
+    eos_token: str = "<eos>",
+    unk_token: Annotated[
+        str | None, typer.Option(help="[default: <unk>; none for char and byte-bpe]")
+    ] = None,
+    chat_template: Annotated[str | None, typer.Option(metavar="FILE", help="A jinja2 chat template.")] = None,
+    ngram: Annotated[int | None, typer.Option(help="For word: tokens of this many characters.")] = None,
+    pattern: Annotated[
+        Literal["gpt2", "smollm2", "qwen", "llama3", "gpt-oss"] | None,
+        typer.Option(help="For byte-bpe: how text is cut into words. [default: gpt2]"),
+    ] = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the folder's tokenizer.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Train a tokenizer on text or JSON Lines, plain, .gz or .xz."""
+    from hf_ext.engine.files import read_text
+    from hf_ext.tokenizer.kinds import KINDS
+
+    options: dict[str, Any] = {}
+    for name, value, its_kind in (("ngram", ngram, "word"), ("pattern", pattern, "byte-bpe")):
+        if value is not None and kind != its_kind:
+            raise ValueError(f"--{name} goes with --kind {its_kind}, not {kind}")
+        if value is not None:
+            options[name] = value
+    if chat_template:
+        options["chat_template"] = read_text(Path(chat_template))
+    check_output_folder(output, overwrite)
+
+    tokenizer = KINDS[kind].train(
+        files,
+        vocab_size,
+        field=field,
+        special_tokens=special_token or (),
+        show_progress=True,
+        pad_token=pad_token,
+        bos_token=bos_token,
+        eos_token=eos_token,
+        unk_token=unk_token,
+        **options,
+    )
+    tokenizer.save_pretrained(output)
+    name = type(tokenizer).__name__
+    if as_json:
+        write_json({"class": name, "vocab_size": len(tokenizer), "output": str(output)})
+    else:
+        write(f"Saved a {name} of {len(tokenizer):,} tokens to {output}\n")
