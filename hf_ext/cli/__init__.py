@@ -11,6 +11,8 @@ import typer
 
 from hf_ext.cli.decode import decode
 from hf_ext.cli.encode import encode
+from hf_ext.cli.extend import extend
+from hf_ext.cli.push import push
 from hf_ext.cli.terminal import tell
 from hf_ext.cli.train import train
 
@@ -22,8 +24,10 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command()(train)
+app.command()(extend)
 app.command()(encode)
-app.command()(decode)
+app.command(context_settings={"ignore_unknown_options": True})(decode)  # -100 is an id
+app.command()(push)
 
 
 def main(arguments: list[str] | None = None) -> None:
