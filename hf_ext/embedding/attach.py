@@ -24,7 +24,8 @@ def attach(model: Model, tokenizer: PreTrainedTokenizerBase | None = None) -> Mo
     table = input_table(model)
     check_fit(table.num_embeddings, tokenizer)
     if not isinstance(table, TokenEmbedding):
-        change_class(table, _with_our_methods(type(table)))
+        cls: type = type(table)
+        change_class(table, _with_our_methods(cls))
     if tokenizer is not None:
         vars(table)["tokenizer"] = tokenizer
     return model

@@ -34,7 +34,7 @@ class _NewRows(nn.Module):
 
     def _save_to_state_dict(self, destination: dict[str, Any], prefix: str, keep_vars: bool) -> None:
         self._flush()
-        super()._save_to_state_dict(destination, prefix, keep_vars)  # type: ignore[no-untyped-call]
+        super()._save_to_state_dict(destination, prefix, keep_vars)
         del destination[f"{prefix}new_rows"]
 
     def _load_from_state_dict(
@@ -44,7 +44,7 @@ class _NewRows(nn.Module):
             state_dict = {**state_dict, f"{prefix}new_rows": weight[self.first_new_id :]}
         else:
             state_dict = {**state_dict, f"{prefix}new_rows": self.new_rows}
-        super()._load_from_state_dict(state_dict, prefix, *args, **kwargs)  # type: ignore[no-untyped-call]
+        super()._load_from_state_dict(state_dict, prefix, *args, **kwargs)
 
 
 class ExtendedEmbedding(_NewRows, TokenEmbedding):

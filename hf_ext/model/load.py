@@ -9,10 +9,11 @@ from safetensors import SafetensorError
 from transformers import AutoModelForCausalLM, PreTrainedModel, PreTrainedTokenizerBase
 
 from hf_ext.embedding.attach import attach
+from hf_ext.engine.files import HUB_OPTIONS
 from hf_ext.tokenizer import load_tokenizer
 
 # These say where the files are, so the tokenizer has to follow them too.
-_HUB_OPTIONS = ("cache_dir", "force_download", "local_files_only", "revision", "subfolder", "token")
+_LOCATION = (*HUB_OPTIONS, "subfolder")
 
 
 def load(name: str | os.PathLike[str], **options: Any) -> tuple[PreTrainedModel, PreTrainedTokenizerBase]:
@@ -20,7 +21,7 @@ def load(name: str | os.PathLike[str], **options: Any) -> tuple[PreTrainedModel,
 
     >>> model, tokenizer = load("HuggingFaceTB/SmolLM2-135M-Instruct", device_map="auto")  # doctest: +SKIP
     """
-    tokenizer = load_tokenizer(name, **{key: options[key] for key in _HUB_OPTIONS if key in options})
+    tokenizer = load_tokenizer(name, **{key: options[key] for key in _LOCATION if key in options})
     try:
         model = AutoModelForCausalLM.from_pretrained(name, **options)
     except SafetensorError as error:

@@ -1,0 +1,112 @@
+"""Refuses what cannot be extended, before anything is changed."""
+
+from __future__ import annotations
+
+import math
+import tempfile
+from pathlib import Path
+
+import torch
+from accelerate import Accelerator
+from accelerate.utils import has_offloaded_params
+from transformers import PreTrainedModel, PreTrainedTokenizerBase
+
+from hf_ext.embedding.extended import check_plain_layers
+from hf_ext.embedding.placement import input_device, input_table
+from hf_ext.embedding.table import check_fit, rows_needed
+from hf_ext.extending.body import blocks, final_states, output_head, start_id
+from hf_ext.extending.checkpoints import STATE_FILE
+from hf_ext.extending.device import ready_to_run
+from hf_ext.tokenizer import ByteBPETokenizer, Tokenizer
+
+# Tables are padded to a round size by a few hundred rows. Many more mean a tokenizer from another model.
+_MOST_SPARE_ROWS = 8192
+
+
+def check_amounts(new_tokens: int, minutes: float | None, steps: int | None, batch_size: int) -> None:
+    counts = {"new_tokens": (new_tokens, 1), "batch_size": (batch_size, 1), "steps": (steps or 0, 0)}
+    for name, (value, least) in counts.items():
+        if not isinstance(value, int):
+            raise TypeError(f"{name} must be a whole number, not {value!r}")
+        if value < least:
+            raise ValueError(f"{name} must be at least {least}, not {value}")
+    if minutes is not None and steps is not None:
+        raise ValueError("give minutes or steps, not both")
+    if minutes is not None and not 0 <= minutes < math.inf:
+        raise ValueError(f"minutes must be a finite number from 0 up, not {minutes}")
+
+
+def check_tokenizer(tokenizer: PreTrainedTokenizerBase) -> ByteBPETokenizer:
+    if isinstance(tokenizer, ByteBPETokenizer):
+        return tokenizer
+    if isinstance(tokenizer, Tokenizer):
+        raise ValueError(
+            f"only a byte-level BPE tokenizer can be extended, and this is a {type(tokenizer).__name__}"
+        )
+    raise TypeError(
+        f"expected a byte-level BPE tokenizer from hf_ext.load or hf_ext.load_tokenizer, "
+        f"not {type(tokenizer).__name__}"
+    )
+
+
+def check_output(output: Path | None, resume: bool) -> None:
+    """The folder must be writable, and must hold nothing that saving could destroy."""
+    if output is None:
+        if resume:
+            raise ValueError("resume needs the output folder of the unfinished run")
+        return
+    if resume and not (output / STATE_FILE).is_file():
+        raise FileNotFoundError(
+            f"nothing to resume: {output} has no {STATE_FILE}, which an unfinished run leaves"
+        )
+    if output.exists() and not output.is_dir():
+        raise NotADirectoryError(f"the output {output} is a file; name a new folder")
+    if not resume and (output / STATE_FILE).exists():
+        raise FileExistsError(f"{output} holds an unfinished run; pass --resume, or name a new folder")
+    if not resume and output.is_dir() and any(output.iterdir()):
+        raise FileExistsError(
+            f"the output {output} is not empty; name a new folder, so nothing is overwritten"
+        )
+    nearest = next(path for path in (output, *output.absolute().parents) if path.exists())
+    try:
+        tempfile.TemporaryFile(dir=nearest).close()
+    except OSError as error:
+        raise OSError(f"cannot write to {output}: {error.strerror}") from None
+
+
+def check_model(
+    model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, train_body: bool, accelerator: Accelerator
+) -> None:
+    if accelerator.num_processes > 1:
+        raise ValueError("extending runs in one process; spread a large model over devices with device_map")
+    _check_match(model, tokenizer)
+    check_plain_layers(model)
+    blocks(model)
+    if train_body and any(has_offloaded_params(module) for module in model.modules()):
+        raise ValueError(
+            "offloaded layers cannot be trained; load the model without offloading to train its body"
+        )
+    head = output_head(model)
+    with ready_to_run(model, accelerator), torch.no_grad():
+        ids = torch.tensor([[start_id(tokenizer)]], device=input_device(model))
+        logits = model(ids).logits
+        plain = head(final_states(model, ids).to(head.weight.dtype))
+    if not torch.allclose(logits.float().cpu(), plain.float().cpu(), rtol=0.01, atol=0.01):
+        raise TypeError(f"{type(model).__name__} scales or caps its logits, which extending does not support")
+
+
+def _check_match(model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> None:
+    table = input_table(model)
+    rows, needed = table.num_embeddings, rows_needed(tokenizer)
+    check_fit(rows, tokenizer)
+    stop = getattr(model.config.get_text_config(), "eos_token_id", None)
+    own = getattr(table, "tokenizer", None)
+    if isinstance(stop, int) and needed <= stop < rows:
+        reason = f"the model stops at id {stop:,}, but the tokenizer has only {needed:,} tokens"
+    elif rows - needed > _MOST_SPARE_ROWS:
+        reason = f"the table has {rows:,} rows, but the tokenizer has only {needed:,} tokens"
+    elif own is not None and not own.get_vocab().items() <= tokenizer.get_vocab().items():
+        reason = "the model was loaded with a tokenizer that has other ids"
+    else:
+        return
+    raise ValueError(f"the tokenizer and the model do not match: {reason}; load both from one place")

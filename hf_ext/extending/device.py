@@ -1,0 +1,45 @@
+"""Puts a model on the device and in the precision that training needs, and puts it back afterwards."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
+import torch
+from accelerate import Accelerator
+from transformers import PreTrainedModel
+
+
+@contextmanager
+def ready_to_run(
+    model: PreTrainedModel, accelerator: Accelerator, train_body: bool = False
+) -> Iterator[None]:
+    """Inside the block the model is on accelerate's device, unless it was placed already, with dropout off.
+
+    It runs in float32: most processors are several times slower in half precision, and small updates and
+    float16 gradients round away. Only a frozen bfloat16 model on an accelerator stays as it is.
+    """
+    moved = model.device.type == "cpu" and not hasattr(model, "hf_device_map")
+    stored = {name: value.dtype for name, value in model.named_parameters(remove_duplicate=False)}
+    narrow = (
+        {torch.float16, torch.bfloat16} if accelerator.device.type == "cpu" or train_body else {torch.float16}
+    )
+    was_training = model.training
+    try:
+        if moved:
+            torch.nn.Module.to(model, accelerator.device)
+        _cast(model, {name: torch.float32 for name, dtype in stored.items() if dtype in narrow})
+        model.train(False)
+        yield
+    finally:
+        model.train(was_training)
+        _cast(model, stored)
+        if moved:
+            torch.nn.Module.to(model, "cpu")
+
+
+def _cast(model: PreTrainedModel, dtypes: Mapping[str, torch.dtype]) -> None:
+    """Parameters only: `model.to(dtype)` would also round the rotary frequencies, which are buffers."""
+    for name, value in model.named_parameters(remove_duplicate=False):
+        if name in dtypes:
+            value.data = value.data.to(dtypes[name])

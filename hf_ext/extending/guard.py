@@ -1,0 +1,51 @@
+"""Decides which merges may be learned, so that English, and any text to keep, is cut as before."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from itertools import pairwise
+
+from transformers import PreTrainedTokenizerBase
+
+from hf_ext.bpe.alphabet import token_bytes
+
+_ENGLISH_CHARACTERS = re.compile("[\x00-\x7f‘’“”–—…]+")
+_SAMPLED_CHUNKS = 500
+# Most languages capitalize about one word in eight. German, with its nouns, capitalizes one in three.
+_MANY_CAPITALS = 0.25
+
+
+def merge_guard(
+    tokenizer: PreTrainedTokenizerBase, chunks: Sequence[str], keep: Iterable[str]
+) -> Callable[[bytes, bytes], bool]:
+    """A test of whether two tokens, given as bytes, may be merged when learning from `chunks`.
+
+    A new token changes a text only if the text has two old tokens side by side that merge, so refusing the
+    pairs in `keep` is enough to leave it alone.
+    """
+    pairs = {pair for text in keep for pair in pairwise(tokenizer.tokenize(text))}
+    kept = {(token_bytes(left), token_bytes(right)) for left, right in pairs}
+    words = _ascii_words("".join(chunks[:: len(chunks) // _SAMPLED_CHUNKS + 1]))
+
+    def allow(left: bytes, right: bytes) -> bool:
+        if (left, right) in kept:
+            return False
+        text = (left + right).decode(errors="replace")
+        return not _ENGLISH_CHARACTERS.fullmatch(text) or bool(words and words.fullmatch(text))
+
+    return allow
+
+
+def _ascii_words(text: str) -> re.Pattern[str] | None:
+    """The plain ASCII tokens that this language needs: none in another script, else parts of its own words.
+
+    Names, numbers and punctuation are left out, because English has the same ones. The old vocabulary already
+    holds English words whole, so tokens for another language's words seldom meet them.
+    """
+    words = re.findall(r"[^\W\d_]+", text)
+    letters = "".join(words)
+    if 2 * len(letters.encode("ascii", errors="ignore")) <= len(letters):
+        return None
+    capitals = sum(word[0].isupper() for word in words) / len(words)
+    return re.compile(" ?[A-Za-z][a-z]+" if capitals > _MANY_CAPITALS else " ?[a-z]+")

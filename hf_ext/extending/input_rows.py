@@ -1,0 +1,79 @@
+"""Teaches the new input rows to leave the model in the state that their old pieces left it in."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import chain, groupby
+
+import torch
+from torch.nn import functional
+from torch.nn.utils.rnn import pad_sequence
+from transformers import PreTrainedModel
+
+from hf_ext.embedding.extended import ExtendedEmbedding
+from hf_ext.extending.body import block_states, context_length
+from hf_ext.extending.sharing import SharedRows, standardized, token_features
+
+# Depths are shares of the model's blocks. Stopping half way learns nearly as much a token, at half the cost.
+_MATCHED_DEPTHS = (1 / 6, 1 / 3, 1 / 2)
+_DESCRIBED_DEPTHS = (0.1, 0.2, 1 / 3)
+_DESCRIBED_PIECES = 16
+_FEATURES = 512
+# Step sizes, in units of the old rows' root mean square.
+_OWN_RATE = 0.02
+_SHARED_RATE = 2.3
+
+
+class InputRows:
+    """The new rows of the input table, and their optimizer."""
+
+    def __init__(
+        self, model: PreTrainedModel, table: ExtendedEmbedding, pieces: Sequence[Sequence[int]], start: int
+    ) -> None:
+        self.model, self.rows, self.first_new_id, self.pieces = (
+            model,
+            table.new_rows,
+            table.first_new_id,
+            pieces,
+        )
+        weight = table.weight.detach()
+        parts = [torch.stack([weight[list(ids)].float().mean(0) for ids in pieces])]
+        parts += [weight[[ids[index % len(ids)] for ids in pieces]].float() for index in (0, -2, -1)]
+        parts += self._read(start).unbind()
+        features = token_features([standardized(part.cpu()) for part in parts], _FEATURES)
+        unit = weight[: self.first_new_id].std().item()
+        self.optimizer = SharedRows(self.rows, features, _OWN_RATE * unit, _SHARED_RATE * unit)
+
+    def mismatch(self, windows: torch.Tensor) -> torch.Tensor:
+        """How far the states after each token lie from those after the same text in old tokens."""
+        spelled = [[self._spell(token) for token in window] for window in windows.tolist()]
+        old = pad_sequence([torch.tensor([*chain(*window)]) for window in spelled], batch_first=True)
+        old = old[:, : context_length(self.model)]
+        ends = torch.tensor([[len(ids) for ids in window] for window in spelled]).cumsum(1) - 1
+        rows, columns = (ends < old.shape[1]).nonzero().T
+        with torch.no_grad():
+            wanted = block_states(self.model, old, _MATCHED_DEPTHS)[:, rows, ends[rows, columns]]
+        return functional.mse_loss(
+            block_states(self.model, windows, _MATCHED_DEPTHS)[:, rows, columns], wanted
+        )
+
+    def step(self, scale: float) -> None:
+        """Follow the gradient that a backward pass left on the rows."""
+        if self.rows.grad is not None:
+            self.optimizer.step(self.rows.grad, scale)
+            self.rows.grad = None
+
+    def _spell(self, token: int) -> list[int]:
+        return [token] if token < self.first_new_id else list(self.pieces[token - self.first_new_id])
+
+    @torch.no_grad()
+    def _read(self, start: int) -> torch.Tensor:
+        """The early states after each token's pieces, where the model has already put them together."""
+        texts = [[start, *ids[-_DESCRIBED_PIECES:]] for ids in self.pieces]
+        order = sorted(range(len(texts)), key=lambda token: len(texts[token]))
+        states = [
+            block_states(self.model, batch, _DESCRIBED_DEPTHS)[:, :, -1].cpu().clone()
+            for length, same in groupby((texts[token] for token in order), key=len)
+            for batch in torch.tensor(list(same)).split(1024 // length)
+        ]
+        return torch.cat(states, dim=1)[:, torch.tensor(order).argsort()]

@@ -1,0 +1,185 @@
+"""Starts and fits the rows of the head, from final states of the new language and of the old one.
+
+Only the new tokens and the old ones that the new language uses most have a column here. All other tokens
+keep their rows and share one last column, "the rest", which makes a step several times cheaper.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+from torch import nn
+from torch.nn import functional
+
+from hf_ext.extending.ngrams import Trigrams
+from hf_ext.extending.sharing import SharedRows, standardized, token_features
+
+_OLD_COLUMNS = 2048
+_REST_SAMPLE = 2048
+_FEATURES = 384
+_CONTEXT_WIDTH = 256
+_CONTEXT_WEIGHT = 2.0
+_OWN_RATE = 1e-3
+_SHARED_RATE = 0.035
+_CALIBRATIONS = 4
+# A target is this much a guess by the old head and the trigrams together, and otherwise the actual token.
+_SOFTNESS = 0.6
+_OLD_HEAD_POWER, _TRIGRAM_POWER = 0.7, 0.5
+# Guards for the old language: new tokens start this many nats down on it, ...
+_SUPPRESSION = 12.0
+# ... its states weigh this much in the loss, ...
+_OLD_WEIGHT, _OLD_BATCH = 0.3, 128
+# ... and old rows move freely only where the new language varies this many times more than the old.
+_OLD_ROW_RATIO = 5.0
+
+
+class Examples(NamedTuple):
+    """Final states, with what the head's loss needs to know about each."""
+
+    states: torch.Tensor
+    rest: torch.Tensor  # the logit of the last column
+    triples: torch.Tensor  # the columns of the last two tokens read, and of the next
+
+
+class OutputRows:
+    """The rows of the head that can change, and their optimizer. `write` puts them into the head."""
+
+    def __init__(
+        self,
+        head: nn.Linear,
+        pieces: Sequence[Sequence[int]],
+        first_new_id: int,
+        stream: torch.Tensor,
+        old_states: torch.Tensor,
+    ) -> None:
+        self.head, self.device = head, head.weight.device
+        weight = head.weight.detach().float().cpu()
+        bias = torch.zeros(len(weight)) if head.bias is None else head.bias.detach().float().cpu()
+        first, second, last = (torch.tensor([ids[at % len(ids)] for ids in pieces]) for at in (0, 1, -1))
+        new = torch.arange(first_new_id, first_new_id + len(pieces))
+        common = torch.bincount(stream, minlength=first_new_id)[:first_new_id].argsort(stable=True)
+        old = torch.cat([common[-_OLD_COLUMNS:], first[first < first_new_id]]).unique()
+        self.ids, self.old_count = torch.cat([old, new]), len(old)
+        self.columns = torch.full((len(weight),), len(self.ids))
+        self.columns[self.ids] = torch.arange(len(self.ids))
+        self.trigrams = Trigrams(self.columns[stream], len(self.ids) + 1)
+
+        rest = self.columns[:first_new_id] == len(self.ids)
+        self.rest_ids = rest.nonzero()[:, 0]
+        self.heads = self.columns[torch.cat([old, first])]  # the column of each token's first piece
+        # A state foretells mainly a token's first piece, so that row is mixed into the mean of the pieces.
+        self.rows = weight[self.ids].lerp(weight[self.ids][self.heads], 0.5).to(self.device)
+        self.bias = bias[self.ids][self.heads].to(self.device)
+        self.old_states = old_states.to(self.device)
+        self.old_rest = self._rest(self.old_states, self.rest_ids)
+        before = torch.cat(
+            [self.old_states @ self.rows[: len(old)].T + self.bias[: len(old)], self.old_rest], 1
+        )
+        self.old_targets = before.softmax(1)
+
+        contexts = self.trigrams.context_vectors(_CONTEXT_WIDTH)[:-1]
+        described = [standardized(weight[torch.cat([old, piece])]) for piece in (first, last)]
+        described.append(functional.pad(standardized(weight[second]), (0, 0, len(old), 0)))
+        described.append(_CONTEXT_WEIGHT * standardized(contexts))
+        self.features = token_features(described, _FEATURES)
+
+    def calibrate(self, states: torch.Tensor) -> None:
+        """Share each old piece's probability among the tokens that start with it, as the corpus does.
+
+        The head has no bias, so one is made of a direction on which states of the new language score 1 and
+        states of the old language 0.
+        """
+        states = states.to(self.device)
+        new, old = _second_moment(states), _second_moment(self.old_states)
+        means = torch.stack([states.mean(0), self.old_states.mean(0)], dim=1).cpu().double()
+        is_new, is_old = torch.linalg.solve(new + old, means).T.to(self.rows)
+        counts = self.trigrams.counts[:-1]
+        shares = counts / torch.zeros_like(counts).index_add_(0, self.heads, counts)[self.heads]
+        self.rows.addr_(shares.log().to(self.device), is_new)
+        self.rows[self.old_count :] -= _SUPPRESSION * is_old
+
+        rest = self._rest(states, self.rest_ids)
+        wanted = (counts / self.trigrams.counts.sum()).to(self.device)
+        for _ in range(_CALIBRATIONS):
+            given = self._logits(states, rest, self.rows).softmax(1).mean(0)[:-1]
+            shift = (wanted / given.clamp(min=1e-12)).log().clamp(-3, 3)
+            self.rows[self.old_count :].addr_(shift[self.old_count :], is_new)
+        self.guide = self.rows.clone()
+        for_old, for_new = _metrics(new, old)
+        metrics = [(slice(self.old_count), for_old), (slice(self.old_count, None), for_new)]
+        self.optimizer = SharedRows(self.rows, self.features, _OWN_RATE, _SHARED_RATE, metrics)
+
+    def examples(self, states: torch.Tensor, windows: torch.Tensor) -> Examples:
+        """Pair the states after `windows[:, :-1]` with the tokens that came next."""
+        states = states.flatten(0, 1).to(self.device)
+        sampled = self.rest_ids[torch.randperm(len(self.rest_ids))[:_REST_SAMPLE]]
+        rest = self._rest(states, sampled) + math.log(max(len(self.rest_ids), 1) / max(len(sampled), 1))
+        columns = self.columns[torch.cat([windows[:, :1], windows], dim=1)]
+        return Examples(states, rest, columns.unfold(1, 3, 1).flatten(0, 1))
+
+    def loss(self, examples: Examples) -> torch.Tensor:
+        """The cross-entropy of these examples, as a function of their states."""
+        logits = self._logits(examples.states, examples.rest, self.rows)
+        return -(logits.log_softmax(1).clamp(min=-1e4) * self._targets(examples)).sum(1).mean()
+
+    @torch.no_grad()
+    def step(self, examples: Examples, scale: float) -> None:
+        """Lower the cross-entropy of these examples, and keep the old language's distributions."""
+        errors = (
+            self._logits(examples.states, examples.rest, self.rows).softmax(1).sub_(self._targets(examples))
+        )
+        gradient = errors[:, :-1].T @ (examples.states / len(errors))
+
+        drawn = torch.randint(len(self.old_states), (_OLD_BATCH,))
+        states = self.old_states[drawn]
+        errors = self._logits(states, self.old_rest[drawn], self.rows).softmax(1)[:, :-1]
+        errors[:, : self.old_count] -= self.old_targets[drawn, :-1]
+        self.optimizer.step(gradient.addmm_(errors.T, states, alpha=_OLD_WEIGHT / _OLD_BATCH), scale)
+
+    @torch.no_grad()
+    def write(self) -> None:
+        """Put the rows into the head."""
+        self.head.weight[self.ids] = self.rows.to(self.head.weight.dtype)
+        if self.head.bias is not None:
+            self.head.bias[self.ids] = self.bias.to(self.head.bias.dtype)
+
+    @torch.no_grad()
+    def _targets(self, examples: Examples) -> torch.Tensor:
+        """The product of what the old head knows about a context and what the corpus knows about its end."""
+        guess = self.trigrams.predict(examples.triples).log_().mul_(_TRIGRAM_POWER)
+        # Both experts know how common a token is, so the surplus of that knowledge is divided out.
+        guess.add_(self.trigrams.counts.log(), alpha=1 - _OLD_HEAD_POWER - _TRIGRAM_POWER)
+        guide = self._logits(examples.states, examples.rest, self.guide)
+        targets = guess.to(self.device).add_(guide, alpha=_OLD_HEAD_POWER).softmax(1).mul_(_SOFTNESS)
+        targets[torch.arange(len(targets)), examples.triples[:, 2]] += 1 - _SOFTNESS
+        return targets
+
+    def _logits(self, states: torch.Tensor, rest: torch.Tensor, rows: torch.Tensor) -> torch.Tensor:
+        return torch.cat([functional.linear(states, rows, self.bias), rest], dim=1)
+
+    def _rest(self, states: torch.Tensor, ids: torch.Tensor) -> torch.Tensor:
+        """The log of the summed odds of these tokens, as a column."""
+        rows = self.head.weight.detach()[ids].float()
+        bias = None if self.head.bias is None else self.head.bias.detach()[ids].float()
+        sums = [functional.linear(part, rows, bias).logsumexp(1, keepdim=True) for part in states.split(256)]
+        return torch.cat(sums)
+
+
+def _second_moment(states: torch.Tensor) -> torch.Tensor:
+    """The mean of h h', with a ridge that keeps it invertible for few states."""
+    states = states.cpu().double()
+    moment = states.T @ states / len(states)
+    return moment + 1e-3 * states.var(0).median() * torch.eye(len(moment))
+
+
+def _metrics(new: torch.Tensor, old: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    """How freely old rows and new rows move in each direction, given both languages' second moments."""
+    # States vary far more in a few directions, where a step of the usual size would swing every logit.
+    sizes, axes = torch.linalg.eigh(new + old)
+    damping = (axes * (sizes + 0.05 * sizes.median()) ** -0.35) @ axes.T
+    damping /= (damping @ new @ damping).diagonal().mean().sqrt()
+    mostly_new = torch.linalg.solve(new + _OLD_ROW_RATIO * old, new).T
+    return (damping @ mostly_new).float(), damping.float()

@@ -1,0 +1,144 @@
+"""`extend`: choose tokens, give them rows, train, measure and save."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+from accelerate import Accelerator
+from rich.console import Console
+from safetensors import SafetensorError
+from transformers import PreTrainedModel, PreTrainedTokenizerBase
+
+from hf_ext.corpus import Source, read_documents
+from hf_ext.embedding.extended import train_new_rows
+from hf_ext.embedding.growth import grow_embeddings, old_pieces
+from hf_ext.embedding.placement import input_table, read_weight, untie_head
+from hf_ext.embedding.table import rows_needed
+from hf_ext.extending import checks, texts
+from hf_ext.extending.body import start_id
+from hf_ext.extending.checkpoints import Checkpoints
+from hf_ext.extending.device import ready_to_run
+from hf_ext.extending.guard import merge_guard
+from hf_ext.extending.learner import Learner
+from hf_ext.extending.report import ExtendReport, Measures
+from hf_ext.extending.scoring import generation_speed, score
+from hf_ext.extending.training import Budget, train
+
+DEFAULT_MINUTES = 10.0
+
+
+def extend(
+    model: PreTrainedModel,
+    tokenizer: PreTrainedTokenizerBase,
+    files_or_texts: Source,
+    new_tokens: int = 4096,
+    *,
+    minutes: float | None = None,
+    steps: int | None = None,
+    keep: Source = (),
+    field: str | None = None,
+    train_body: bool = False,
+    batch_size: int = 4,
+    seed: int = 0,
+    output: str | os.PathLike[str] | None = None,
+    resume: bool = False,
+    show_progress: bool = True,
+) -> ExtendReport:
+    """Fit a model and its tokenizer, both in place, to the language of a corpus.
+
+    It trains for `minutes` of wall time (10 by default), or for `steps`. `keep` is text that must be cut as
+    before. With `output` the result is saved there, and an interrupted run can go on: load the source model
+    again, and repeat the call with `resume=True`.
+
+    >>> model, tokenizer = hf_ext.load("HuggingFaceTB/SmolLM2-135M")  # doctest: +SKIP
+    >>> print(extend(model, tokenizer, ["hebrew.txt"], 4096, minutes=10, output="he"))  # doctest: +SKIP
+    """
+    folder = None if output is None else Path(output)
+    budget = Budget(DEFAULT_MINUTES if minutes is None else minutes, steps)
+    checks.check_amounts(new_tokens, minutes, steps, batch_size)
+    checks.check_output(folder, resume)
+    original = checks.check_tokenizer(tokenizer)
+    accelerator = Accelerator()
+    checks.check_model(model, tokenizer, train_body, accelerator)
+    console = Console(stderr=True, quiet=not show_progress, highlight=False)
+
+    console.print(f"Choosing {new_tokens:,} tokens")
+    began = time.perf_counter()
+    chunks, aside = texts.set_aside(texts.chunked(read_documents(files_or_texts, field)))
+    guard = merge_guard(tokenizer, chunks, read_documents(keep))
+    extended = original.train_more(iter(chunks), new_tokens, allow=guard)
+    choosing_seconds = time.perf_counter() - began
+    first_new_id, stream = rows_needed(tokenizer), texts.token_stream(extended, chunks)
+    # A new byte has no old pieces, so it stands for itself.
+    pieces = [ids or [token] for token, ids in enumerate(old_pieces(extended, first_new_id), first_new_id)]
+    checkpoints = Checkpoints(folder, _fingerprint(model, stream, pieces, train_body), resume)
+
+    with torch.random.fork_rng():
+        torch.manual_seed(seed)
+        console.print("Measuring the original model")
+        before = _measure(model, tokenizer, aside, accelerator)
+        console.print("Starting the new rows")
+        vars(tokenizer).update(vars(extended))
+        grow_embeddings(model, tokenizer, first_new_id)
+        untie_head(model)
+        with ready_to_run(model, accelerator, train_body):
+            with train_new_rows(model, first_new_id, train_body=train_body) as table:
+                learner = Learner(model, table, pieces, stream, start_id(tokenizer), batch_size, accelerator)
+                effort = train(learner, budget, checkpoints, console)
+            learner.outputs.write()
+        tokens_seen, interrupted = learner.tokens_seen, budget.share(effort) < 1
+        del learner
+        if folder is not None:
+            _save(model, tokenizer, folder)
+            if not interrupted:
+                checkpoints.remove()
+        console.print("Measuring the extended model")
+        after = _measure(model, tokenizer, aside, accelerator)
+    return ExtendReport(
+        first_new_id=first_new_id,
+        new_tokens=new_tokens,
+        choosing_seconds=choosing_seconds,
+        training_seconds=effort.seconds,
+        steps=effort.steps,
+        tokens_seen=tokens_seen,
+        trained_body=train_body,
+        interrupted=interrupted,
+        before=before,
+        after=after,
+    )
+
+
+def _measure(
+    model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, aside: Sequence[str], accelerator: Accelerator
+) -> Measures:
+    # Offloading leaves a tied table and head as two Parameters, so count by name.
+    tied = model.all_tied_weights_keys
+    named = model.named_parameters(remove_duplicate=False)
+    parameters = sum(value.numel() for name, value in named if name not in tied)
+    with ready_to_run(model, accelerator):
+        corpus, english = score(model, tokenizer, aside), score(model, tokenizer, texts.english())
+        return Measures(corpus, english, generation_speed(model, tokenizer, aside), parameters)
+
+
+def _fingerprint(
+    model: PreTrainedModel, stream: torch.Tensor, pieces: Sequence[Sequence[int]], train_body: bool
+) -> str:
+    """Equal for two runs that start from the same table and learn the same things from the same text."""
+    table = read_weight(input_table(model))
+    digest = hashlib.sha256(repr((pieces, train_body, tuple(table.shape))).encode())
+    digest.update(stream.numpy().tobytes())
+    digest.update(table[:1024].float().cpu().numpy().tobytes())
+    return digest.hexdigest()
+
+
+def _save(model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, folder: Path) -> None:
+    try:
+        model.save_pretrained(folder)
+    except SafetensorError as error:
+        raise OSError(f"cannot write the weights to {folder}: {error}") from None
+    tokenizer.save_pretrained(folder)

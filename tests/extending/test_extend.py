@@ -1,0 +1,254 @@
+import json
+import signal
+import subprocess
+import sys
+
+import pytest
+import tokenizers
+import torch
+from transformers import AutoModelForCausalLM, GraniteConfig
+
+import hf_ext
+from hf_ext.extending import learner, training
+from hf_ext.extending.texts import english
+from tests.tiny_model import CHAT_TEMPLATE, invented_text, placement_options, save_tiny_model
+
+NEW_TOKENS = 100
+
+
+@pytest.fixture(scope="module", autouse=True)
+def small_samples():
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in {"_OLD_WINDOW": 8, "_CALIBRATION_TOKENS": 1024, "_HEAD_BATCH": 256}.items():
+            patch.setattr(learner, name, value)
+        yield
+
+
+@pytest.fixture(scope="module")
+def source(tmp_path_factory):
+    return save_tiny_model(tmp_path_factory.mktemp("source"))
+
+
+def run(folder, loading=None, corpus=None, new_tokens=NEW_TOKENS, **options):
+    model, tokenizer = hf_ext.load(folder, **loading or {})
+    options = {"steps": 10, "batch_size": 2, "show_progress": False} | options
+    return (
+        model,
+        tokenizer,
+        hf_ext.extend(model, tokenizer, [corpus or invented_text()], new_tokens, **options),
+    )
+
+
+@pytest.fixture(scope="module")
+def trained(source, tmp_path_factory):
+    output = tmp_path_factory.mktemp("extended")
+    files = {path: path.read_bytes() for path in source.iterdir()}
+    result = run(source, steps=40, output=output)
+    assert {path: path.read_bytes() for path in source.iterdir()} == files
+    return (*result, output)
+
+
+@pytest.fixture(scope="module")
+def untrained(source):
+    return run(source, steps=None, minutes=0)
+
+
+def interrupt_at(monkeypatch, step, act=lambda: signal.raise_signal(signal.SIGINT)):
+    real, taken = learner.Learner.step, []
+
+    def counted(self, progress):
+        taken.append(progress)
+        if len(taken) == step:
+            act()
+        real(self, progress)
+
+    monkeypatch.setattr(learner.Learner, "step", counted)
+    return taken
+
+
+def test_old_ids_stay_missing_bytes_come_first_and_every_new_token_is_reachable(source, trained):
+    old = tokenizers.Tokenizer.from_file(str(source / "tokenizer.json"))
+    new = tokenizers.Tokenizer.from_file(str(trained[3] / "tokenizer.json"))
+
+    assert old.get_vocab().items() < new.get_vocab().items()
+    assert new.get_vocab_size() == len(trained[1]) == 400 + NEW_TOKENS
+    assert trained[1].decode_bytes([400, 401]) == b"\x04\xf5"
+    for token in range(400, 400 + NEW_TOKENS):
+        assert [piece.id for piece in new.model.tokenize(new.id_to_token(token))] == [token]
+    assert [new.encode(text).ids for text in english()] == [old.encode(text).ids for text in english()]
+
+
+def test_training_beats_calibration_and_both_shorten_the_text(trained, untrained):
+    report, start = trained[2], untrained[2]
+    assert (report.steps, start.steps) == (40, 0)
+    assert report.after.corpus.tokens_per_byte < report.before.corpus.tokens_per_byte / 3
+    assert report.after.corpus.bits_per_byte < 0.9 * start.after.corpus.bits_per_byte
+    assert start.after.corpus.bits_per_byte < start.before.corpus.bits_per_byte
+
+
+def test_the_body_and_the_old_input_rows_do_not_change(source, trained):
+    old, new = AutoModelForCausalLM.from_pretrained(source).state_dict(), trained[0].state_dict()
+    assert all(torch.equal(new[name][:400], old[name]) for name in old if name != "lm_head.weight")
+    assert type(trained[0].get_input_embeddings()) is hf_ext.TokenEmbedding
+
+
+def test_the_report_gives_the_added_size_and_is_json(trained):
+    report = json.loads(json.dumps(trained[2].as_dict()))
+    assert report["after"]["parameters"] - report["before"]["parameters"] == (400 + 2 * NEW_TOKENS) * 32
+    assert report["after"]["generated_bytes_per_second"] > 0
+
+
+def test_the_folder_loads_and_generates_without_the_plugin(trained):
+    model, tokenizer, _, output = trained
+    text = invented_text(1)
+    code = """if True:
+        import json, sys
+        from transformers import AutoModelForCausalLM, AutoTokenizer
+        tokenizer = AutoTokenizer.from_pretrained(sys.argv[1])
+        model = AutoModelForCausalLM.from_pretrained(sys.argv[1])
+        ids = model.generate(**tokenizer(sys.argv[2], return_tensors="pt"), max_new_tokens=8)
+        print(json.dumps([ids.tolist(), tokenizer.chat_template, "hf_ext" in sys.modules]))
+    """
+    printed = subprocess.check_output([sys.executable, "-c", code, output, text], stderr=subprocess.DEVNULL)
+    expected = model.generate(**tokenizer(text, return_tensors="pt"), max_new_tokens=8)
+
+    assert json.loads(printed) == [expected.tolist(), CHAT_TEMPLATE, False]
+    assert not (output / "extend.state").exists()
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"kind": "gpt2"}, {"kind": "phi", "tied": False}, {"rows": 512}, {"dtype": torch.bfloat16}],
+    ids=["gpt2", "head with a bias", "spare rows", "bfloat16"],
+)
+def test_other_models_extend_and_reload(tmp_path, options):
+    model, _, report = run(save_tiny_model(tmp_path / "in", **options), output=tmp_path / "out")
+    again = AutoModelForCausalLM.from_pretrained(tmp_path / "out")
+    ids = torch.tensor([[3, 450, 499]])
+
+    assert report.after.corpus.bits_per_byte < report.before.corpus.bits_per_byte / 2
+    assert again.config.vocab_size == options.get("rows", 500)
+    assert again.dtype == model.dtype == options.get("dtype", torch.float32)
+    assert torch.equal(again(ids).logits, model(ids).logits)
+
+
+@pytest.mark.filterwarnings("ignore:Attempting to save a model with offloaded")
+def test_an_offloaded_model_ends_like_a_plain_one_with_the_same_seed(tmp_path, source):
+    plain, _, expected = run(source)
+    report = run(source, placement_options("all on disk", tmp_path / "offload"), output=tmp_path / "out")[2]
+    saved = AutoModelForCausalLM.from_pretrained(tmp_path / "out")
+
+    torch.testing.assert_close(saved.state_dict(), plain.state_dict())
+    assert report.before.parameters == expected.before.parameters
+
+
+def test_train_body_trains_the_layers(source):
+    model, _, report = run(source, train_body=True)
+    old = AutoModelForCausalLM.from_pretrained(source)
+    assert report.trained_body
+    assert not torch.equal(model.model.layers[0].mlp.up_proj.weight, old.model.layers[0].mlp.up_proj.weight)
+    assert torch.equal(model.get_input_embeddings().weight[:400], old.get_input_embeddings().weight)
+
+
+def test_minutes_are_wall_time(source, monkeypatch):
+    clock = iter(range(0, 1000, 10))
+    monkeypatch.setattr(training, "monotonic", lambda: next(clock))
+    report = run(source, steps=None, minutes=1)[2]
+    assert (report.steps, report.training_seconds) == (6, 60)
+
+
+def test_text_to_keep_is_cut_as_before(source, trained):
+    kept = invented_text(2, seed=5)
+    old = hf_ext.load_tokenizer(source)
+    assert trained[1].encode(kept) != old.encode(kept)
+    assert run(source, new_tokens=20, steps=0, keep=[kept])[1].encode(kept) == old.encode(kept)
+
+
+@pytest.mark.parametrize("stop", [3, 25], ids=["while input rows learn", "while the head learns"])
+def test_ctrl_c_keeps_what_was_learned_and_the_run_resumes(tmp_path, monkeypatch, source, trained, stop):
+    handler, taken = signal.getsignal(signal.SIGINT), interrupt_at(monkeypatch, stop)
+    model, _, first = run(source, steps=40, output=tmp_path)
+    assert (first.interrupted, first.steps) == (True, stop)
+    assert signal.getsignal(signal.SIGINT) is handler
+    torch.testing.assert_close(
+        AutoModelForCausalLM.from_pretrained(tmp_path).state_dict(), model.state_dict()
+    )
+
+    with pytest.raises(FileExistsError, match="pass --resume"):
+        run(source, output=tmp_path)
+    with pytest.raises(ValueError, match="from another run"):
+        run(source, corpus=invented_text(seed=1), output=tmp_path, resume=True)
+
+    second, unbroken = run(source, steps=40, output=tmp_path, resume=True)[2], trained[2]
+    assert taken == [step / 40 for step in range(40)]
+    assert (second.interrupted, second.tokens_seen) == (False, unbroken.tokens_seen)
+    assert second.after.corpus.bits_per_byte == pytest.approx(unbroken.after.corpus.bits_per_byte, rel=0.1)
+    assert not (tmp_path / "extend.state").exists()
+
+
+@pytest.mark.parametrize("train_body", [False, True])
+def test_a_crashed_run_resumes_from_its_last_checkpoint(tmp_path, monkeypatch, source, train_body):
+    def crash():
+        raise MemoryError
+
+    monkeypatch.setattr(training, "_CHECKPOINT_SECONDS", -1)
+    interrupt_at(monkeypatch, 8, crash)
+    with pytest.raises(MemoryError):
+        run(source, output=tmp_path, train_body=train_body)
+    monkeypatch.setattr(training, "_CHECKPOINT_SECONDS", 300)
+    interrupt_at(monkeypatch, 7)
+    expected = run(source, train_body=train_body)[0]
+
+    resumed = run(source, steps=7, output=tmp_path, resume=True, train_body=train_body)[0]
+    torch.testing.assert_close(resumed.state_dict(), expected.state_dict())
+
+
+@pytest.mark.parametrize(
+    ("options", "error", "message"),
+    [
+        ({"new_tokens": 5000}, ValueError, "the corpus gives only"),
+        ({"files_or_texts": ["שלום עולם"]}, ValueError, "corpus is too small"),
+        ({"files_or_texts": ["absent.txt"]}, FileNotFoundError, "absent.txt"),
+        ({"keep": ["absent.txt"]}, FileNotFoundError, "absent.txt"),
+        ({"new_tokens": 0}, ValueError, "new_tokens must be at least 1"),
+        ({"steps": 1.5}, TypeError, "steps must be a whole number"),
+        ({"minutes": -1}, ValueError, "minutes must be"),
+        ({"minutes": float("nan")}, ValueError, "minutes must be"),
+        ({"minutes": 1, "steps": 1}, ValueError, "not both"),
+        ({"resume": True}, ValueError, "needs the output folder"),
+        ({"resume": True, "output": "new"}, FileNotFoundError, "nothing to resume"),
+        ({"output": "."}, FileExistsError, "is not empty"),
+        ({"output": "config.json"}, NotADirectoryError, "is a file"),
+        ({"output": "config.json/inner"}, OSError, "cannot write to"),
+        ({"tokenizer": hf_ext.CharTokenizer()}, ValueError, "only a byte-level BPE"),
+        ({"tokenizer": "gpt2"}, TypeError, "not str"),
+    ],
+)
+def test_bad_input_is_refused_and_changes_nothing(source, monkeypatch, options, error, message):
+    monkeypatch.chdir(source)
+    files = set(source.iterdir())
+    model, tokenizer = hf_ext.load(source)
+    arguments = {"tokenizer": tokenizer, "files_or_texts": [invented_text()], "new_tokens": 50} | options
+    with pytest.raises(error, match=message):
+        hf_ext.extend(model, **arguments, show_progress=False)
+
+    assert len(tokenizer) == len(model.lm_head.weight) == 400
+    assert model.lm_head.weight is model.get_input_embeddings().weight
+    assert set(source.iterdir()) == files
+
+
+@pytest.mark.parametrize(("size", "reason"), [(410, "needs 410 rows"), (390, "other ids")])
+def test_a_tokenizer_of_another_model_is_refused(source, size, reason):
+    model, _ = hf_ext.load(source)
+    other = hf_ext.ByteBPETokenizer.train(english(), vocab_size=size)
+    with pytest.raises(ValueError, match=f"do not match: .*{reason}"):
+        hf_ext.extend(model, other, [invented_text()], 50)
+
+
+def test_models_that_cannot_be_trained_as_asked_are_refused(tmp_path, source):
+    with pytest.raises(ValueError, match="offloaded layers cannot be trained"):
+        run(source, placement_options("layers on disk", tmp_path), train_body=True)
+    sizes = {"hidden_size": 16, "intermediate_size": 16, "num_attention_heads": 2, "num_hidden_layers": 1}
+    scaled = AutoModelForCausalLM.from_config(GraniteConfig(vocab_size=400, logits_scaling=8.0, **sizes))
+    with pytest.raises(TypeError, match="scales or caps its logits"):
+        hf_ext.extend(scaled, hf_ext.load_tokenizer(source), [invented_text()], 50)

@@ -1,0 +1,105 @@
+"""The small parts of extending, each against a value worked out by hand."""
+
+import math
+
+import pytest
+import torch
+
+import hf_ext
+from hf_ext.extending import replay
+from hf_ext.extending.guard import merge_guard
+from hf_ext.extending.ngrams import Trigrams
+from hf_ext.extending.output_rows import Examples
+from hf_ext.extending.report import ExtendReport, Measures
+from hf_ext.extending.scoring import Score, score
+from hf_ext.extending.sharing import SharedRows
+from hf_ext.extending.texts import chunked, set_aside
+from tests.tiny_model import save_tiny_model
+
+PORTUGUESE = "Quando o portador voltou trouxe a notícia de que a tabuleta estava pronta."
+GERMAN = "Der Bote brachte die Nachricht, dass das Schild fertig sei."
+HEBREW = "בוקר טוב עולם Linux"
+
+
+@pytest.mark.parametrize(
+    ("corpus", "left", "right", "allowed"),
+    [
+        (HEBREW, "ב", "ו", True),
+        (HEBREW, " lin", "ux", False),
+        (HEBREW, ".", "”", False),
+        (PORTUGUESE, " qu", "ando", True),
+        (PORTUGUESE, " S", "ão", True),
+        (PORTUGUESE, " Deb", "ian", False),
+        (PORTUGUESE, ".", ".", False),
+        (PORTUGUESE, "1", "9", False),
+        (GERMAN, " Sch", "ild", True),
+        (GERMAN, "U", "RL", False),
+    ],
+)
+def test_the_guard_allows_only_tokens_that_english_is_unlikely_to_hold(corpus, left, right, allowed):
+    assert merge_guard(hf_ext.CharTokenizer(), [corpus], [])(left.encode(), right.encode()) == allowed
+
+
+def test_chunks_hold_whole_lines_and_cut_only_longer_ones():
+    assert chunked(["a" * 600 + "\n" + "b" * 400, "c" * 30]) == [
+        "a" * 600 + "\n" + "b" * 400 + "\n",
+        "c" * 30 + "\n",
+    ]
+    assert chunked(["a" * 1000 + " " + "b" * 50]) == ["a" * 1000, " " + "b" * 50 + "\n"]
+    assert chunked(["中" * 400]) == ["中" * 341, "中" * 59 + "\n"]
+
+
+def test_text_set_aside_is_spread_out_and_not_learned_from():
+    learned, aside = set_aside([str(number) for number in range(1000)])
+    assert aside == [str(number) for number in range(50, 1000, 100)]
+    assert len(learned) == 990
+    assert not set(learned) & set(aside)
+
+
+def test_a_model_that_knows_nothing_pays_the_log_of_its_vocabulary_for_each_token(tmp_path):
+    model, tokenizer = hf_ext.load(save_tiny_model(tmp_path, "gpt2"))
+    model.lm_head.weight.data.zero_()
+    found = score(model, tokenizer, ["א" * 100])  # 200 tokens, which is more than the model's 64 positions
+    assert (found.tokens_per_byte, found.bits_per_byte) == pytest.approx((1, math.log2(400)))
+
+
+def test_trigrams_leave_out_the_occurrence_that_is_asked_about():
+    trigrams = Trigrams(torch.tensor([0, 1, 2] * 20 + [0, 1, 3]), size=5)
+    common, single, unseen = trigrams.predict(torch.tensor([[0, 1, 2], [0, 1, 3], [4, 4, 4]]))
+
+    assert common[2] > 0.9
+    assert single[3] < common[3] / 3
+    assert unseen.min() > 0
+    assert [row.sum().item() for row in (common, single, unseen)] == pytest.approx([1, 1, 1])
+
+
+def test_a_row_moves_with_the_rows_that_share_its_features_and_only_as_its_metric_allows():
+    rows, features = torch.zeros(3, 2), torch.tensor([[1.0, 0], [1, 0], [0, 1]])
+    optimizer = SharedRows(rows, features, 0.1, 0.1, [(slice(None), torch.tensor([[1.0, 0], [0, 0]]))])
+    optimizer.step(torch.tensor([[1.0, 1], [0, 0], [0, 0]]), 1)
+
+    assert rows[0, 0] < rows[1, 0] < rows[2, 0] == 0
+    assert rows[:, 1].eq(0).all()
+
+
+def test_a_replay_gives_its_newest_examples_first_and_forgets_its_oldest(monkeypatch):
+    monkeypatch.setattr(replay, "_CAPACITY_BYTES", 4 * 30)
+    ring = replay.Replay(width=1)
+    for values in torch.arange(6.0).view(2, 3, 1):
+        ring.add(Examples(values, values, values.expand(3, 3)))
+    assert sorted(ring.draw(3, torch.device("cpu")).states.flatten().tolist()) == [3, 4, 5]
+    assert sorted(ring.kept().states.flatten().tolist()) == [2, 3, 4, 5]
+
+
+def report(bits, english_bits=1.0, steps=100):
+    before = Measures(Score(0.6, 2.0), Score(0.2, 1.0), 25.0, 10**8)
+    after = Measures(Score(0.2, bits), Score(0.2, english_bits), 60.0, 10**8)
+    return ExtendReport(400, 100, 1.0, 60.0, steps, 5000, False, False, before, after)
+
+
+def test_the_report_says_in_plain_words_what_got_worse_and_what_would_help():
+    assert report(1.9).notes == []
+    assert "got worse at this language: it needs 10.0% more bits per byte" in str(report(2.2))
+    assert "train for longer" in str(report(2.2))
+    assert "--minutes 10" in str(report(2.2, steps=0))
+    assert "got worse at English: it needs 2.0% more" in str(report(1.9, english_bits=1.02))
