@@ -1,0 +1,67 @@
+"""`hf-ext extend`: fit a model's vocabulary to the language of a corpus."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from hf_ext.cli.terminal import AsJson, Field, tell, write, write_json
+
+_INTERRUPTED = 130
+
+
+def extend(
+    model: Annotated[str, typer.Argument(metavar="MODEL", help="A Hub name or a folder. It is not changed.")],
+    files: Annotated[
+        list[Path], typer.Argument(metavar="FILE...", help="Files or folders; - is standard input.")
+    ],
+    output: Annotated[Path, typer.Option("--output", "-o", help="A new folder for the extended model.")],
+    new_tokens: Annotated[int, typer.Option(help="Tokens to add, missing bytes included.")] = 4096,
+    minutes: Annotated[
+        float | None, typer.Option(help="Wall time to train for; 0 skips training. [default: 10]")
+    ] = None,
+    steps: Annotated[int | None, typer.Option(help="Train for this many steps instead.")] = None,
+    keep: Annotated[
+        list[Path] | None, typer.Option(metavar="FILE", help="Text that must be cut as before; repeatable.")
+    ] = None,
+    train_body: Annotated[
+        bool, typer.Option("--train-body", help="Also train the model's layers. Meant for a GPU.")
+    ] = False,
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Go on with the unfinished run in the output folder.")
+    ] = False,
+    batch_size: Annotated[int, typer.Option(help="Windows of 128 tokens in a step.")] = 4,
+    seed: int = 0,
+    device_map: Annotated[str | None, typer.Option(help="As in transformers, such as auto.")] = None,
+    offload_folder: Annotated[Path | None, typer.Option(help="Where layers may go on disk.")] = None,
+    field: Field = None,
+    as_json: AsJson = False,
+) -> None:
+    """Add tokens for a new language to a model, train their rows, and report what changed."""
+    from hf_ext.extending import checks, pipeline
+    from hf_ext.model.load import load
+
+    # `extend` checks these too, but by then a large model has been downloaded and loaded.
+    checks.check_amounts(new_tokens, minutes, steps, batch_size)
+    checks.check_output(output, resume)
+    report = pipeline.extend(
+        *load(model, device_map=device_map, offload_folder=offload_folder),
+        files,
+        new_tokens,
+        minutes=minutes,
+        steps=steps,
+        keep=keep or (),
+        field=field,
+        train_body=train_body,
+        batch_size=batch_size,
+        seed=seed,
+        output=output,
+        resume=resume,
+    )
+    if as_json:
+        write_json({**report.as_dict(), "output": str(output)})
+    else:
+        write(f"{report}\n\nSaved to {output}\n")
+    if report.interrupted:
+        tell("To go on training, run the same command with --resume.")
+        raise typer.Exit(_INTERRUPTED)
