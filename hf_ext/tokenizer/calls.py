@@ -1,7 +1,6 @@
 """The part of a tokenizer that encodes and decodes. No call changes the tokenizer."""
 
 import operator
-import warnings
 from collections.abc import Iterable, Mapping
 from functools import wraps
 from typing import Any
@@ -108,16 +107,8 @@ class CallMethods(WrappingMethods):
         )
 
         columns, encodings = self._encode_rows(rows, options)
-        if (
-            verbose
-            and max_length is None
-            and max(map(len, columns["input_ids"]), default=0) > self.model_max_length
-        ):
-            warnings.warn(
-                f"a text has more tokens than the model's maximum of {self.model_max_length}; "
-                "pass truncation=True to cut it, or verbose=False if that is intended",
-                stacklevel=3,
-            )
+        if max_length is None and rows:
+            self._eventual_warn_about_too_long_sequence(max(columns["input_ids"], key=len), None, verbose)
         if not batched and return_tensors is None and not return_overflowing_tokens:
             columns = {name: value if name == "length" else value[0] for name, value in columns.items()}
         return to_batch(columns, encodings, pairs, return_tensors)
