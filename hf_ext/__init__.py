@@ -14,8 +14,11 @@ if TYPE_CHECKING:
     from hf_ext.embedding.one_hot import OneHotEmbedding
     from hf_ext.embedding.table import TokenEmbedding
     from hf_ext.extending.pipeline import extend
+    from hf_ext.extending.publishing import push_to_hub
     from hf_ext.extending.report import ExtendReport
+    from hf_ext.model.generate import generate, stream
     from hf_ext.model.load import load
+    from hf_ext.model.templates import set_chat_template
     from hf_ext.tokenizer import (
         ByteBPETokenizer,
         CharBPETokenizer,
@@ -27,12 +30,14 @@ if TYPE_CHECKING:
     )
     from hf_ext.tokenizer.auto import override_gpt2_tokenizer
     from hf_ext.tokenizer.batches import shift_window
+    from hf_ext.tokenizer.collator import ChatCollator
 
 # Each name is imported on first use: transformers and torch take seconds to load.
 _MODULES = {
     "ByteBPETokenizer": "tokenizer",
     "CharBPETokenizer": "tokenizer",
     "CharTokenizer": "tokenizer",
+    "ChatCollator": "tokenizer.collator",
     "ExtendReport": "extending.report",
     "ExtendedEmbedding": "embedding.extended",
     "OneHotEmbedding": "embedding.one_hot",
@@ -44,11 +49,15 @@ _MODULES = {
     "compress": "bpe.compression",
     "expand": "bpe.compression",
     "extend": "extending.pipeline",
+    "generate": "model.generate",
     "grow_embeddings": "embedding.growth",
     "load": "model.load",
     "load_tokenizer": "tokenizer",
     "override_gpt2_tokenizer": "tokenizer.auto",
+    "push_to_hub": "extending.publishing",
+    "set_chat_template": "model.templates",
     "shift_window": "tokenizer.batches",
+    "stream": "model.generate",
     "train_new_rows": "embedding.extended",
 }
 
@@ -56,6 +65,7 @@ __all__ = [
     "ByteBPETokenizer",
     "CharBPETokenizer",
     "CharTokenizer",
+    "ChatCollator",
     "ExtendReport",
     "ExtendedEmbedding",
     "OneHotEmbedding",
@@ -67,11 +77,15 @@ __all__ = [
     "compress",
     "expand",
     "extend",
+    "generate",
     "grow_embeddings",
     "load",
     "load_tokenizer",
     "override_gpt2_tokenizer",
+    "push_to_hub",
+    "set_chat_template",
     "shift_window",
+    "stream",
     "train_new_rows",
 ]
 

@@ -1,1 +1,1 @@
-"""Chat as functions of a render callable: assistant masks, safe content, whole-turn truncation."""
+"""Assistant masks, safe content, whole turns and streams. Rendering comes in as a function."""

@@ -9,6 +9,7 @@ import warnings
 
 import typer
 
+from hf_ext.cli.chat import chat
 from hf_ext.cli.decode import decode
 from hf_ext.cli.encode import encode
 from hf_ext.cli.extend import extend
@@ -23,6 +24,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
+app.command()(chat)
 app.command()(train)
 app.command()(extend)
 app.command()(encode)

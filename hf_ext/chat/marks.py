@@ -1,0 +1,25 @@
+"""Characters that a chat does not hold, with which to follow its text through a template."""
+
+import json
+import re
+from collections.abc import Iterator
+from itertools import chain
+
+# SignWriting, then rare ideographs. Unlike private-use characters they are printable, so `repr` leaves
+# them alone when a template prints a dict. Trimming, case changes and Unicode normalization do too.
+_CANDIDATES = (range(0x1D800, 0x1DA00), range(0x20000, 0x2A6D7))
+_ESCAPED_PAIR = re.compile(r"\\ud8..\\ud...")
+
+
+def free_marks(text: str) -> Iterator[str]:
+    """Those that `text` holds neither as they are nor as JSON escapes."""
+    held = set() if text.isascii() else set(text)
+    held.update(_ESCAPED_PAIR.findall(text))
+    for mark in map(chr, chain(*_CANDIDATES)):
+        if mark not in held and as_json(mark) not in held:
+            yield mark
+    raise ValueError("the chat holds every one of the 43,000 rare characters that could mark places in it")
+
+
+def as_json(text: str) -> str:
+    return json.dumps(text)[1:-1]

@@ -1,0 +1,73 @@
+"""Decoding ids as they arrive, into pieces that join to the decoding of them all."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+from hf_ext.engine.engine import Engine
+from hf_ext.engine.stages import has_step
+
+_UNFINISHED = "\ufffd"
+_BYTE_TOKEN = re.compile(r"<0x[0-9A-Fa-f]{2}>")
+_LONGEST_CHARACTER = 4
+# Tidying removes the spaces of " ." or " n't", so it cannot reach across three other characters.
+_TIDY_UP_TO = re.compile(r".*[^ ]{3}", re.DOTALL)
+
+
+class StreamDecoder:
+    """`"".join(map(decoder.step, ids)) + decoder.flush() == tokenizer.decode(ids)`.
+
+    Get one from `tokenizer.stream_decoder()`. It holds back only what a later id could change.
+    """
+
+    def __init__(
+        self,
+        engine: Engine,
+        prompt_ids: Any = (),
+        skip_special_tokens: bool = False,
+        tidy: Callable[[str], str] | None = None,
+    ) -> None:
+        self._engine, self._tidy = engine, tidy
+        special = {token["id"] for token in engine.added.values() if token["special"]}
+        self._skipped = special if skip_special_tokens else set()
+        self._joins_bytes = has_step(engine.spec, "decoder", "ByteFallback")
+        # Decoders treat the first token specially, so the window opens with ids that were already sent.
+        self._window = self._kept(prompt_ids)
+        self._context = len(self._window)
+        ends = range(max(self._context - _LONGEST_CHARACTER + 1, 0), self._context + 1)
+        self._sent = max(len(engine.decode(self._window[:end]).rstrip(_UNFINISHED)) for end in ends)
+        self._untidy = ""
+
+    def step(self, ids: Any) -> str:
+        """The text that one more id, or several, complete. It can be empty."""
+        new = self._kept(ids)
+        self._window += new
+        if not new or (self._joins_bytes and _BYTE_TOKEN.fullmatch(self._engine.id_to_token(new[-1]) or "")):
+            return ""  # one stray byte would turn its whole run into U+FFFD
+        text = self._engine.decode(self._window)
+        settled = text.rstrip(_UNFINISHED)
+        piece = settled[self._sent :]
+        self._sent += len(piece)
+        if piece and settled == text:
+            self._window = self._window[self._context :]
+            self._context, self._sent = len(self._window), len(self._engine.decode(self._window))
+        return self._tidied(piece) if self._tidy else piece
+
+    def flush(self) -> str:
+        """What is still held when the ids end. An unfinished character is U+FFFD, as in `decode`."""
+        piece = self._engine.decode(self._window)[self._sent :]
+        self._sent += len(piece)
+        piece, self._untidy = self._untidy + piece, ""
+        return self._tidy(piece) if self._tidy else piece
+
+    def _kept(self, ids: Any) -> list[int]:
+        ids = ids.tolist() if hasattr(ids, "tolist") else ids
+        known = self._engine.known_ids([ids] if isinstance(ids, int) else ids)
+        return [id_ for id_ in known if id_ not in self._skipped]
+
+    def _tidied(self, piece: str) -> str:
+        assert self._tidy
+        text = self._untidy + piece
+        cut = ready.end() if (ready := _TIDY_UP_TO.match(text)) else 0
+        self._untidy = text[cut:]
+        return self._tidy(text[:cut])

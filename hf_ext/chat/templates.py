@@ -1,0 +1,36 @@
+"""The chat templates that ship with the package, by name."""
+
+import json
+from dataclasses import dataclass
+from importlib.resources import files
+
+_CHATML = ("<|im_start|>", "<|im_end|>")
+_TOOL_TAGS = ("<tool_call>", "</tool_call>", "<tool_response>", "</tool_response>")
+_TOKENS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
+    "chatml": (_CHATML, ()),
+    "chatml-tools": (_CHATML, _TOOL_TAGS),
+    "plain": ((), ()),
+}
+TEMPLATE_NAMES = tuple(_TOKENS)
+
+
+@dataclass(frozen=True)
+class NamedTemplate:
+    source: str
+    special_tokens: tuple[str, ...]
+    tags: tuple[str, ...]  # added tokens that are not special, so a decoded reply still shows its tool calls
+    stop_token: str | None  # None if replies end in the tokenizer's own eos_token
+
+
+def named_template(name: str, system: str | None = None) -> NamedTemplate:
+    """`named_template("chatml").source`. `system` opens the conversations that have no system turn."""
+    if name not in TEMPLATE_NAMES:
+        raise ValueError(
+            f"there is no chat template named {name!r:.60}; choose from {', '.join(TEMPLATE_NAMES)}"
+        )
+    source = (files("hf_ext.templates") / "chat" / f"{name}.jinja").read_text("utf-8")
+    if system:
+        # A JSON string is also a Jinja string, so nothing in it is read as template code.
+        source = f"{{%- set default_system = {json.dumps(system, ensure_ascii=False)} %}}\n{source}"
+    special, tags = _TOKENS[name]
+    return NamedTemplate(source, special, tags, special[-1] if special else None)

@@ -1,0 +1,102 @@
+"""`hf-ext chat`: one streamed answer, or a conversation."""
+
+import sys
+import tempfile
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import Annotated, Any
+
+import typer
+
+from hf_ext.cli.terminal import AsJson, tell, write, write_json
+
+
+def chat(
+    name: Annotated[str, typer.Argument(metavar="MODEL", help="A Hub name or a folder.")],
+    prompt: Annotated[
+        str | None, typer.Argument(metavar="[PROMPT]", help="[default: a conversation, a line for each turn]")
+    ] = None,
+    no_template: Annotated[bool, typer.Option("--no-template", help="Continue the text as it is.")] = False,
+    template: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Use chatml, chatml-tools or plain, not the model's own."),
+    ] = None,
+    system: Annotated[str | None, typer.Option(metavar="TEXT", help="The system turn.")] = None,
+    max_new_tokens: Annotated[int, typer.Option(min=1, metavar="N", help="The longest reply.")] = 256,
+    temperature: Annotated[
+        float | None,
+        typer.Option(min=0, metavar="T", help="Sample; 0 is greedy. [default: the model's setting]"),
+    ] = None,
+    seed: Annotated[
+        int | None, typer.Option(min=0, max=2**63 - 1, metavar="N", help="Make sampling repeatable.")
+    ] = None,
+    device_map: Annotated[str | None, typer.Option(metavar="MAP", help="auto, cpu, cuda and so on.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Stream a model's answer. What you type stays text, even if it spells a control token."""
+    if no_template and (template or system is not None):
+        raise ValueError("--no-template continues plain text, so it excludes --template and --system")
+    from hf_ext.chat.templates import named_template
+
+    if template:
+        named_template(template)
+    from transformers.utils import logging
+
+    from hf_ext.model.load import load
+    from hf_ext.model.templates import set_chat_template
+
+    if not sys.stderr.isatty():
+        logging.disable_progress_bar()
+    options: dict[str, Any] = {"max_new_tokens": max_new_tokens, "seed": seed}
+    if temperature is not None:
+        options |= {"do_sample": True, "temperature": temperature} if temperature else {"do_sample": False}
+
+    with tempfile.TemporaryDirectory(prefix="hf-ext-offload-") as offload_folder:
+        model, tokenizer = load(name, device_map=device_map, offload_folder=offload_folder)
+        if template:
+            set_chat_template(tokenizer, template, model)
+        elif not no_template and tokenizer.chat_template is None:
+            if system is not None:
+                raise ValueError(f"{name} has no chat template for --system; choose one with --template")
+            tell(f"{name} has no chat template, so it continues the text; --template plain gives it one")
+            no_template = True
+
+        messages = [] if system is None else [{"role": "system", "content": system}]
+        for text in _typed_turns() if prompt is None else [prompt]:
+            asked = [*messages, {"role": "user", "content": text}]
+            try:
+                reply = _answer(model, tokenizer, text if no_template else asked, options, as_json)
+            except ValueError as error:
+                if prompt is not None or not sys.stdin.isatty():
+                    raise
+                tell(f"error: {error}")
+            else:
+                messages = [*asked, {"role": "assistant", "content": reply}]
+
+
+def _typed_turns() -> Iterator[str]:
+    if interactive := sys.stdin.isatty():
+        tell("Type a message. Ctrl-D ends the conversation.")
+    while True:
+        if interactive:
+            print("> ", end="", file=sys.stderr, flush=True)
+        if not (line := sys.stdin.readline()):
+            return
+        if line.strip():
+            yield line.rstrip("\r\n")
+
+
+def _answer(model: Any, tokenizer: Any, prompt: Any, options: dict[str, Any], as_json: bool) -> str:
+    from hf_ext.model.generate import generate, stream
+
+    if as_json:
+        (reply,) = generate(model, tokenizer, [prompt], **options)
+        write_json(asdict(reply))
+        sys.stdout.flush()
+        return reply.text
+    text = ""
+    for piece in stream(model, tokenizer, prompt, **options):
+        write(piece)
+        text += piece
+    write("\n")
+    return text

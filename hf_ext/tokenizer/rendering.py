@@ -1,0 +1,85 @@
+"""Rendering a chat template in transformers' sandbox, with errors that name the message or the line."""
+
+import re
+from bisect import bisect_left
+from inspect import isfunction, ismethod
+from itertools import accumulate
+from traceback import walk_tb
+from typing import Any, NamedTuple
+
+from jinja2 import TemplateError, TemplateSyntaxError
+from transformers.utils.chat_template_utils import get_json_schema, render_jinja_template
+
+from hf_ext.chat.extents import Span
+from hf_ext.chat.marks import free_marks
+from hf_ext.chat.messages import Message, named
+
+_GENERATION = re.compile(r"(\{%[-+]?\s*)generation(\s*[-+]?%\})")
+_END_GENERATION = re.compile(r"(\{%[-+]?\s*)endgeneration(\s*[-+]?%\})")
+_MARKING_MACRO = "{% macro mark_reply() %}{{ reply_mark + caller() + reply_mark }}{% endmacro %}\n"
+
+
+class ChatTemplateError(TemplateError, ValueError):
+    """Also a jinja2 error, which is what callers of transformers catch."""
+
+
+class Template(NamedTuple):
+    """A template with all that it is given besides the messages."""
+
+    source: str
+    name: str
+    special_tokens: dict[str, Any]
+    variables: dict[str, Any]
+
+    def __call__(self, messages: list[Message], prompt: bool, continued: bool | str = False) -> str:
+        try:
+            return render_jinja_template(
+                [messages],
+                chat_template=self.source,
+                continue_final_message=continued,
+                add_generation_prompt=prompt,
+                **self.special_tokens | self.variables,
+            )[0][0]
+        except TemplateSyntaxError as error:
+            raise ChatTemplateError(f"{self.name}, line {error.lineno}: {error.message}") from error
+        except Exception as error:
+            # A template is code, so it can raise anything. Jinja puts its lines into the traceback.
+            frames = walk_tb(error.__traceback__)
+            lines = [line for frame, line in frames if frame.f_code.co_filename == "<template>"]
+            if not lines:
+                raise
+            raise ChatTemplateError(f"{self.name}, line {lines[-1]}: {error}") from error
+
+    def generation_spans(self, messages: list[Message], prompt: bool, text: str) -> list[Span]:
+        """What the template's {% generation %} blocks hold, if it has any.
+
+        They are made to write marks, because transformers misplaces a block that is inside a macro.
+        """
+        source, blocks = _GENERATION.subn(r"\1call mark_reply()\2", self.source)
+        if not blocks:
+            return []
+        mark = next(free_marks(text))
+        source = _MARKING_MACRO + _END_GENERATION.sub(r"\1endcall\2", source)
+        marking = self._replace(source=source, variables=self.variables | {"reply_mark": mark})
+        pieces = marking(messages, prompt).split(mark)
+        ends = list(accumulate(map(len, pieces)))
+        return list(map(Span, ends[::2], ends[1::2])) if "".join(pieces) == text else []
+
+    def blame(self, messages: list[Message], error: ChatTemplateError) -> ChatTemplateError:
+        """The error, with the first message at which the template fails in that way."""
+
+        def fails(index: int) -> bool:
+            try:
+                self(messages[: index + 1], False)
+            except ChatTemplateError as other:
+                return str(other) == str(error)
+            return False
+
+        index = bisect_left(range(len(messages)), True, key=fails)
+        if index == len(messages) or isinstance(error.__cause__, TemplateSyntaxError):
+            return error
+        return ChatTemplateError(f"{named(index, messages[index])}: {error}")
+
+
+def tool_schemas(tools: Any) -> Any:
+    return tools and [get_json_schema(tool) if isfunction(tool) or ismethod(tool) else tool for tool in tools]
