@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from hf_ext.cli.terminal import AsJson, Field, Model, check_output_folder, tell, write, write_json
+from hf_ext.cli.terminal import AsJson, Field, Model, tell, write, write_json
 
 
 def encode(
@@ -42,6 +42,7 @@ def encode(
     """Turn text into ids: a line for each document, or shards that numpy can memory-map."""
     from hf_ext.corpus import STDIN, batches, read_documents
     from hf_ext.engine import settings
+    from hf_ext.engine.files import check_output_folder
     from hf_ext.engine.options import EncodeOptions
     from hf_ext.engine.shards import write_shards
 

@@ -3,8 +3,6 @@
 import json
 import re
 import sys
-import tempfile
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -34,18 +32,3 @@ def write_json(value: Any) -> None:
 def tell(message: str) -> None:
     """One line on stderr."""
     print(inert(" ".join(message.splitlines())), file=sys.stderr)
-
-
-def check_output_folder(folder: Path, overwrite: bool = False) -> None:
-    """Refuses, before the work starts, a folder that holds something or cannot be written."""
-    if folder.exists() and not folder.is_dir():
-        raise NotADirectoryError(f"{folder}: the output must be a folder, and this is a file")
-    if not overwrite and folder.exists() and any(folder.iterdir()):
-        raise FileExistsError(
-            f"{folder}: the output folder already holds other work; choose a new or empty one"
-        )
-    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
-    try:
-        tempfile.TemporaryFile(dir=nearest).close()
-    except OSError as error:
-        raise OSError(f"{folder}: cannot write there ({error.strerror})") from None

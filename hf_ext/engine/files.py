@@ -2,12 +2,14 @@
 
 import json
 import os
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from hf_ext.bpe.patterns import Pattern
 from hf_ext.engine import recipes
+from hf_ext.engine.downloading import download
 from hf_ext.engine.engine import Engine
 from hf_ext.engine.options import Spec
 
@@ -44,34 +46,28 @@ def locate(name: str | os.PathLike[str], subfolder: str | None = None, **hub_opt
         return Located((Path(name),), None)
     for files in ((TOKENIZER_FILE,), _OLD_FILES):
         wanted = [f"{subfolder}/{file}" if subfolder else file for file in files + _SETTINGS_FILES]
-        root = Path(name) if os.path.isdir(name) else _download(name, wanted, hub_options)
-        folder = root / (subfolder or "")
-        if all((folder / file).is_file() for file in files):
+        root = Path(name) if os.path.isdir(name) else download(name, wanted, subfolder, hub_options)
+        folder = root and root / (subfolder or "")
+        if folder and all((folder / file).is_file() for file in files):
             return Located(tuple(folder / file for file in files), folder)
     raise FileNotFoundError(
         f"{Path(name, subfolder or '')}: found neither tokenizer.json nor vocab.json with merges.txt"
     )
 
 
-def _download(name: str | os.PathLike[str], patterns: list[str], hub_options: dict[str, Any]) -> Path:
-    from huggingface_hub import errors, snapshot_download
-    from huggingface_hub.utils import tqdm
-
-    class Silent(tqdm):  # type: ignore[misc,unused-ignore]
-        def __init__(self, *args: Any, **kwargs: Any) -> None:
-            super().__init__(*args, **kwargs | {"disable": True})
-
-    if isinstance(name, os.PathLike) or name.endswith(".json"):
-        raise FileNotFoundError(f"{name}: no such file or folder")
+def check_output_folder(folder: Path, overwrite: bool = False) -> None:
+    """Refuses, before the work starts, a folder that holds something or cannot be written."""
+    if folder.exists() and not folder.is_dir():
+        raise NotADirectoryError(f"{folder}: the output must be a folder, and this is a file")
+    if not overwrite and folder.exists() and any(folder.iterdir()):
+        raise FileExistsError(
+            f"{folder}: the output folder already holds other work; choose a new or empty one"
+        )
+    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
     try:
-        return Path(snapshot_download(name, allow_patterns=patterns, tqdm_class=Silent, **hub_options))
-    except errors.HFValidationError:
-        raise FileNotFoundError(f"{name}: no such file or folder") from None
-    except (errors.HfHubHTTPError, errors.LocalEntryNotFoundError) as error:
-        reason = str(error).strip().splitlines()[0]
-        raise OSError(
-            f"{name}: no such file or folder, and it cannot be fetched from the Hub ({reason})"
-        ) from error
+        tempfile.TemporaryFile(dir=nearest).close()
+    except OSError as error:
+        raise OSError(f"{folder}: cannot write there ({error.strerror})") from None
 
 
 def read_text(path: Path) -> str:
