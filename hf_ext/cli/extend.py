@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from hf_ext.cli.push import Private, Push, upload_or_advise
 from hf_ext.cli.terminal import AsJson, Field, tell, write, write_json
 
 _INTERRUPTED = 130
@@ -35,15 +36,19 @@ def extend(
     device_map: Annotated[str | None, typer.Option(help="As in transformers, such as auto.")] = None,
     offload_folder: Annotated[Path | None, typer.Option(help="Where layers may go on disk.")] = None,
     field: Field = None,
+    push: Push = None,
+    private: Private = False,
     as_json: AsJson = False,
 ) -> None:
     """Add tokens for a new language to a model, train their rows, and report what changed."""
-    from hf_ext.extending import checks, pipeline
+    from hf_ext.extending import checks, pipeline, publishing
     from hf_ext.model.load import load
+    from hf_ext.tokenizer.hub import check_access
 
     # `extend` checks these too, but by then a large model has been downloaded and loaded.
     checks.check_amounts(new_tokens, minutes, steps, batch_size)
     checks.check_output(output, resume)
+    repo = None if push is None else check_access(push)
     report = pipeline.extend(
         *load(model, device_map=device_map, offload_folder=offload_folder),
         files,
@@ -65,3 +70,6 @@ def extend(
     if report.interrupted:
         tell("To go on training, run the same command with --resume.")
         raise typer.Exit(_INTERRUPTED)
+    publishing.write_card(output, report, model, repo)
+    if repo:
+        tell(f"Uploaded to {upload_or_advise(output, repo, private)}")

@@ -5,7 +5,8 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from hf_ext.cli.terminal import AsJson, Field, check_output_folder, write, write_json
+from hf_ext.cli.push import Portable, Private, Push, upload_or_advise
+from hf_ext.cli.terminal import AsJson, Field, tell, write, write_json
 
 
 def train(
@@ -37,10 +38,14 @@ def train(
         typer.Option(help="For byte-bpe: how text is cut into words. [default: gpt2]"),
     ] = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the folder's tokenizer.")] = False,
+    portable: Portable = False,
+    push: Push = None,
+    private: Private = False,
     as_json: AsJson = False,
 ) -> None:
     """Train a tokenizer on text or JSON Lines, plain, .gz or .xz."""
-    from hf_ext.engine.files import read_text
+    from hf_ext.engine.files import check_output_folder, read_text
+    from hf_ext.tokenizer import cards, hub
     from hf_ext.tokenizer.kinds import KINDS
 
     options: dict[str, Any] = {}
@@ -52,6 +57,7 @@ def train(
     if chat_template:
         options["chat_template"] = read_text(Path(chat_template))
     check_output_folder(output, overwrite)
+    repo = None if push is None else hub.check_access(push)
 
     tokenizer = KINDS[kind].train(
         files,
@@ -65,9 +71,14 @@ def train(
         unk_token=unk_token,
         **options,
     )
-    tokenizer.save_pretrained(output)
+    tokenizer.save_pretrained(output, portable=portable)
     name = type(tokenizer).__name__
     if as_json:
         write_json({"class": name, "vocab_size": len(tokenizer), "output": str(output)})
     else:
         write(f"Saved a {name} of {len(tokenizer):,} tokens to {output}\n")
+    if repo:
+        # A pipe cannot be read again.
+        sample = cards.sample_of([file for file in files if file.is_file() or file.is_dir()], field)
+        cards.write_tokenizer_card(output, tokenizer, repo, sample)
+        tell(f"Uploaded to {upload_or_advise(output, repo, private, tokenizer_only=True)}")

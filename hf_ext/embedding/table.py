@@ -12,12 +12,11 @@ from safetensors import safe_open
 from safetensors.torch import save_file
 from torch import nn
 from transformers import PreTrainedTokenizerBase
-from transformers.utils.hub import PushToHubMixin
 
 from hf_ext.embedding import geometry
 from hf_ext.embedding.checkpoint import TABLE_FILE, TABLE_KEY, locate_table
 from hf_ext.embedding.placement import read_weight
-from hf_ext.tokenizer import load_tokenizer
+from hf_ext.tokenizer import cards, hub, load_tokenizer
 
 
 class Neighbour(NamedTuple):
@@ -28,7 +27,7 @@ class Neighbour(NamedTuple):
     cosine: float
 
 
-class TokenEmbedding(nn.Embedding, PushToHubMixin):
+class TokenEmbedding(nn.Embedding):
     """An `nn.Embedding` that can be asked about text. It computes and saves as an ordinary table.
 
     Wherever a method takes a token, pass an id or a text. A text stands for the mean of its tokens' rows.
@@ -85,6 +84,22 @@ class TokenEmbedding(nn.Embedding, PushToHubMixin):
         folder.mkdir(parents=True, exist_ok=True)
         save_file({TABLE_KEY: self._table().contiguous()}, folder / TABLE_FILE, {"format": "pt"})
         tokenizer.save_pretrained(folder)
+
+    def push_to_hub(self, repo_id: str, **options: Any) -> str:
+        """Upload the table, the tokenizer and a card: `table.push_to_hub("me/table", private=True)`."""
+
+        def fill(folder: Path, name: str) -> None:
+            self.save_pretrained(folder)
+            cards.write_card(
+                folder,
+                "embedding.md",
+                name,
+                {"tags": ["embeddings"]},
+                table=self._table(),
+                tokens=len(self._require_tokenizer()),
+            )
+
+        return hub.push(repo_id, fill, **options)
 
     def cosine(self, a: int | str, b: int | str) -> float:
         """The cosine between two tokens: `table.cosine(" cat", " dog")`."""

@@ -7,7 +7,6 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
-import tokenizers
 from transformers.tokenization_utils_base import PreTrainedTokenizerBase
 
 from hf_ext.corpus import Source
@@ -16,10 +15,11 @@ from hf_ext.engine.engine import Engine
 from hf_ext.engine.merging import Corpus
 from hf_ext.engine.stages import with_prefix_space
 from hf_ext.engine.training import Request
+from hf_ext.tokenizer import cards, hub
 from hf_ext.tokenizer.calls import check_policy
 from hf_ext.tokenizer.chat import ChatMethods
 from hf_ext.tokenizer.feeding import feeding
-from hf_ext.tokenizer.saving import save_staged
+from hf_ext.tokenizer.saving import make_portable, save_staged
 from hf_ext.tokenizer.vocabulary import as_added
 
 # What AutoTokenizer and pipelines pass along that concerns only them.
@@ -33,6 +33,13 @@ class EngineName(str):
 
     def __repr__(self) -> str:
         return f"{str(self)!r} ({self.reason})"
+
+
+class _WarningsGiven(dict[str, bool]):
+    """transformers and its collators note here what they have warned of. Pickles and hashes leave it out."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _WarningsGiven, ()
 
 
 def read_pretrained(name: str | os.PathLike[str], options: dict[str, Any]) -> tuple[Engine, dict[str, Any]]:
@@ -63,11 +70,12 @@ class Tokenizer(ChatMethods):
         *,
         vocab_file: str | os.PathLike[str] | None = None,
         merges_file: str | os.PathLike[str] | None = None,
-        tokenizer_object: tokenizers.Tokenizer | Engine | None = None,
         missing_bytes: str = "warn",
         **kwargs: Any,
     ) -> None:
-        engine = self._engine_from(tokenizer_file, vocab_file, merges_file, tokenizer_object)
+        engine = self._engine_from(
+            tokenizer_file, vocab_file, merges_file, kwargs.pop("tokenizer_object", None)
+        )
         if (prefix_space := kwargs.pop("add_prefix_space", None)) is not None:
             engine = engine.with_stages(with_prefix_space(engine.spec, prefix_space))
         self._engine = engine
@@ -77,7 +85,9 @@ class Tokenizer(ChatMethods):
         kwargs = {key: value for key, value in kwargs.items() if key not in _LOADER_ARGUMENTS}
 
         # PreTrainedTokenizer's own constructor only sets up the Python pipeline that the engine replaces.
-        PreTrainedTokenizerBase.__init__(self, **kwargs | {"backend": "tokenizers"})
+        own = {"backend": "tokenizers", "missing_bytes": missing_bytes}
+        PreTrainedTokenizerBase.__init__(self, **kwargs | own)
+        self.deprecation_warnings = _WarningsGiven()
         special = [*filter(None, self._special_tokens_map.values()), *self._extra_special_tokens]
         tokens = [as_added(token, False) for _, token in listed] + [
             as_added(token, True) for token in special
@@ -172,28 +182,56 @@ class Tokenizer(ChatMethods):
         legacy_format: bool | None = None,
         filename_prefix: str | None = None,
         push_to_hub: bool = False,
+        *,
+        portable: bool = False,
         **kwargs: Any,
     ) -> tuple[str, ...]:
-        """Writes tokenizer.json, tokenizer_config.json and the chat templates. Other files are left alone."""
+        """Writes tokenizer.json, tokenizer_config.json and the chat templates. Other files are left alone.
+
+        A `portable` save names the stock class in place of ours, so that transformers 4.57 loads it too.
+        """
+        prefix = f"{filename_prefix}-" if filename_prefix else ""
         # transformers saves the present value of just those settings that the constructor was given.
         saved = self._with_engine(self._engine)
         names = ("padding_side", "truncation_side", "model_input_names", "split_special_tokens")
-        saved.init_kwargs |= dict.fromkeys(
-            (*names, "clean_up_tokenization_spaces", "missing_bytes", *settings.ROLES)
-        )
+        saved.init_kwargs |= dict.fromkeys((*names, "clean_up_tokenization_spaces", *settings.ROLES))
 
         def write(stage: Path) -> None:
             jinja_files = kwargs.get("save_jinja_files", True)
             PreTrainedTokenizerBase.save_pretrained(
                 saved, stage, None, filename_prefix, save_jinja_files=jinja_files
             )
+            if portable:
+                make_portable(stage / (prefix + files.CONFIG_FILE))
 
         folder = Path(save_directory)
-        written = save_staged(folder, f"{filename_prefix}-" if filename_prefix else "", write)
+        written = save_staged(folder, prefix, write)
         if push_to_hub:
             options = {key: kwargs[key] for key in ("commit_message", "private", "token") if key in kwargs}
-            self.push_to_hub(kwargs.get("repo_id", folder.name), **options)
+            self.push_to_hub(kwargs.get("repo_id", folder.resolve().name), portable=portable, **options)
         return written
+
+    def push_to_hub(
+        self,
+        repo_id: str,
+        *,
+        sample: Source = (),
+        portable: bool = False,
+        tags: list[str] | None = None,
+        max_shard_size: object = None,
+        **options: Any,
+    ) -> str:
+        """`tokenizer.push_to_hub("me/mine")` uploads it with a model card, and returns the commit.
+
+        The card gives the bytes per token of `sample`, files or texts. A card that a person wrote stays.
+        `private`, `token`, `revision`, `create_pr` and `commit_message` are as in transformers.
+        """
+
+        def fill(folder: Path, name: str) -> None:
+            self.save_pretrained(folder, portable=portable)
+            cards.write_tokenizer_card(folder, self, name, cards.sample_of(sample), tags)
+
+        return hub.push(repo_id, fill, **options)
 
     def _save_pretrained(
         self,

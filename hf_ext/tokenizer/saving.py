@@ -1,5 +1,6 @@
 """Replacing a folder's tokenizer so that a kill or a full disk never leaves a mix that loads."""
 
+import json
 import os
 import tempfile
 from collections.abc import Callable
@@ -20,7 +21,7 @@ def save_staged(folder: Path, prefix: str, write: Callable[[Path], object]) -> t
         others = sorted({path.relative_to(stage) for path in stage.rglob("*") if path.is_file()} - {config})
         marker = stage / "marker"
         marker.write_text(UNFINISHED_SAVE)
-        for file in (*others, config, marker):
+        for file in (*others, config, Path(marker.name)):
             _flush(stage / file)
 
         # Without a config the other files would still load, so an unreadable one guards them.
@@ -34,6 +35,16 @@ def save_staged(folder: Path, prefix: str, write: Callable[[Path], object]) -> t
             (folder / file).parent.mkdir(exist_ok=True)
             (stage / file).replace(folder / file)
     return tuple(str(folder / file) for file in (config, *others))
+
+
+def make_portable(path: Path) -> None:
+    """Rewrites a tokenizer_config.json in the words that transformers 4 and 5 both read."""
+    config = json.loads(path.read_bytes()) | {"tokenizer_class": "PreTrainedTokenizerFast"}
+    if extra := config.pop("extra_special_tokens", None):
+        config["additional_special_tokens"] = extra
+    if named := config.pop("model_specific_special_tokens", None):
+        config["extra_special_tokens"] = named
+    path.write_bytes(json.dumps(config, indent=2, sort_keys=True, ensure_ascii=False).encode() + b"\n")
 
 
 def _flush(path: Path) -> None:

@@ -1,0 +1,50 @@
+"""`hf-ext push`: a saved folder to the Hub. `train --push` and `extend --push` end with it."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from hf_ext.cli.terminal import AsJson, write, write_json
+
+Push = Annotated[str | None, typer.Option(metavar="REPO", help="Upload the result to this Hub repository.")]
+Private = Annotated[bool, typer.Option("--private", help="Make a new Hub repository private.")]
+Portable = Annotated[bool, typer.Option("--portable", help="Save so that transformers 4.57 loads it too.")]
+
+
+def push(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A folder that hf-ext saved.")],
+    repo: Annotated[str, typer.Argument(metavar="REPO", help="Such as me/my-tokenizer.")],
+    private: Private = False,
+    tokenizer_only: Annotated[
+        bool, typer.Option("--tokenizer-only", help="Leave out the weights and the model's config.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Upload a folder's tokenizer, weights and card. Other files stay here."""
+    from hf_ext.engine import settings
+    from hf_ext.tokenizer.hub import check_access
+
+    if not folder.is_dir():
+        raise NotADirectoryError(f"{folder}: no such folder")
+    settings.load(folder)
+    url = upload_or_advise(folder, check_access(repo), private, tokenizer_only)
+    if as_json:
+        write_json({"url": url})
+    else:
+        write(f"Uploaded to {url}\n")
+
+
+def upload_or_advise(folder: Path, repo: str, private: bool, tokenizer_only: bool = False) -> str:
+    """Returns the repository's address. An error holds the command that tries again."""
+    from hf_ext.tokenizer import hub
+
+    patterns = hub.TOKENIZER_FILES if tokenizer_only else hub.ALL_FILES
+    try:
+        commit: Any = hub.upload(folder, repo, patterns, private=private or None)
+    except OSError as error:
+        flags = [flag for flag, on in (("--private", private), ("--tokenizer-only", tokenizer_only)) if on]
+        retry = shlex.join(["hf-ext", "push", str(folder.absolute()), repo, *flags])
+        raise OSError(f"{error}. The work is saved in {folder}; to try again, run: {retry}") from error
+    return str(commit.repo_url)

@@ -1,0 +1,86 @@
+"""Model cards: writing them from templates/cards, and telling ours from a user's own."""
+
+import hashlib
+import re
+from collections.abc import Iterable
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from hf_ext.corpus import Source, batches, read_documents
+from hf_ext.tokenizer.calls import CallMethods
+
+CARD_FILE = "README.md"
+_SAMPLE_CHARACTERS = 1 << 20
+_SEAL = "\n<!-- hf-ext replaces this card on the next upload, unless it has been edited. {} -->\n"
+
+
+def write_card(
+    folder: Path, template: str, repo_id: str | None, metadata: dict[str, Any], **facts: Any
+) -> None:
+    """Writes README.md, unless a user's own is there. `metadata` becomes the YAML header."""
+    from huggingface_hub import ModelCardData
+
+    path = folder / CARD_FILE
+    if path.exists() and not is_generated(path):
+        return
+    environment = jinja2.Environment(
+        finalize=_as_text, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters["number"] = lambda value, digits=0: _Verbatim(f"{value:,.{digits}f}")
+    source = (files("hf_ext.templates") / "cards" / template).read_text("utf-8")
+    # The Hub's own check of the name has left nothing in it that could end a code block.
+    body = environment.from_string(source).render(facts, repo=_Verbatim(repo_id or "NAME_OF_THIS_REPOSITORY"))
+    metadata = metadata | {"tags": ["hf-ext", *(metadata.get("tags") or ())]}
+    card = f"---\n{ModelCardData(library_name='transformers', **metadata).to_yaml()}\n---\n\n{body}\n"
+    path.write_bytes(_sealed(card.encode()))
+
+
+def is_generated(path: Path) -> bool:
+    """Whether this is a card of ours that nobody has edited."""
+    card = path.read_bytes().replace(b"\r\n", b"\n")
+    return card == _sealed(card[: -len(_sealed(b""))])
+
+
+def write_tokenizer_card(
+    folder: Path,
+    tokenizer: CallMethods,
+    repo_id: str,
+    sample: Iterable[str] = (),
+    tags: list[str] | None = None,
+) -> None:
+    """The card says how well the tokenizer packs the texts of `sample`, if there are any."""
+    texts = list(sample)
+    write_card(
+        folder,
+        "tokenizer.md",
+        repo_id,
+        {"tags": ["tokenizer", *(tags or ())]},
+        kind=type(tokenizer).__name__,
+        tokenizer=tokenizer,
+        sample_bytes=sum(len(text.encode()) for text in texts),
+        sample_tokens=len(tokenizer.encode_flat(texts, add_special_tokens=False).ids) if texts else 0,
+    )
+
+
+def sample_of(source: Source, field: str | None = None) -> tuple[str, ...]:
+    """The first documents of a corpus, about a million characters."""
+    return next(batches(read_documents(source, field), _SAMPLE_CHARACTERS), ())
+
+
+class _Verbatim(str):
+    """Goes into the page as it is."""
+
+
+def _as_text(value: object) -> str:
+    """Spelled so that Markdown shows it, and obeys none of it."""
+    if isinstance(value, _Verbatim):
+        return value
+    visible = "".join(char if char.isprintable() else repr(char)[1:-1] for char in str(value))
+    return re.sub(r"[!#$&*<>@\[\\\]_`|~]|:(?! )", r"\\\g<0>", visible)
+
+
+def _sealed(card: bytes) -> bytes:
+    return card + _SEAL.format(hashlib.sha256(card).hexdigest()[:16]).encode()
