@@ -19,6 +19,11 @@ if TYPE_CHECKING:
     from hf_ext.model.generate import generate, stream
     from hf_ext.model.load import load
     from hf_ext.model.templates import set_chat_template
+    from hf_ext.reports.checking import check
+    from hf_ext.reports.explaining import explain
+    from hf_ext.reports.mapping import token_map
+    from hf_ext.reports.similarity import similar
+    from hf_ext.reports.statistics import stats
     from hf_ext.tokenizer import (
         ByteBPETokenizer,
         CharBPETokenizer,
@@ -46,8 +51,10 @@ _MODULES = {
     "WordPieceTokenizer": "tokenizer",
     "WordTokenizer": "tokenizer",
     "attach": "embedding.attach",
+    "check": "reports.checking",
     "compress": "bpe.compression",
     "expand": "bpe.compression",
+    "explain": "reports.explaining",
     "extend": "extending.pipeline",
     "generate": "model.generate",
     "grow_embeddings": "embedding.growth",
@@ -57,7 +64,10 @@ _MODULES = {
     "push_to_hub": "extending.publishing",
     "set_chat_template": "model.templates",
     "shift_window": "tokenizer.batches",
+    "similar": "reports.similarity",
+    "stats": "reports.statistics",
     "stream": "model.generate",
+    "token_map": "reports.mapping",
     "train_new_rows": "embedding.extended",
 }
 
@@ -74,8 +84,10 @@ __all__ = [
     "WordPieceTokenizer",
     "WordTokenizer",
     "attach",
+    "check",
     "compress",
     "expand",
+    "explain",
     "extend",
     "generate",
     "grow_embeddings",
@@ -85,7 +97,10 @@ __all__ = [
     "push_to_hub",
     "set_chat_template",
     "shift_window",
+    "similar",
+    "stats",
     "stream",
+    "token_map",
     "train_new_rows",
 ]
 

@@ -10,10 +10,15 @@ import warnings
 import typer
 
 from hf_ext.cli.chat import chat
+from hf_ext.cli.check import check
 from hf_ext.cli.decode import decode
 from hf_ext.cli.encode import encode
+from hf_ext.cli.explain import explain
 from hf_ext.cli.extend import extend
+from hf_ext.cli.map import map_
 from hf_ext.cli.push import push
+from hf_ext.cli.similar import similar
+from hf_ext.cli.stats import ManyTexts, stats
 from hf_ext.cli.terminal import tell
 from hf_ext.cli.train import train
 
@@ -29,6 +34,11 @@ app.command()(train)
 app.command()(extend)
 app.command()(encode)
 app.command(context_settings={"ignore_unknown_options": True})(decode)  # -100 is an id
+app.command()(explain)
+app.command(cls=ManyTexts)(stats)
+app.command()(similar)
+app.command("map")(map_)
+app.command()(check)
 app.command()(push)
 
 

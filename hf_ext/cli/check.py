@@ -1,0 +1,28 @@
+"""`hf-ext check`: what will bite in a tokenizer and its model."""
+
+from typing import Annotated
+
+import typer
+
+from hf_ext.cli.showing import show
+from hf_ext.cli.terminal import AsJson, Model
+
+FOUND_ERRORS = 1
+FOUND_WARNINGS = 3  # 2 is a wrong command line
+
+
+def check(
+    model: Model,
+    strict: Annotated[bool, typer.Option("--strict", help="Fail on warnings too, with status 3.")] = False,
+    skip: Annotated[
+        list[str] | None, typer.Option(metavar="CHECK", help="Leave out a check, by name; repeatable.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Find what will bite, with an example and a remedy. The exit status is 1 for errors, 0 for warnings."""
+    from hf_ext.reports.checking import check
+
+    report = check(model, skip or ())
+    show(report, as_json)
+    if report.errors or (strict and report.warnings):
+        raise typer.Exit(FOUND_ERRORS if report.errors else FOUND_WARNINGS)

@@ -1,0 +1,56 @@
+"""`hf-ext explain`: why a text was cut as it was."""
+
+import json
+import sys
+from typing import Annotated, Any
+
+import typer
+
+from hf_ext.cli.showing import Html, check_output_file, show
+from hf_ext.cli.terminal import AsJson, Model
+
+_LARGEST_INPUT = 1 << 20  # bytes; far more than can be drawn
+
+
+def explain(
+    model: Model,
+    text: Annotated[
+        str | None, typer.Argument(metavar="[TEXT]", help="[default: standard input]", show_default=False)
+    ] = None,
+    chat: Annotated[
+        bool,
+        typer.Option("--chat", help='TEXT is a JSON list of messages: [{"role": "user", "content": "Hi"}].'),
+    ] = False,
+    special_tokens: Annotated[
+        bool, typer.Option(help="Add those that the tokenizer puts around a text.")
+    ] = True,
+    html: Html = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show the tokens of a text or a chat, the merges that built them, and why others did not happen."""
+    from hf_ext.reports.explaining import explain
+
+    check_output_file(html)
+    text = _read_input() if text is None else text
+    show(explain(model, _messages(text) if chat else text, add_special_tokens=special_tokens), as_json, html)
+
+
+def _read_input() -> str:
+    data = sys.stdin.buffer.read(_LARGEST_INPUT + 1)
+    if len(data) > _LARGEST_INPUT:
+        raise ValueError("standard input is too long to draw; explain a part of it, or measure it with stats")
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise ValueError(f"standard input is not UTF-8 text ({error.reason} at byte {error.start})") from None
+
+
+def _messages(text: str) -> list[Any]:
+    try:
+        value = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"--chat takes a JSON list of messages, and this is not JSON ({error})") from None
+    messages = value.get("messages") if isinstance(value, dict) else value
+    if not isinstance(messages, list):
+        raise ValueError('--chat takes a JSON list of messages, or an object with such a list as "messages"')
+    return messages

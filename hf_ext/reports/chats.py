@@ -1,0 +1,117 @@
+"""Explaining a chat: rendered as training would see it, with its turns and its assistant mask."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from hf_ext.chat.controls import renamed
+from hf_ext.chat.extents import Span, find_extents
+from hf_ext.chat.marks import free_marks
+from hf_ext.chat.messages import Message, checked, strings
+from hf_ext.engine.engine import Engine
+from hf_ext.reports.explanation import Explanation, Token, Turn
+from hf_ext.reports.subject import Subject, plain_ids
+from hf_ext.reports.texts import check_length, explain_text
+from hf_ext.reports.wording import prose, say
+
+
+def explain_chat(subject: Subject, conversation: Sequence[Any]) -> Explanation:
+    """The generation prompt is added unless the assistant spoke last."""
+    if not subject.settings.get("chat_template"):
+        raise ValueError(f"{subject.name} has no chat template, so it can explain only plain text")
+    tokenizer = subject.tokenizer()
+    messages = checked(conversation, tokenizer.get_chat_template())
+    check_length(len(messages) + sum(map(len, strings([message.get("content") for message in messages]))))
+    prompt = messages[-1].get("role") != "assistant"
+
+    def render(messages: list[Message], prompt: bool) -> str:
+        return tokenizer.apply_chat_template(messages, add_generation_prompt=prompt, tokenize=False)
+
+    def encode(mask: bool) -> Any:
+        with warnings.catch_warnings(action="ignore"):  # the explanation names what is dropped
+            return tokenizer.apply_chat_template(
+                messages,
+                add_generation_prompt=prompt,
+                sanitize_control_tokens=True,
+                return_assistant_tokens_mask=mask,
+                tokenizer_kwargs={"return_offsets_mapping": True, "verbose": False},
+            )
+
+    text = render(messages, prompt)
+    check_length(len(text))
+    notes = []
+    try:
+        encoded = encode(mask=True)
+    except ValueError as error:
+        encoded = encode(mask=False)
+        notes.append(say("There is no assistant mask: {}", prose(str(error))))
+
+    disguise = None
+    if plain_ids(subject.engine, text) != encoded["input_ids"]:
+        disguise = _disguise(subject.engine, text, encoded["input_ids"], encoded["offset_mapping"])
+        notes.append(
+            say("A message holds a control token. It stays text, as with {}.", "sanitize_control_tokens=True")
+        )
+    explanation = explain_text(subject.name, subject.engine, text, False, disguise)
+    if explanation.ids != encoded["input_ids"]:
+        raise ValueError(
+            "the template rewrites a control token that a message holds; take it out of the message"
+        )
+    tokens = explanation.tokens
+    if "assistant_masks" in encoded:
+        tokens = [
+            replace(token, assistant=bool(bit))
+            for token, bit in zip(tokens, encoded["assistant_masks"], strict=True)
+        ]
+    extents = find_extents(
+        render, messages, text, prompt, next(free_marks(text + "".join(strings(messages))))
+    )
+    turns = list(_turns(messages, extents, tokens, text, prompt))
+    return replace(explanation, tokens=tokens, turns=turns, notes=notes + explanation.notes)
+
+
+def _disguise(
+    engine: Engine, text: str, ids: list[int], offsets: list[tuple[int, int]]
+) -> tuple[Engine, str]:
+    """An engine and a text in which only the added tokens that the safe encoding found can match."""
+    firsts = sorted({token[0] for token in engine.added})
+    marks = dict(zip(firsts, free_marks(text), strict=False))
+    names = {token: marks[token[0]] + token[1:] for token in engine.added if token in text}
+    marked = list(text)
+    for id_, (start, _) in zip(ids, offsets, strict=True):
+        if (token := engine.id_to_token(id_)) in names and (at := text.find(token, start)) >= 0:
+            marked[at] = names[token][0]
+    return renamed(engine, names), "".join(marked)
+
+
+def _turns(
+    messages: list[Message], extents: list[Span | None], tokens: list[Token], text: str, prompt: bool
+) -> Iterator[Turn]:
+    """A turn runs through the first added token after its content, and the whitespace after that."""
+    placed = [(str(m.get("role", "")), extent) for m, extent in zip(messages, extents, strict=True) if extent]
+    placed.sort(key=lambda pair: pair[1])
+    controls = [token for token in tokens if token.kind == "added" and token.token.strip()]
+    mask_ends = {token.end for token in tokens if token.assistant}
+
+    def past_whitespace(end: int, limit: int) -> int:
+        return next(
+            (t.start for t in tokens if end <= t.start < limit and text[t.start : t.end].strip()), limit
+        )
+
+    start = 0
+    limits = [extent.start for _, extent in placed[1:]] + [len(text)]
+    for (role, extent), limit in zip(placed, limits, strict=False):
+        done = max([extent.end, *(end - 1 for end in mask_ends if role == "assistant" and end <= limit)])
+        stop = next((token for token in controls if done < token.end <= limit), None)
+        if start == 0 and stop:
+            # A system turn of the template's own ends as the others do.
+            own = [token.end for token in controls if token.id == stop.id and token.end <= extent.start]
+            if own:
+                start = past_whitespace(own[-1], extent.start)
+                yield Turn("(template)", 0, start)
+        end = max(start, past_whitespace(stop.end if stop else done, limit))
+        yield Turn(role, start, end)
+        start = end
+    if start < len(text):
+        yield Turn("(prompt)" if prompt and placed else "(template)", start, len(text))

@@ -1,0 +1,42 @@
+"""`check`: runs every check on a tokenizer and its model."""
+
+from collections.abc import Callable, Collection
+
+from hf_ext.reports import check_chat, check_stock, check_table, check_vocabulary
+from hf_ext.reports.findings import Checkup, Finding, NotApplicable
+from hf_ext.reports.subject import Model, Subject, open_subject
+
+CHECKS: dict[str, Callable[[Subject], list[Finding]]] = {
+    "missing-bytes": check_vocabulary.missing_bytes,
+    "unreachable-tokens": check_vocabulary.unreachable_tokens,
+    "auto-tokenizer": check_stock.auto_tokenizer,
+    "pad-is-eos": check_chat.pad_is_eos,
+    "doubled-bos": check_chat.doubled_bos,
+    "table-size": check_table.table_size,
+    "assistant-mask": check_chat.assistant_mask,
+}
+
+
+def check(model: Model, skip: Collection[str] = ()) -> Checkup:
+    """What will bite, with an example and a remedy for each: `check("HuggingFaceTB/SmolLM2-135M-Instruct")`.
+
+    `skip` names checks to leave out, such as "pad-is-eos".
+    """
+    if unknown := [name for name in ([skip] if isinstance(skip, str) else skip) if name not in CHECKS]:
+        raise ValueError(f"there is no check named {unknown[0]!r}; the checks are {', '.join(CHECKS)}")
+    subject = open_subject(model)
+    findings, passed, skipped = [], [], {}
+    for name, run in CHECKS.items():
+        try:
+            if name in skip:
+                raise NotApplicable("as asked")
+            found = run(subject)
+        except NotApplicable as reason:
+            skipped[name] = str(reason)
+            continue
+        findings += found
+        if not found:
+            passed.append(name)
+    findings.sort(key=lambda finding: finding.severity != "error")
+    errors = sum(finding.severity == "error" for finding in findings)
+    return Checkup(subject.name, errors, len(findings) - errors, findings, passed, skipped)

@@ -1,0 +1,26 @@
+"""`explain`: why a text or a chat was cut as it was."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from hf_ext.corpus import check_text
+from hf_ext.reports.chats import explain_chat
+from hf_ext.reports.explanation import Explanation
+from hf_ext.reports.subject import Model, open_subject
+from hf_ext.reports.texts import check_length, explain_text
+
+
+def explain(
+    model: Model, text: str | Sequence[Mapping[str, Any]], *, add_special_tokens: bool = True
+) -> Explanation:
+    """The tokens, the merges and the gaps of a text: `explain("HuggingFaceTB/SmolLM2-135M", " Wikipedia")`.
+
+    `model` is a name, a folder or a tokenizer. A list of messages in place of the text is rendered by the
+    chat template, and shown with its assistant mask.
+    """
+    if isinstance(text, list | tuple):
+        return explain_chat(open_subject(model), text)
+    text = check_text(text, "the text")
+    check_length(len(text))
+    subject = open_subject(model)
+    return explain_text(subject.name, subject.engine, text, add_special_tokens)

@@ -1,0 +1,124 @@
+"""`token_map`: the table laid out in the plane by t-SNE, as a page to explore."""
+
+import base64
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from markupsafe import Markup
+from numpy.typing import NDArray
+
+from hf_ext.embedding.geometry import Rows, project
+from hf_ext.reports.neighbours import all_nearest
+from hf_ext.reports.report import Report
+from hf_ext.reports.tables import WithTable, open_table
+from hf_ext.reports.wording import token_labels
+
+DEFAULT_TOKENS = 1 << 16  # the time grows with the square of this
+FEWEST_TOKENS = 4
+_LAYOUT_NEIGHBOURS = 24
+_SHOWN_NEIGHBOURS = 10
+# Steps with the attraction exaggerated, which sort out the regions, and then plain steps.
+_STEPS = (125, 275)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class TokenMap(Report):
+    """Row i of each array belongs to id i."""
+
+    model: str
+    vocabulary_size: int
+    labels: list[str]
+    points: Rows
+    neighbours: NDArray[np.int64]
+    cosines: Rows
+
+    _view = "token_map"
+
+    def summary(self) -> str:
+        if len(self.labels) == self.vocabulary_size:
+            return f"all {self.vocabulary_size:,} tokens"
+        return f"the first {len(self.labels):,} of {self.vocabulary_size:,} tokens"
+
+    def to_dict(self) -> dict[str, Any]:
+        points = np.round(self.points.astype(float), 3).tolist()
+        rows = zip(self.labels, points, self.neighbours.tolist(), strict=True)
+        tokens = [
+            {"id": id_, "text": label.replace("␣", " "), "x": x, "y": y, "neighbours": near}
+            for id_, (label, (x, y), near) in enumerate(rows)
+        ]
+        return {"model": self.model, "vocabulary_size": self.vocabulary_size, "tokens": tokens}
+
+    def _repr_html_(self) -> str:
+        """In a frame, because the page has scripts of its own."""
+        frame = (
+            '<iframe srcdoc="{}" sandbox="allow-scripts" style="width:100%;height:640px;border:0"></iframe>'
+        )
+        return str(Markup(frame).format(self.to_html()))
+
+    def _payload(self) -> dict[str, Any]:
+        def packed(array: NDArray[Any], kind: str) -> str:
+            return base64.b64encode(array.astype(kind).tobytes()).decode()
+
+        return {
+            "labels": self.labels,
+            "x": packed(self.points[:, 0], "<f4"),
+            "y": packed(self.points[:, 1], "<f4"),
+            "neighbours": packed(self.neighbours, "<u4"),
+            "hundredths": packed(np.round(self.cosines * 100), "i1"),
+        }
+
+    def _bokeh(self) -> Markup:
+        from bokeh.resources import Resources
+
+        return Markup(Resources("inline", components=["bokeh", "bokeh-api"], log_level="warn").render_js())
+
+
+def token_map(
+    model: WithTable, max_tokens: int = DEFAULT_TOKENS, *, on_progress: Callable[[float], None] | None = None
+) -> TokenMap:
+    """A 2-D map of a table: `token_map("HuggingFaceTB/SmolLM2-135M").save_html("map.html")`.
+
+    `model` is as for `similar`. Of a larger vocabulary it takes the first `max_tokens` ids, which in BPE are
+    the commonest tokens. `on_progress` gets the share of the work that is done.
+    """
+    if max_tokens < FEWEST_TOKENS:
+        raise ValueError(f"a map needs at least {FEWEST_TOKENS} tokens, and max_tokens is {max_tokens}")
+    subject, table = open_table(model)
+    rows = table[:max_tokens]
+    if len(rows) < FEWEST_TOKENS:
+        raise ValueError(
+            f"{subject.name}: a map needs at least {FEWEST_TOKENS} tokens, and it has {len(rows)}"
+        )
+    tell = on_progress or (lambda share: None)
+    ids, cosines = all_nearest(rows, min(_LAYOUT_NEIGHBOURS, len(rows) - 1), lambda share: tell(share / 2))
+    points = _lay_out(rows, ids, cosines, lambda share: tell((1 + share) / 2))
+    labels = token_labels(subject.engine, range(len(rows)))
+    shown = slice(_SHOWN_NEIGHBOURS)
+    return TokenMap(subject.name, len(table), labels, points, ids[:, shown], cosines[:, shown])
+
+
+def _lay_out(rows: Rows, ids: NDArray[np.int64], cosines: Rows, on_progress: Callable[[float], None]) -> Rows:
+    from openTSNE import TSNEEmbedding, affinity, initialization, nearest_neighbors
+
+    distances = np.sqrt(np.maximum(2 - 2 * cosines.astype(float), 0))
+    known = nearest_neighbors.PrecomputedNeighbors(ids, distances)
+    affinities = affinity.PerplexityBasedNN(knn_index=known, perplexity=ids.shape[1] / 3)
+    start = project(rows).astype(float)
+    # The noise parts rows that are equal, such as those of tokens that were never trained.
+    start += np.random.default_rng(0).normal(0, 1e-3, start.shape)
+    layout = TSNEEmbedding(
+        initialization.rescale(start), affinities, random_state=0, negative_gradient_method="auto"
+    )
+    done = 0
+    for steps, exaggeration in zip(_STEPS, (12, 1), strict=True):
+
+        def report(step: int, *_: object, before: int = done) -> None:
+            on_progress((before + step) / sum(_STEPS))
+
+        layout.optimize(
+            steps, exaggeration=exaggeration, inplace=True, callbacks=report, callbacks_every_iters=25
+        )
+        done += steps
+    return np.array(layout, np.float32)

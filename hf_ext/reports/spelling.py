@@ -1,0 +1,65 @@
+"""From a span of a word, as the model gets it, back to bytes, characters and the text."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
+
+from hf_ext.bpe.alphabet import token_bytes
+from hf_ext.reports.merges import Node
+from hf_ext.reports.words import Cut
+
+
+class Spelling:
+    """A word as bytes. In a byte-level word each character stands for one; in others, for its UTF-8."""
+
+    def __init__(self, cut: Cut, byte_level: bool, symbols: list[Node]) -> None:
+        data = bytearray()
+        self._places: list[int] = []  # for each byte: where a node that starts at it starts
+        self._origins: list[tuple[int, int]] = []
+        place = 0
+        for char, origin in zip(cut.text, cut.origins, strict=True):
+            spelled = token_bytes(char) if byte_level else char.encode()
+            data += spelled
+            self._places += range(place, place + len(spelled))
+            self._origins += [origin] * len(spelled)
+            place += len(char.encode())
+        self._data, self._end = bytes(data), place
+        self._kept = {at for symbol in symbols for at in self._span(symbol)}
+        self.dropped = bytes(byte for at, byte in enumerate(data) if at not in self._kept)
+        self._chars = list(self._data.decode(errors="surrogateescape"))
+        self._bounds = [0]
+        for char in self._chars:
+            self._bounds.append(self._bounds[-1] + len(char.encode(errors="surrogateescape")))
+
+    def _span(self, node: Node) -> range:
+        return range(bisect_left(self._places, node.start), bisect_left(self._places, node.end))
+
+    def _held(self, node: Node) -> list[int]:
+        return [at for at in self._span(node) if at in self._kept]
+
+    def bytes_of(self, node: Node) -> bytes:
+        return bytes(self._data[at] for at in self._held(node))
+
+    def origin(self, node: Node) -> tuple[int, int]:
+        origins = [self._origins[at] for at in self._span(node)]
+        return min(start for start, _ in origins), max(end for _, end in origins)
+
+    def characters(self, node: Node) -> tuple[str, str]:
+        """The characters that the node touches, and which bytes it has of those that it splits."""
+        held: dict[int, list[int]] = {}
+        for at in self._held(node):
+            char = bisect_right(self._bounds, at) - 1
+            held.setdefault(char, []).append(at - self._bounds[char] + 1)
+        parts = []
+        for char, numbers in held.items():
+            size = self._bounds[char + 1] - self._bounds[char]
+            if len(numbers) < size:
+                which = f"byte {numbers[0]}" if len(numbers) == 1 else f"bytes {numbers[0]}-{numbers[-1]}"
+                parts.append(f"{which} of {size}")
+        return "".join(self._chars[char] for char in held), ", ".join(parts)
+
+    def wide_characters(self) -> Iterator[tuple[str, int, int]]:
+        """Each character of several bytes, with its span as nodes count it."""
+        places = [*self._places, self._end]
+        for char, start, end in zip(self._chars, self._bounds, self._bounds[1:], strict=False):
+            if end - start > 1:
+                yield char, places[start], places[end]

@@ -1,0 +1,154 @@
+"""How each kind of model cut one word, in sentences."""
+
+from bisect import bisect_left
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+from hf_ext.bpe.alphabet import token_bytes
+from hf_ext.engine.engine import Engine
+from hf_ext.engine.stages import is_byte_level
+from hf_ext.reports.explanation import Merge, Tree
+from hf_ext.reports.merges import Loss, Node, Rules, roots
+from hf_ext.reports.subject import unknown_id
+from hf_ext.reports.wording import BYTE_TOKEN, Sentence, listed, readable, say, visible
+
+DEEPEST_TREE = 100
+
+
+@dataclass(frozen=True)
+class Story:
+    nodes: list[Node]  # one for each token
+    reasons: list[tuple[str, Sentence]]  # the cause and the reason of each gap between them
+    symbols: list[Node] = field(default_factory=list)
+    merges: list[Merge] = field(default_factory=list)
+    note: Sentence | None = None
+
+
+class Teller:
+    def __init__(self, engine: Engine) -> None:
+        self.engine = engine
+        self.byte_level = is_byte_level(engine.spec)
+        self.unknown = unknown_id(engine)
+        self.rules = Rules(engine.vocabulary) if engine.vocabulary.kind == "BPE" else None
+
+    def label(self, token: str) -> str:
+        plain = not self.byte_level or token in self.engine.added
+        return visible(self.engine.shown(token)) if plain else readable(token_bytes(token))
+
+    def name(self, id_: int) -> str:
+        return self.label(self.engine.id_to_token(id_) or "")
+
+    def tree(self, node: Node) -> Tree:
+        token = self.engine.shown(self.engine.id_to_token(node.id) or "")
+        return Tree(token, self.name(node.id), node.rank, tuple(map(self.tree, node.children)))
+
+    def score(self, id_: int) -> float | None:
+        vocabulary = self.engine.vocabulary
+        return vocabulary.model["vocab"][id_][1] if vocabulary.kind == "Unigram" else None
+
+    def tell(self, word: str, ids: list[int], tokens: list[str]) -> Story:
+        """`ids` and `tokens` are the library's answer for the word."""
+        if self.rules:
+            return self._merged(self.rules, word, ids)
+        nodes = self._laid_out(word, ids, tokens)
+        why = self._likeliest if self.engine.vocabulary.kind == "Unigram" else self._longest
+        reasons = [self._unspelled(*pair) or why(word, *pair) for pair in pairwise(nodes)]
+        note = None
+        if ids == [self.unknown]:
+            note = say("The vocabulary cannot spell it, so it becomes {}.", self.name(ids[0]))
+        return Story(nodes, reasons, note=note)
+
+    def _merged(self, rules: Rules, word: str, ids: list[int]) -> Story:
+        symbols = rules.spell(word)
+        made = rules.merge(symbols)
+        nodes = roots(symbols)
+        if [node.id for node in nodes] != ids:
+            whole = [Node(id_, 0, len(word.encode())) for id_ in ids]
+            if len(ids) == 1:
+                note = say("The whole word is a token, and this tokenizer takes that without merging.")
+                return Story(whole, [], note=note)
+            # The library emits an unknown token after the byte tokens that follow it in the word.
+            reason = say("The word holds a character that the vocabulary cannot spell.")
+            return Story(whole, [("unknown", reason)] * (len(ids) - 1))
+        if (depth := max((node.depth for node in nodes), default=0)) > DEEPEST_TREE:
+            raise ValueError(f"a token is {depth} merges deep, and a tree is drawn up to {DEEPEST_TREE}")
+        reasons = [self._apart(rules, *pair) for pair in pairwise(nodes)]
+        starts = [symbol.start for symbol in symbols]
+        merges = []
+        for node in made:
+            assert node.rank is not None
+            at = bisect_left(starts, node.start)
+            del starts[at + 1]
+            left, right = (self.name(child.id) for child in node.children)
+            merges.append(Merge(node.rank, left, right, self.name(node.id), at))
+        return Story(nodes, reasons, symbols, merges)
+
+    def _apart(self, rules: Rules, left: Node, right: Node) -> tuple[str, Sentence]:
+        losses = rules.losses(left, right)
+        if not losses and (unspelled := self._unspelled(left, right)):
+            return unspelled
+        sentences = [say("No rule joins {} and {}.", self.name(left.id), self.name(right.id))]
+        if (joined := self._joined(left, right)) is not None:
+            sentences.append(say("{} is a token, but is not made from these two.", self.name(joined)))
+        return "outranked" if losses else "no-rule", listed(sentences + list(map(self._lost, losses)), "\n")
+
+    def rule(self, left: Node, right: Node) -> str:
+        return f"{self.name(left.id)} {self.name(right.id)}"
+
+    def _lost(self, loss: Loss) -> Sentence:
+        rule, winner = self.rule(loss.left, loss.right), self.rule(*loss.winner.children)
+        taken = self.name(loss.taken.id)
+        if loss.rank == loss.winner.rank:
+            return say(
+                "The rule {} (rank {}) exists, but it works from the left and had already taken the {}.",
+                *(rule, loss.rank, taken),
+            )
+        return say(
+            "The rule {} (rank {}) exists, but {} (rank {}) outranks it and took the {}.",
+            *(rule, loss.rank, winner, loss.winner.rank, taken),
+        )
+
+    def _joined(self, left: Node, right: Node) -> int | None:
+        vocabulary = self.engine.vocabulary
+        prefix = vocabulary.model.get("continuing_subword_prefix") or ""
+        return vocabulary.ids.get(
+            vocabulary.tokens[left.id] + vocabulary.tokens[right.id].removeprefix(prefix)
+        )
+
+    def _unspelled(self, *pair: Node) -> tuple[str, Sentence] | None:
+        for node in pair:
+            name = self.name(node.id)
+            if node.id == self.unknown:
+                return "unknown", say("{} stands for text that the vocabulary cannot spell.", name)
+            if self.engine.vocabulary.model.get("byte_fallback") and BYTE_TOKEN.fullmatch(name):
+                return "unknown", say("{} is a byte of a character that has no token of its own.", name)
+        return None
+
+    def _laid_out(self, word: str, ids: list[int], tokens: list[str]) -> list[Node]:
+        """Tokens that spell the word one after another."""
+        if len(ids) == 1:
+            return [Node(ids[0], 0, len(word.encode()))]
+        model = self.engine.vocabulary.model
+        nodes, end = [], 0
+        for id_, token in zip(ids, tokens, strict=True):
+            piece = token.removeprefix(model.get("continuing_subword_prefix", "")) if end else token
+            size = 1 if model.get("byte_fallback") and BYTE_TOKEN.fullmatch(piece) else len(piece.encode())
+            nodes.append(Node(id_, end, end + size))
+            end += size
+        return nodes
+
+    def _longest(self, word: str, left: Node, right: Node) -> tuple[str, Sentence]:
+        rest = self.label(word.encode()[left.start :].decode())
+        return "longest-match", say(
+            "{} is the longest token that fits the start of {}.", self.name(left.id), rest
+        )
+
+    def _likeliest(self, word: str, left: Node, right: Node) -> tuple[str, Sentence]:
+        joined = self._joined(left, right)
+        if joined is None:
+            return "likelihood", say("No token spells {}.", self.name(left.id) + self.name(right.id))
+        total = sum(self.score(node.id) or 0.0 for node in (left, right))
+        return "likelihood", say(
+            "{} is a token, but its score of {} does not beat {}, the sum for these two.",
+            *(self.name(joined), self.score(joined), total),
+        )

@@ -1,0 +1,183 @@
+"""The library's tokens for a text, laid over its characters, with the story of each word."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import pairwise
+
+from hf_ext.engine.engine import Engine
+from hf_ext.engine.options import EncodeOptions
+from hf_ext.engine.recipes import kind_of
+from hf_ext.engine.stages import WORD_END
+from hf_ext.reports.explanation import Character, Explanation, Gap, Token, Word
+from hf_ext.reports.merges import Node
+from hf_ext.reports.spelling import Spelling
+from hf_ext.reports.stories import Story, Teller
+from hf_ext.reports.wording import Sentence, counted, hexadecimal, listed, prose, say
+from hf_ext.reports.words import Cut, cut_words
+
+LONGEST_TEXT = 5000  # characters
+
+_MERGING = "The rule of lowest rank joins two neighbours, again and again, until no rule fits."
+_METHODS = {
+    "byte-bpe": f"Byte-level BPE cuts the text into words, and each word into bytes. {_MERGING}",
+    "bpe": f"BPE starts each word as single characters. {_MERGING}",
+    "wordpiece": "WordPiece takes the longest token that fits the start of a word, again and again.",
+    "unigram": "Unigram gives each token a score, its log probability, and takes the cut with the best sum.",
+    "word": "Each word is looked up whole. There are no merges.",
+    "char": "Each character is one token. There are no merges.",
+}
+
+
+def check_length(length: int) -> None:
+    if not length:
+        raise ValueError("the text is empty, so there is nothing to explain")
+    if length > LONGEST_TEXT:
+        raise ValueError(
+            f"the text is too long to draw: the limit is {LONGEST_TEXT:,} characters; "
+            "explain a part of it, or measure the whole with stats"
+        )
+
+
+def explain_text(
+    name: str, engine: Engine, text: str, add_special_tokens: bool, disguise: tuple[Engine, str] | None = None
+) -> Explanation:
+    """A `disguise` is encoded in place of the text: the same, but with a chat's control tokens renamed."""
+    runner, run = disguise or (engine, text)
+    notes = []
+    if dropout := engine.vocabulary.model.get("dropout"):
+        notes.append(
+            say("This tokenizer skips merges at random (dropout {}). Here none is skipped.", float(dropout))
+        )
+        runner = Engine(runner.spec | {"model": engine.vocabulary.model | {"dropout": None}})
+    encoding = runner.encodings((run,), EncodeOptions(add_special_tokens=add_special_tokens))[0]
+    ids, pieces = encoding.ids, encoding.tokens
+    places: dict[int | None, list[int]] = defaultdict(list)
+    for place, word in enumerate(encoding.word_ids):
+        places[word].append(place)
+
+    teller = Teller(engine)
+    tokens = {place: _added(engine, ids[place], "wrapping", 0, 0) for place in places[None]}
+    reasons: dict[int, tuple[str, Sentence]] = {}
+    cut_at: dict[int, Cut] = {}
+    words, dropped = [], b""
+    characters: dict[tuple[str, str], Character] = {}
+    for number, cut in enumerate(cut_words(runner.spec, run)):
+        own = places[number]
+        if cut.added:
+            tokens[own[0]] = _added(engine, ids[own[0]], "added", *cut.origins[0])
+            continue
+        story = teller.tell(cut.text, [ids[place] for place in own], [pieces[place] for place in own])
+        spelling = Spelling(cut, teller.byte_level, story.symbols or story.nodes)
+        dropped += spelling.dropped
+        if not own:
+            continue
+        cut_at[own[0]] = cut
+        tokens |= {
+            at: _piece(teller, spelling, story, node) for at, node in zip(own, story.nodes, strict=True)
+        }
+        reasons |= dict(zip(own, story.reasons, strict=False))
+        symbols = [teller.name(symbol.id) for symbol in story.symbols]
+        words.append(Word(teller.label(cut.text), own[0], own[-1] + 1, symbols, story.merges, story.note))
+        characters |= {
+            (found.character, found.reason): found for found in _characters(teller, spelling, story)
+        }
+
+    ordered = [tokens[place] for place in range(len(ids))]
+    gaps = [
+        Gap(
+            at,
+            teller.name(left.id),
+            teller.name(right.id),
+            *(reasons.get(at) or _border(teller, left, right, cut_at.get(at + 1))),
+        )
+        for at, (left, right) in enumerate(pairwise(ordered))
+    ]
+    notes += _losses(engine, text, ordered, dropped)
+    kind = kind_of(engine.spec)
+    return Explanation(
+        name, kind, _METHODS[kind], text, ids, ordered, words, gaps, list(characters.values()), notes, []
+    )
+
+
+def _added(engine: Engine, id_: int, kind: str, start: int, end: int) -> Token:
+    token = engine.id_to_token(id_) or ""
+    text = token if end > start else ""
+    return Token(id_, token, text, "", hexadecimal(text.encode()), start, end, kind)
+
+
+def _piece(teller: Teller, spelling: Spelling, story: Story, node: Node) -> Token:
+    engine = teller.engine
+    text, part = spelling.characters(node)
+    data = spelling.bytes_of(node)
+    token = Token(
+        node.id,
+        engine.shown(engine.id_to_token(node.id) or ""),
+        engine.shown(text),
+        part,
+        hexadecimal(data.replace(WORD_END.encode(), b"") if engine.marks_word_ends else data),
+        *spelling.origin(node),
+        kind="unknown" if node.id == teller.unknown else "piece",
+        score=teller.score(node.id),
+    )
+    return replace(token, tree=teller.tree(node)) if story.symbols else token
+
+
+def _border(teller: Teller, left: Token, right: Token, cut: Cut | None) -> tuple[str, Sentence]:
+    kinds = {left.kind, right.kind}
+    if "wrapping" in kinds:
+        return "added", say("The tokenizer puts this special token around every text.")
+    if "added" in kinds or cut is None or cut.cut_by is None:
+        return "added", say("An added token is taken out of the text first, and joins nothing.")
+    reason = say("The pre-tokenizer's {} step cut here, and no token crosses a cut.", prose(cut.cut_by))
+    if teller.rules and (rank := teller.rules.ranks.get((left.id, right.id))) is not None:
+        rule = f"{teller.name(left.id)} {teller.name(right.id)}"
+        reason = say("{} So the rule {} (rank {}) could not run.", reason, rule, rank)
+    return "words", reason
+
+
+def _characters(teller: Teller, spelling: Spelling, story: Story) -> Iterator[Character]:
+    """Only a model that spells in bytes can split a character, or need rules to join one."""
+    for char, start, end in spelling.wide_characters():
+        holders = [at for at, node in enumerate(story.nodes) if node.start < end and node.end > start]
+        inside = [symbol for symbol in story.symbols if start <= symbol.start < end]
+        if len(holders) > 1:
+            count = counted(len(holders), "token")
+            reason = say(
+                "Split over {}. {}", count, listed([story.reasons[at][1] for at in holders[:-1]], " ")
+            )
+        elif len(inside) > 1:
+            joins = sorted((_common_parent(*pair) for pair in pairwise(inside)), key=lambda node: node.made)
+            rules = [say("{} (rank {})", teller.rule(*node.children), node.rank) for node in joins]
+            reason = say("In one token: its bytes are joined by {}.", listed(rules, ", then "))
+        else:
+            continue
+        yield Character(char, hexadecimal(char.encode()), len(holders), reason)
+
+
+def _common_parent(node: Node, other: Node) -> Node:
+    while node.parent and node.end < other.end:
+        node = node.parent
+    return node
+
+
+def _losses(engine: Engine, text: str, tokens: list[Token], dropped: bytes) -> Iterator[Sentence]:
+    if dropped:
+        what = (
+            [f"0x{byte:02x}" for byte in sorted(set(dropped))]
+            if engine.missing_bytes
+            else sorted(set(dropped.decode(errors="surrogateescape")))
+        )
+        yield say(
+            "The vocabulary has no token for {}: dropped before merging, so the model never sees it.",
+            listed(what),
+        )
+    if unknown := list(dict.fromkeys(token.text for token in tokens if token.kind == "unknown")):
+        yield say("The model sees only the unknown token in place of {}.", listed(unknown))
+    if engine.stages.normalizer and not engine.marks_word_ends:
+        normal = engine.stages.normalizer.normalize_str(text)
+        if normal != text:
+            yield say(
+                "The normalizer first rewrites the text, as {}.",
+                normal if len(normal) <= 200 else normal[:200] + "…",
+            )
