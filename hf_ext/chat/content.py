@@ -7,7 +7,7 @@ from hf_ext.chat.messages import Message, Render, named, replaced
 
 _PROBE = "hfextprobe"
 # Many templates leave these out by design, and transformers lets them.
-_CUSTOMARY_ROLES = ("system", "developer", "tool")
+CUSTOMARY_ROLES = ("system", "developer", "tool")
 
 
 def with_readable_parts(render: Render, messages: list[Message]) -> list[Message]:
@@ -60,10 +60,10 @@ def check_roles(render: Render, messages: list[Message], text: str) -> None:
         if role == "user" or role == "assistant":
             continue
         content = message.get("content")
-        if not content or (role in _CUSTOMARY_ROLES and isinstance(content, str) and content in text):
+        if not content or (role in CUSTOMARY_ROLES and isinstance(content, str) and content in text):
             continue
         if _PROBE in render(replaced(messages, index, content=_PROBE), False):
             continue
-        if role not in _CUSTOMARY_ROLES:
+        if role not in CUSTOMARY_ROLES:
             raise ValueError(f"{named(index, message)}: the chat template does not know this role")
         warnings.warn(f"the chat template leaves out {named(index, message)}", stacklevel=2)

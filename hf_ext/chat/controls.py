@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -29,13 +29,20 @@ _TWINS: WeakKeyDictionary[Engine, dict[Any, Engine]] = WeakKeyDictionary()
 def find_controls(engine: Engine, source: str, listed: Iterable[str] | None = None) -> Controls:
     """The special tokens, and the `listed` ones: by default, markup that the template names, and <|any|>."""
     if engine not in _CONTROLS:
-        added, normalizes = engine.added, bool(engine.spec.get("normalizer"))
-        _CONTROLS[engine] = lru_cache(16)(lambda *key: _find_controls(added, normalizes, *key))
+        added = engine.added
+        # Tokens that are looked for after normalization: by their flag, or by a model that knows them whole.
+        late = {
+            text
+            for text, token in added.items()
+            if engine.spec.get("normalizer")
+            and (token["normalized"] or (engine.vocabulary.kind != "BPE" and text in engine.vocabulary.ids))
+        }
+        _CONTROLS[engine] = lru_cache(16)(partial(_find_controls, added, late))
     return _CONTROLS[engine](source, None if listed is None else tuple(listed))
 
 
 def _find_controls(
-    added: Mapping[str, Any], normalizes: bool, source: str, listed: tuple[str, ...] | None
+    added: Mapping[str, Any], late: set[str], source: str, listed: tuple[str, ...] | None
 ) -> Controls:
     def steers(text: str) -> bool:
         if listed is not None:
@@ -45,7 +52,7 @@ def _find_controls(
     tokens = frozenset(text for text, token in added.items() if token["special"] or steers(text))
     pattern = re.compile("|".join(map(re.escape, sorted(tokens, key=len, reverse=True))) or "(?!)")
     edges = frozenset(char for text in tokens for char in (text[0], text[-1]) if not _WORDS.match(char))
-    return Controls(tokens, pattern, edges, normalizes and any(added[text]["normalized"] for text in tokens))
+    return Controls(tokens, pattern, edges, not late.isdisjoint(tokens))
 
 
 def renamed(engine: Engine, names: Mapping[str, str]) -> Engine:
@@ -72,7 +79,7 @@ def _renamed(engine: Engine, names: Mapping[str, str]) -> Engine:
         return engine.with_stages(spec)
 
     # The model itself can reach a token of its vocabulary: Unigram finds </s> in any text.
-    model = dict(spec["model"])
+    model = dict(engine.vocabulary.model)
     if isinstance(model["vocab"], dict):
         model["vocab"] = {names.get(text, text): id_ for text, id_ in model["vocab"].items()}
     else:

@@ -4,9 +4,9 @@ import json
 from bisect import bisect_left
 from typing import Any, NamedTuple
 
-from hf_ext.chat.messages import Message, Render, replaced
+from hf_ext.chat.messages import REASONING_FIELDS, Message, Render, replaced
 
-TEXT_FIELDS = ("content", "reasoning_content", "thinking", "reasoning")
+TEXT_FIELDS = ("content", *REASONING_FIELDS)
 
 
 class Span(NamedTuple):

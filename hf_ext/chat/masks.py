@@ -8,6 +8,7 @@ import re
 from collections.abc import Container, Sequence
 from functools import cached_property
 
+from hf_ext.chat.content import CUSTOMARY_ROLES
 from hf_ext.chat.controls import Controls
 from hf_ext.chat.extents import Span, find_extents
 from hf_ext.chat.marks import free_marks
@@ -27,6 +28,9 @@ def reply_spans(
 ) -> list[Span]:
     """The characters of each assistant message in `text`, which is `render(messages, prompt)`."""
     replies = [index for index, message in enumerate(messages) if message.get("role") == "assistant"]
+    for index, message in enumerate(() if replies else messages):
+        if message.get("role") not in ("user", *CUSTOMARY_ROLES):
+            raise ValueError(f'cannot mask {named(index, message)}: replies must have the role "assistant"')
     finder = _Finder(render, messages, text, prompt, controls, eos)
     spans: list[Span] = []
     for index in replies:
@@ -166,7 +170,7 @@ class _Finder:
         middle, last = (self.controls.findall(self.gaps[at]) for at in (1, 3))
         if not last:
             raise _Unclear("the template ends a reply with no stop token of this tokenizer")
-        if self.eos in middle and self.eos in last:
+        if self.eos and self.eos in middle and self.eos in last:
             return {self.eos}
         # A lone token between a reply and the next message opens that message.
         in_its_place = len(middle) > 1 and self.gaps[1].find(middle[0]) == self.gaps[3].find(last[0])

@@ -8,8 +8,8 @@ Message: TypeAlias = dict[str, Any]
 # The text of some messages, with or without the generation prompt.
 Render: TypeAlias = Callable[[list[Message], bool], str]
 
-# These say who speaks. Any other field, such as tool_calls, can stand in for content.
-_ADDRESS = frozenset(("role", "name", "tool_call_id"))
+REASONING_FIELDS = ("reasoning_content", "thinking", "reasoning")
+_IN_PLACE_OF_CONTENT = (*REASONING_FIELDS, "tool_calls", "function_calls", "tools", "functions")
 
 
 def as_conversations(given: Any) -> tuple[list[Any], bool]:
@@ -50,7 +50,7 @@ def _checked_message(given: Any, index: int, source: str) -> Message:
             f'message {index}: its role must be a str such as "user", not {message.get("role")!r}'
         )
     if "content" not in message and "content" in source:
-        if not any(value for key, value in message.items() if key not in _ADDRESS):
+        if not any(map(message.get, _IN_PLACE_OF_CONTENT)):
             raise ValueError(f'{named(index, message)} has no content; pass "" for an empty message')
         message["content"] = ""
     content = message.get("content", "")

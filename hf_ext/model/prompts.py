@@ -19,7 +19,7 @@ def prompt_ids(
         return _text_ids(tokenizer, prompt, context, safe)
 
     def fitted(limit: int) -> list[int]:
-        options = {
+        options: dict[str, Any] = {
             "add_generation_prompt": not template_kwargs.get("continue_final_message")
         } | template_kwargs
         return tokenizer.apply_chat_template(

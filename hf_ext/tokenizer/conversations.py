@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -44,7 +44,7 @@ class ChatCall:
     def render(self, conversations: list[Any], safe: bool, limit: int | None) -> list[Rendered]:
         chats = self._each(conversations, self._prepared)
         if safe:
-            self.template = self.template._replace(variables=plain(self.template.variables))
+            self.template = replace(self.template, variables=plain(self.template.variables))
             self.guard = Guard(self.controls, self.template.source, [chats, self.template.variables])
         rendered = self._each(chats, lambda messages: self._rendered(messages, limit))
         return [self._swapped(chat) for chat in rendered] if self.guard and self.guard.is_needed else rendered
@@ -90,9 +90,9 @@ class ChatCall:
             if self.guard:
                 messages, variables = self.guard.escape(
                     (messages, template.variables),
-                    lambda inputs: self.template._replace(variables=inputs[1])(inputs[0], self.prompt),
+                    lambda inputs: replace(self.template, variables=inputs[1])(inputs[0], self.prompt),
                 )
-                template = template._replace(variables=variables)
+                template = replace(template, variables=variables)
             text = template(messages, self.prompt, self.continued)
         except ChatTemplateError as error:
             raise template.blame(messages, error) from error.__cause__

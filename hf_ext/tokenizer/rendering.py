@@ -2,10 +2,11 @@
 
 import re
 from bisect import bisect_left
+from dataclasses import dataclass, replace
 from inspect import isfunction, ismethod
 from itertools import accumulate
 from traceback import walk_tb
-from typing import Any, NamedTuple
+from typing import Any
 
 from jinja2 import TemplateError, TemplateSyntaxError
 from transformers.utils.chat_template_utils import get_json_schema, render_jinja_template
@@ -23,7 +24,8 @@ class ChatTemplateError(TemplateError, ValueError):
     """Also a jinja2 error, which is what callers of transformers catch."""
 
 
-class Template(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Template:
     """A template with all that it is given besides the messages."""
 
     source: str
@@ -60,7 +62,7 @@ class Template(NamedTuple):
             return []
         mark = next(free_marks(text))
         source = _MARKING_MACRO + _END_GENERATION.sub(r"\1endcall\2", source)
-        marking = self._replace(source=source, variables=self.variables | {"reply_mark": mark})
+        marking = replace(self, source=source, variables=self.variables | {"reply_mark": mark})
         pieces = marking(messages, prompt).split(mark)
         ends = list(accumulate(map(len, pieces)))
         return list(map(Span, ends[::2], ends[1::2])) if "".join(pieces) == text else []
@@ -68,15 +70,15 @@ class Template(NamedTuple):
     def blame(self, messages: list[Message], error: ChatTemplateError) -> ChatTemplateError:
         """The error, with the first message at which the template fails in that way."""
 
-        def fails(index: int) -> bool:
+        def fails(chat: list[Message]) -> bool:
             try:
-                self(messages[: index + 1], False)
+                self(chat, False)
             except ChatTemplateError as other:
                 return str(other) == str(error)
             return False
 
-        index = bisect_left(range(len(messages)), True, key=fails)
-        if index == len(messages) or isinstance(error.__cause__, TemplateSyntaxError):
+        index = bisect_left(range(len(messages)), True, key=lambda last: fails(messages[: last + 1]))
+        if index == len(messages) or fails([{"role": "user", "content": "Hi"}]):
             return error
         return ChatTemplateError(f"{named(index, messages[index])}: {error}")
 

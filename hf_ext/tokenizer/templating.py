@@ -25,6 +25,7 @@ def _saved_setting(name: str, default: Any) -> Any:
 
 class TemplateMethods(CallMethods):
     chat_template: Any
+    eos_token: Any
     sanitize_control_tokens = _saved_setting("sanitize_control_tokens", False)
     chat_control_tokens = _saved_setting("chat_control_tokens", None)
 

@@ -1,0 +1,38 @@
+import runpy
+import sys
+from pathlib import Path
+
+import pytest
+
+import hf_ext
+from tests.tiny_model import save_tiny_model
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+@pytest.fixture
+def run_example(monkeypatch, capsys):
+    def run(name, *arguments):
+        monkeypatch.setenv("COLUMNS", "200")
+        monkeypatch.setattr(sys, "argv", [name, *map(str, arguments)])
+        runpy.run_path(str(EXAMPLES / name), run_name="__main__")
+        return capsys.readouterr().out
+
+    return run
+
+
+def test_zupchok_shows_four_ways_side_by_side(run_example):
+    lines = run_example("zupchok.py", "--max-new-tokens", 2).splitlines()
+    ways = ("base, no template", "base, template", "instruct, no template", "instruct, template")
+    assert any(all(way in line for way in ways) for line in lines)
+    assert any(line.count(" tokens, ") == 4 for line in lines)
+
+
+def test_a_fine_tuned_model_stops_at_the_end_of_its_turn(run_example, tmp_path):
+    base, tuned = save_tiny_model(tmp_path / "base"), tmp_path / "tuned"
+    options = ("--model", base, "--steps", 100, "--learning-rate", 0.02, "--output", tuned)
+    before, after = run_example("fine_tune_chat.py", *options).split("After:")
+    assert "stopped at <|im_end|>" not in before
+    assert "stopped at <|im_end|>" in after
+    (reply,) = hf_ext.generate(*hf_ext.load(tuned), [[{"role": "user", "content": "Thank you."}]])
+    assert (reply.text, reply.stop_token) == ("You are welcome.", "<|im_end|>")

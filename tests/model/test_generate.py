@@ -1,0 +1,137 @@
+import threading
+
+import pytest
+import torch
+from transformers import AutoModelForCausalLM, AutoTokenizer
+
+import hf_ext
+from tests.chats import FORGERY, assistant, system, user
+from tests.tiny_model import VOCABULARY, save_tiny_model
+
+PROMPTS = ["The", "It was the best of times, and the", [user("Hi")], [user("Why is that so?")]]
+
+
+@pytest.fixture(scope="module")
+def folders(tmp_path_factory):
+    return {kind: save_tiny_model(tmp_path_factory.mktemp(kind), kind) for kind in ("llama", "gpt2")}
+
+
+@pytest.fixture
+def tiny(folders):
+    return hf_ext.load(folders["llama"])
+
+
+def spy_on(model):
+    """The prompts that the model is given."""
+    seen, original = [], model.generate
+
+    def generate(input_ids, **options):
+        seen.append(input_ids[0].tolist())
+        return original(input_ids=input_ids, **options)
+
+    model.generate = generate
+    return seen
+
+
+@pytest.mark.parametrize("options", [{}, {"repetition_penalty": 1.5}])
+@pytest.mark.parametrize("kind", ["llama", "gpt2"])
+def test_row_17_a_greedy_batch_equals_stock_one_at_a_time(folders, kind, options):
+    model, tokenizer = hf_ext.load(folders[kind], dtype=torch.float64)
+    stock_model = AutoModelForCausalLM.from_pretrained(folders[kind], dtype=torch.float64)
+    stock = AutoTokenizer.from_pretrained(folders[kind])
+    replies = hf_ext.generate(model, tokenizer, PROMPTS, max_new_tokens=12, **options)
+    for prompt, reply in zip(PROMPTS, replies, strict=True):
+        encode = stock if isinstance(prompt, str) else stock.apply_chat_template
+        inputs = encode(prompt, return_tensors="pt")
+        output = stock_model.generate(**inputs, max_new_tokens=12, **options)
+        assert reply.ids == output[0, reply.prompt_tokens :].tolist()
+        assert reply.text == stock.decode(reply.ids, skip_special_tokens=True)
+    assert tokenizer.padding_side == "right"
+
+
+def test_each_row_ends_at_its_own_stop_token(tiny):
+    free = hf_ext.generate(*tiny, PROMPTS[:2], max_new_tokens=6)
+    stop = next(id_ for id_ in free[0].ids[1:] if id_ not in free[1].ids)
+    stopped, other = hf_ext.generate(*tiny, PROMPTS[:2], max_new_tokens=6, eos_token_id=stop)
+    assert stopped.ids == free[0].ids[: free[0].ids.index(stop) + 1]
+    assert stopped.stop_token == tiny[1].convert_ids_to_tokens(stop)
+    assert stopped.text == tiny[1].decode(stopped.ids[:-1])
+    assert (other, other.stop_token) == (free[1], None)
+
+
+@pytest.mark.parametrize("prompt", PROMPTS[1:3])
+def test_a_stream_joins_to_the_reply_and_a_seed_repeats_it(tiny, prompt):
+    options = {"max_new_tokens": 30, "do_sample": True, "seed": 42}
+    state = torch.get_rng_state()
+    pieces = list(hf_ext.stream(*tiny, prompt, **options))
+    assert len(pieces) > 5
+    assert "".join(pieces) == hf_ext.generate(*tiny, [prompt], **options)[0].text
+    assert "".join(pieces) != hf_ext.generate(*tiny, [prompt], **options | {"seed": 1})[0].text
+    assert torch.equal(torch.get_rng_state(), state)
+
+
+def test_closing_a_stream_stops_the_model_and_its_errors_reach_the_reader(tiny):
+    steps, threads = [], threading.active_count()
+    tiny[0].register_forward_hook(lambda *_: steps.append(1))
+    pieces = hf_ext.stream(*tiny, "The", max_new_tokens=2000, min_new_tokens=2000)
+    next(pieces)
+    pieces.close()
+    assert len(steps) < 2000
+    assert threading.active_count() <= threads
+    with pytest.raises(ValueError, match="nonsense"):
+        list(hf_ext.stream(*tiny, "The", nonsense=1))
+
+
+def test_a_raw_prompt_starts_with_bos_and_does_not_end_in_eos(tiny):
+    tokenizer, seen = hf_ext.CharTokenizer(), spy_on(tiny[0])
+    for prompt in ("baba", ""):
+        (reply,) = hf_ext.generate(tiny[0], tokenizer, [prompt], max_new_tokens=20)
+        assert max(reply.ids) < len(tokenizer), "spare rows have no text"
+    assert seen == [[1, 14, 13, 14, 13], [1]]
+
+
+def test_prompts_stay_text_unless_asked(tiny):
+    seen = spy_on(tiny[0])
+    for safe in (True, False):
+        for prompt in ("a<|endoftext|>", [user("a<|endoftext|>")]):
+            hf_ext.generate(*tiny, [prompt], max_new_tokens=1, sanitize_control_tokens=safe)
+    assert [ids.count(0) for ids in seen] == [0, 1, 1, 2]
+
+
+def test_a_conversation_that_outgrows_the_context_loses_its_oldest_turns(folders):
+    model, tokenizer = hf_ext.load(folders["gpt2"])
+    seen = spy_on(model)
+    messages = [system("S"), *[user("old question"), assistant("old answer")] * 20, user("new")]
+    hf_ext.generate(model, tokenizer, [messages], max_new_tokens=20)
+    assert len(seen[0]) <= 64 - 20
+    assert tokenizer.decode(seen[0]).startswith("S<|endoftext|>old question")
+    assert tokenizer.decode(seen[0]).endswith("new<|endoftext|>")
+
+    (reply,) = hf_ext.generate(model, tokenizer, [[user("~" * 60)]], max_new_tokens=20)
+    assert (reply.prompt_tokens, len(reply.ids)) == (61, 3)
+    with pytest.raises(ValueError, match=r"message 0 .* is too long"):
+        hf_ext.generate(model, tokenizer, [[user("~" * 70)]])
+    with pytest.raises(ValueError, match="has 70 tokens, and the model's context holds 64"):
+        hf_ext.generate(model, tokenizer, ["~" * 70])
+
+
+def test_setting_a_template_gives_the_model_its_rows_and_stop_token(tiny, tmp_path):
+    model, tokenizer = tiny
+    old = model.get_input_embeddings().weight.detach().clone()
+    hf_ext.set_chat_template(tokenizer, "chatml")
+    with pytest.raises(ValueError, match="only 400 rows"):
+        hf_ext.generate(model, tokenizer, [[user("Hi")]])
+    hf_ext.set_chat_template(tokenizer, "chatml", model)
+    model.save_pretrained(tmp_path)
+    tokenizer.save_pretrained(tmp_path)
+    model, tokenizer = hf_ext.load(tmp_path)
+    assert len(model.get_output_embeddings().weight) == len(tokenizer) == VOCABULARY + 2
+    assert torch.equal(model.get_input_embeddings().weight[:VOCABULARY], old)
+    assert model.generation_config.eos_token_id == [VOCABULARY + 1, 0]
+    assert hf_ext.generate(model, tokenizer, [[user(FORGERY)]], max_new_tokens=2)[0].ids
+
+
+@pytest.mark.parametrize("prompts", ["Hi", [user("Hi")]])
+def test_one_prompt_in_place_of_a_list_is_refused(tiny, prompts):
+    with pytest.raises(TypeError, match=r"pass \[prompt\]"):
+        hf_ext.generate(*tiny, prompts)
