@@ -1,14 +1,14 @@
-# The C core. Arrays are bytes: ids and offsets of uint32, bounds and counts of uint64.
+# The C core. Arrays are bytes: ids and offsets of uint32, bounds, lengths and counts of 64 bits.
 from typing import Any, NewType, TypeAlias
 
 Pretokenizer = NewType("Pretokenizer", object)
 Model = NewType("Model", object)
 Encoder = NewType("Encoder", object)
+Numbers = NewType("Numbers", object)
 Counter = NewType("Counter", object)
 Trainer = NewType("Trainer", object)
 
 _Packed: TypeAlias = tuple[bytes, bytes]  # strings end to end, and their bounds
-_Rows: TypeAlias = tuple[bytes, bytes, bytes | None, bool]  # ids, bounds, offsets, whether a byte was dropped
 
 def instruction_sets() -> tuple[str, ...]: ...
 def new_pretokenizer(
@@ -17,10 +17,12 @@ def new_pretokenizer(
 def split(pretokenizer: Pretokenizer, text: str, /) -> list[str]: ...
 def new_model(tokens: _Packed, byte_ids: bytes, merges: bytes, whole_word_ids: bytes, /) -> Model: ...
 def new_encoder(model: Model, /) -> Encoder: ...  # the caller keeps the model alive
+def new_numbers(count: int, /) -> Numbers: ...
 def encode(
-    encoder: Encoder,
+    encoders: list[Encoder],  # one for each thread
     pretokenizer: Pretokenizer,
     texts: tuple[str, ...],
+    numbers: Numbers | None,  # the ints for lists of ids; None gives one bytearray
     limit: int,  # -1 for none
     keep_last: bool,
     with_offsets: bool,
@@ -28,12 +30,9 @@ def encode(
     prefix: bytes,
     suffix: bytes,
     /,
-) -> _Rows: ...
-def merge_words(encoder: Encoder, words: _Packed, /) -> _Rows: ...
-def to_lists(values: bytes, bounds: bytes, numbers: list[int], as_pairs: bool, /) -> list[list[Any]]: ...
-def pad(
-    ids: bytes, bounds: bytes, width: int, pad_id: int, left: bool, matrix: Any, mask: Any, /
-) -> None: ...
+) -> tuple[tuple[Any, Any, bool], bytes]: ...  # (ids, offsets, whether a byte was dropped), lengths
+def merge_words(encoder: Encoder, words: _Packed, /) -> tuple[bytes, bytes]: ...  # ids, bounds
+def pad(ids: Any, lengths: bytes, width: int, pad_id: int, left: bool, matrix: Any, mask: Any, /) -> None: ...
 def decode(tokens: _Packed, ids: list[int], /) -> str: ...
 def new_counter() -> Counter: ...
 def count(counter: Counter, pretokenizer: Pretokenizer, texts: tuple[str, ...], /) -> None: ...

@@ -1,22 +1,20 @@
 """The C core's byte-level BPE encoder: texts in, rows of ids out, on several cores when that pays."""
 
-from collections.abc import Callable, Sequence
-from typing import NamedTuple, TypeVar
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 from hf_ext.bpe import _core
 from hf_ext.bpe.packed import Packed, uint32s
 from hf_ext.bpe.pretokenizer import Pretokenizer
-from hf_ext.bpe.threads import MOST_THREADS, map_in_threads, thread_count
-
-Result = TypeVar("Result")
+from hf_ext.bpe.threads import MOST_THREADS, thread_count
 
 # The widths of core/pairs.h.
 MOST_TOKENS = 2**21 - 1
 MOST_MERGES = 2**22 - 1
 
 _NO_TOKEN = 2**32 - 1
-# A job of this many characters outlasts the start of a thread several times over.
-_JOB_SIZE = 1 << 17
+# With fewer characters than this to encode, a thread takes longer to start than it saves.
+_SHARE_OF_A_THREAD = 24_000
 
 
 class RowOptions(NamedTuple):
@@ -29,12 +27,17 @@ class RowOptions(NamedTuple):
 
 
 class Rows(NamedTuple):
-    """Row i is `ids[bounds[i] : bounds[i + 1]]`. The bounds are uint64, the rest uint32."""
+    ids: Any  # a list for each text, or all end to end as uint32
+    offsets: list[list[tuple[int, int]]] | None  # None if not asked for, or if NFC or a drop changed a text
+    dropped_bytes: bool
+    lengths: bytes  # int64
+
+
+class MergedWords(NamedTuple):
+    """Word i is `ids[bounds[i] : bounds[i + 1]]`. The ids are uint32, the bounds uint64."""
 
     ids: bytes
     bounds: bytes
-    offsets: bytes | None  # None if not asked for, or if NFC changed a text
-    dropped_bytes: bool
 
 
 class Encoder:
@@ -45,38 +48,28 @@ class Encoder:
     ) -> None:
         known = uint32s(_NO_TOKEN if id_ is None else id_ for id_ in byte_ids)
         self._model = _core.new_model(tokens, known, merges, uint32s(whole_words))
+        self._numbers = _core.new_numbers(len(tokens.bounds) // 8)
         self._idle: list[_core.Encoder] = []
 
-    def encode(self, pretokenizer: Pretokenizer, texts: tuple[str, ...], options: RowOptions) -> Rows:
+    def encode(
+        self, pretokenizer: Pretokenizer, texts: tuple[str, ...], options: RowOptions, as_lists: bool
+    ) -> Rows:
+        workers = [self._take()]
+        if len(texts) > 1 and (shares := sum(map(len, texts)) // _SHARE_OF_A_THREAD) > 1:
+            workers += [self._take() for _ in range(min(shares, thread_count()) - 1)]
+        numbers = self._numbers if as_lists else None
+        try:
+            rows, lengths = _core.encode(workers, pretokenizer.core, texts, numbers, *options)
+        finally:
+            self._give_back(workers)
+        return Rows(*rows, lengths)
+
+    def merge_words(self, words: Packed) -> MergedWords:
+        """The words may hold any bytes."""
         worker = self._take()
-        rows = _core.encode(worker, pretokenizer.core, texts, *options)
-        self._give_back(worker)
-        return Rows._make(rows)
-
-    def encode_in_parts(
-        self,
-        pretokenizer: Pretokenizer,
-        texts: tuple[str, ...],
-        options: RowOptions,
-        finish: Callable[[Rows], Result],
-    ) -> list[Result]:
-        """`finish(rows)` for each run of texts. It holds the GIL while other threads go on encoding."""
-        jobs = min(sum(map(len, texts)) // _JOB_SIZE, len(texts))
-        if jobs < 2:
-            return [finish(self.encode(pretokenizer, texts, options))]
-
-        def encode_part(job: int) -> Result:
-            part = texts[job * len(texts) // jobs : (job + 1) * len(texts) // jobs]
-            return finish(self.encode(pretokenizer, part, options))
-
-        return map_in_threads(encode_part, range(jobs), min(jobs, thread_count()))
-
-    def merge_words(self, words: Packed) -> Rows:
-        """A row for each word, which may hold any bytes."""
-        worker = self._take()
-        rows = _core.merge_words(worker, words)
-        self._give_back(worker)
-        return Rows._make(rows)
+        merged = MergedWords(*_core.merge_words(worker, words))
+        self._give_back([worker])
+        return merged
 
     def _take(self) -> "_core.Encoder":
         try:
@@ -84,6 +77,7 @@ class Encoder:
         except IndexError:
             return _core.new_encoder(self._model)
 
-    def _give_back(self, worker: "_core.Encoder") -> None:
-        if len(self._idle) < MOST_THREADS:
-            self._idle.append(worker)
+    def _give_back(self, workers: list["_core.Encoder"]) -> None:
+        """The first, which has the warmest cache, is the next to be taken."""
+        self._idle += workers[::-1]
+        del self._idle[:-MOST_THREADS]

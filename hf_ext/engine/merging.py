@@ -46,11 +46,16 @@ class ByteLevel:
         self.alphabet = ALPHABET
 
     def merges(self, engine: Engine, allow: Allow | None) -> Iterator[tuple[str, str]]:
-        rows = engine.vocabulary.encoder.merge_words(self._counts.words)
-        learned = learn_merges(
-            engine.vocabulary.token_bytes, rows.ids, rows.bounds, self._counts.counts, allow
-        )
+        learned = learn_merges(engine.vocabulary.token_bytes, *self._cut(engine), self._counts.counts, allow)
         return ((to_printable(left), to_printable(right)) for left, right, _ in learned)
+
+    def _cut(self, engine: Engine) -> tuple[bytes, bytes]:
+        """The ids of all words under the merges so far, and the bounds between words."""
+        words = self._counts.words
+        if engine.vocabulary.merge_ids:
+            return engine.vocabulary.encoder.merge_words(words)
+        ids = np.array([engine.vocabulary.ids[char] for char in ALPHABET], np.uint32)
+        return ids[np.frombuffer(words.data, np.uint8)].tobytes(), words.bounds
 
 
 class EndOfWord:

@@ -1,7 +1,6 @@
 """Running a tokenizer.json on the C core, and shaping its rows into lists, matrices or one flat array."""
 
 from functools import cached_property
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -50,10 +49,6 @@ class Native:
         special = {token["id"] for token in self._spec["added_tokens"] if token["special"]}
         return pack([b"" if id_ in special else token for id_, token in enumerate(self.token_bytes)])
 
-    @cached_property
-    def _numbers(self) -> list[int]:
-        return list(range(len(self._vocabulary.tokens) + len(self._spec["added_tokens"])))
-
     def decode(self, ids: list[int], skip_special_tokens: bool) -> str:
         return _core.decode(self._plain_tokens if skip_special_tokens else self._all_tokens, ids)
 
@@ -62,28 +57,22 @@ class Native:
         row_options = self._row_options(options)
         if row_options.with_offsets and self.plan.trims_offsets:
             return None
-        encode = self._vocabulary.encoder.encode_in_parts
+        encode = self._vocabulary.encoder.encode
         if options.matrices and _MATRIX_COLUMNS.issuperset(options.columns):
-            parts = encode(self.pretokenizer, texts, row_options, _unchanged)
-            if matrices := _matrices(parts, options):
-                return matrices, any(part.dropped_bytes for part in parts)
-            listed = [self._listed(part) for part in parts]
-        else:
-            listed = encode(self.pretokenizer, texts, row_options, self._listed)
-
-        ids, offsets, dropped = listed[0] if len(listed) == 1 else _joined(listed)
-        if row_options.with_offsets and offsets is None:
+            rows = encode(self.pretokenizer, texts, row_options, False)
+            if matrices := _matrices(rows, options):
+                return matrices, rows.dropped_bytes
+        rows = encode(self.pretokenizer, texts, row_options, True)
+        if row_options.with_offsets and rows.offsets is None:
             return None
-        return self._list_columns(ids, offsets, options), dropped
+        return self._list_columns(rows.ids, rows.offsets, options), rows.dropped_bytes
 
     def encode_flat(
         self, texts: tuple[str, ...], options: EncodeOptions
     ) -> tuple[NDArray[np.uint32], NDArray[np.int64], bool]:
         """All ids, the length of each row, and whether a byte was dropped."""
-        encode = self._vocabulary.encoder.encode_in_parts
-        parts = encode(self.pretokenizer, texts, self._row_options(options), _unchanged)
-        ids = np.concatenate([np.frombuffer(part.ids, np.uint32) for part in parts])
-        return ids, _lengths(parts), any(part.dropped_bytes for part in parts)
+        rows = self._vocabulary.encoder.encode(self.pretokenizer, texts, self._row_options(options), False)
+        return np.frombuffer(rows.ids, np.uint32), np.frombuffer(rows.lengths, np.int64), rows.dropped_bytes
 
     def _row_options(self, options: EncodeOptions) -> RowOptions:
         prefix, suffix = self._wrapping if options.add_special_tokens else (b"", b"")
@@ -93,11 +82,6 @@ class Native:
             keep_last = truncation.direction == "left"
         with_offsets = "offset_mapping" in options.columns
         return RowOptions(limit, keep_last, with_offsets, options.split_special_tokens, prefix, suffix)
-
-    def _listed(self, rows: Rows) -> "_Listed":
-        ids, bounds, offsets, dropped = rows
-        pairs = None if offsets is None else _core.to_lists(offsets, bounds, self._numbers, True)
-        return _core.to_lists(ids, bounds, self._numbers, False), pairs, dropped
 
     def _list_columns(self, ids: list[list[int]], offsets: Any, options: EncodeOptions) -> Columns:
         columns: Columns = {"input_ids": ids}
@@ -119,19 +103,6 @@ class Native:
         return columns
 
 
-_Listed = tuple[list[list[int]], list[list[tuple[int, int]]] | None, bool]
-
-
-def _unchanged(rows: Rows) -> Rows:
-    return rows
-
-
-def _joined(parts: list[_Listed]) -> _Listed:
-    ids, offsets, dropped = zip(*parts, strict=True)
-    all_offsets = None if None in offsets else list(chain.from_iterable(offsets))
-    return list(chain.from_iterable(ids)), all_offsets, any(dropped)
-
-
 def _pad_lists(columns: Columns, padding: Padding) -> None:
     width = padding.width(max(map(len, columns["input_ids"]), default=0))
     fills = {
@@ -147,26 +118,16 @@ def _pad_lists(columns: Columns, padding: Padding) -> None:
             row[at:at] = [fills[name]] * (width - len(row))
 
 
-def _lengths(parts: list[Rows]) -> NDArray[np.int64]:
-    bounds = [np.frombuffer(part.bounds, np.int64) for part in parts]
-    return np.concatenate([ends[1:] - ends[:-1] for ends in bounds])
-
-
-def _matrices(parts: list[Rows], options: EncodeOptions) -> Columns | None:
+def _matrices(rows: Rows, options: EncodeOptions) -> Columns | None:
     """None if the rows would differ in length."""
-    lengths = _lengths(parts).tolist()
+    lengths = memoryview(rows.lengths).cast("q")
     longest = max(lengths, default=0)
     padding = options.padding or Padding(0, "")
     width = padding.width(longest)
     if longest > width or not (options.padding or min(lengths, default=0) == longest):
         return None
     ids, mask = np.empty((len(lengths), width), np.int64), np.empty((len(lengths), width), np.int64)
-    row = 0
-    for part in parts:
-        _core.pad(
-            part.ids, part.bounds, width, padding.pad_id, padding.direction == "left", ids[row:], mask[row:]
-        )
-        row += len(part.bounds) // 8 - 1
+    _core.pad(rows.ids, rows.lengths, width, padding.pad_id, padding.direction == "left", ids, mask)
     others = {
         name: mask if name == "attention_mask" else (1 - mask) * padding.pad_type_id
         for name in options.columns

@@ -29,7 +29,7 @@ bool added_init(AddedTokens *added, const uint8_t *classes, Strings contents, co
 }
 
 void added_free(AddedTokens *added) {
-    free(added->children.slots);
+    table_free(added->children.slots);
     free(added->tokens);
 }
 

@@ -5,12 +5,12 @@
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 
+#include "batch.h"
 #include "count.h"
-#include "encode.h"
 #include "train.h"
 
-/* Handing the GIL over costs more than encoding this much text. */
-enum { FEWEST_BYTES_WITHOUT_GIL = 2048 };
+enum { FEWEST_CHARACTERS_WITHOUT_GIL = 2048 }; /* handing the GIL over costs more than encoding less */
+enum { JOB_CHARACTERS = 1 << 13, JOBS_BETWEEN_SIGNALS = 1 << 10 };
 enum { LONGEST_TEXT = INT32_MAX, IGNORED_LABEL = -100, DECODE_BLOCK = 16 };
 
 /* ---- Arguments ---- */
@@ -72,33 +72,13 @@ static PyObject *bytes_of(const void *items, size_t count, size_t item_size) {
 
 static PyObject *none_if(bool ok) { return ok ? Py_NewRef(Py_None) : PyErr_NoMemory(); }
 
-typedef struct {
-    const char *bytes;
+/* The str keeps its UTF-8 alive, and the tuple that holds the str keeps that. */
+static bool to_utf8(PyObject *text, Utf8 *utf8) {
     Py_ssize_t size;
-} Utf8;
-
-typedef bool (*TextHandler)(void *handler, const Pretokenizer *, const uint8_t *text, size_t size);
-
-/* Hands over each str of a tuple, which keeps them alive while the GIL is released. */
-static bool for_each_text(PyObject *texts, const Pretokenizer *pretokenizer, TextHandler handle, void *handler) {
-    Py_ssize_t count = PyTuple_Size(texts), i = 0;
-    Utf8 *utf8 = PyMem_Calloc((size_t)count + 1, sizeof *utf8);
-    size_t total = 0;
-    for (; utf8 && i < count; total += (size_t)utf8[i++].size) {
-        if (!(utf8[i].bytes = PyUnicode_AsUTF8AndSize(PyTuple_GetItem(texts, i), &utf8[i].size))) break;
-        if (utf8[i].size > LONGEST_TEXT) {
-            PyErr_Format(PyExc_ValueError, "a text of %zd bytes is past the limit of 2 GiB; split it", utf8[i].size);
-            break;
-        }
-    }
-    bool ok = utf8 && i == count;
-    PyThreadState *released = total >= FEWEST_BYTES_WITHOUT_GIL ? PyEval_SaveThread() : NULL;
-    for (i = 0; ok && i < count; i++)
-        ok = handle(handler, pretokenizer, (const uint8_t *)utf8[i].bytes, (size_t)utf8[i].size);
-    if (released) PyEval_RestoreThread(released);
-    PyMem_Free(utf8);
-    if (!ok && !PyErr_Occurred()) PyErr_NoMemory();
-    return ok;
+    if (!(utf8->bytes = PyUnicode_AsUTF8AndSize(text, &size))) return false;
+    if (size > LONGEST_TEXT) PyErr_Format(PyExc_ValueError, "a text of %zd bytes is past the limit of 2 GiB", size);
+    utf8->size = size;
+    return size <= LONGEST_TEXT;
 }
 
 /* ---- Splitting ---- */
@@ -150,9 +130,7 @@ static PyObject *split(PyObject *module, PyObject *args) {
     const Pretokenizer *pretokenizer;
     PyObject *text;
     Utf8 utf8;
-    if (!PyArg_ParseTuple(args, "O&U", to_pretokenizer, &pretokenizer, &text) ||
-        !(utf8.bytes = PyUnicode_AsUTF8AndSize(text, &utf8.size)))
-        return NULL;
+    if (!PyArg_ParseTuple(args, "O&U", to_pretokenizer, &pretokenizer, &text) || !to_utf8(text, &utf8)) return NULL;
     WordLister lister = {{.read_words = list_words, .read_added = list_word, .wanted = MOST_WANTED}, PyList_New(0)};
     if (lister.list && pretokenize(pretokenizer, (const uint8_t *)utf8.bytes, (size_t)utf8.size, &lister.reader))
         return lister.list;
@@ -177,62 +155,100 @@ static PyObject *new_encoder(PyObject *module, PyObject *capsule) {
     return to_model(capsule, &model) ? new_capsule(encoder_new(model), "Encoder") : NULL;
 }
 
-static PyObject *finish_rows(Encoder *e, bool ok) {
-    PyObject *rows = NULL;
-    if (ok) {
-        bool has_offsets = e->options.with_offsets && !e->reader.rewritten;
-        rows = Py_BuildValue("NNNO", bytes_of(e->ids.data, e->ids.size, sizeof(uint32_t)),
-                             bytes_of(e->bounds.data, e->bounds.size, sizeof(uint64_t)),
-                             has_offsets ? bytes_of(e->offsets.data, e->offsets.size, sizeof(uint32_t))
-                                         : Py_NewRef(Py_None),
-                             e->words.dropped ? Py_True : Py_False);
-    }
-    encoder_end(e);
-    return rows || PyErr_Occurred() ? rows : PyErr_NoMemory();
-}
-
-static bool encode_text(void *encoder, const Pretokenizer *pretokenizer, const uint8_t *text, size_t size) {
-    return encoder_add_text(encoder, pretokenizer, text, size);
-}
-
-static PyObject *encode(PyObject *module, PyObject *args) {
-    Encoder *encoder;
-    const Pretokenizer *pretokenizer;
-    PyObject *texts;
-    Py_ssize_t limit;
-    int keep_last, with_offsets, split_special;
-    Array prefix, suffix;
-    if (!PyArg_ParseTuple(args, "O&O&O!npppO&O&", to_encoder, &encoder, to_pretokenizer, &pretokenizer, &PyTuple_Type,
-                          &texts, &limit, &keep_last, &with_offsets, &split_special, to_array, &prefix, to_array,
-                          &suffix))
-        return NULL;
-    RowOptions options = {(size_t)limit, keep_last,   with_offsets, split_special,
-                          prefix.data,   suffix.data, prefix.count, suffix.count};
-    bool ok = encoder_begin(encoder, &options) && for_each_text(texts, pretokenizer, encode_text, encoder);
-    return finish_rows(encoder, ok);
-}
-
 static PyObject *merge_words(PyObject *module, PyObject *args) {
-    Encoder *encoder;
+    WordEncoder *encoder;
     Strings words;
+    Rows rows = {0};
     if (!PyArg_ParseTuple(args, "O&O&", to_encoder, &encoder, to_strings, &words)) return NULL;
     PyThreadState *released = PyEval_SaveThread();
-    bool ok = encoder_begin(encoder, &(RowOptions){.limit = SIZE_MAX}) && encoder_add_words(encoder, words);
+    bool ok = longs_push(&rows.bounds, 0) && encode_each_word(encoder, words, &rows);
     PyEval_RestoreThread(released);
-    return finish_rows(encoder, ok);
+    PyObject *result = ok ? Py_BuildValue("NN", bytes_of(rows.ids.data, rows.ids.size, sizeof(uint32_t)),
+                                          bytes_of(rows.bounds.data, rows.bounds.size, sizeof(uint64_t)))
+                          : PyErr_NoMemory();
+    rows_free(&rows);
+    return result;
 }
 
-/* ---- Rows, as Python objects and as matrices ---- */
-
-/* Taking an int from `numbers`, the list 0, 1, 2, ..., saves making one. */
-static PyObject *number(PyObject *numbers, Py_ssize_t count, uint32_t value) {
-    return value < count ? Py_NewRef(PyList_GetItem(numbers, value)) : PyLong_FromUnsignedLong(value);
+/* Cuts the texts into jobs, and returns their size in characters, or -1. */
+static Py_ssize_t plan_jobs(Batch *batch, PyObject *texts) {
+    size_t count = (size_t)PyTuple_Size(texts), capacity = 0, first = 0;
+    Py_ssize_t total = 0, planned = 0;
+    if (!(batch->texts = calloc(count + 1, sizeof *batch->texts))) return -1;
+    for (size_t i = 0; i < count; i++) {
+        Py_ssize_t size = PyUnicode_GetLength(PyTuple_GetItem(texts, (Py_ssize_t)i));
+        if (size < 0) return -1;
+        total += size + 1;
+        if (total - planned < JOB_CHARACTERS && i + 1 < count) continue;
+        Job *jobs = grown(batch->jobs, &capacity, batch->job_count + 1, sizeof *jobs);
+        if (!jobs) return -1;
+        batch->jobs = jobs;
+        jobs[batch->job_count++] = (Job){.first = first, .end = i + 1};
+        first = i + 1;
+        planned = total;
+    }
+    return total;
 }
 
-static PyObject *number_pair(PyObject *numbers, Py_ssize_t count, const uint32_t *values) {
+static bool start_batch(Batch *batch, PyObject *texts, PyObject *capsules) {
+    WordEncoder *encoders[MOST_THREADS];
+    size_t count = 0;
+    for (; count < MOST_THREADS && (Py_ssize_t)count < PyList_Size(capsules); count++)
+        if (!to_encoder(PyList_GetItem(capsules, (Py_ssize_t)count), &encoders[count])) return false;
+    if (!count || !batch_start(batch, encoders, batch->job_count > 1 ? count : 1)) return false;
+    for (const Job *job = batch->jobs; job < batch->jobs + batch->job_count; job++) {
+        for (size_t i = job->first; i < job->end; i++)
+            if (!to_utf8(PyTuple_GetItem(texts, (Py_ssize_t)i), &batch->texts[i])) return false;
+        batch_supply(batch);
+    }
+    return true;
+}
+
+static bool finish_jobs(Batch *batch, size_t first, size_t end, bool release_gil) {
+    PyThreadState *released = release_gil ? PyEval_SaveThread() : NULL;
+    bool ok = true;
+    for (size_t job = first; ok && job < end; job++) ok = batch_finish(batch, job);
+    if (released) PyEval_RestoreThread(released);
+    return ok && PyErr_CheckSignals() == 0;
+}
+
+/* The ints from 0 up, each made when first needed and then shared by every list. */
+typedef struct {
+    size_t count;
+    PyObject *items[];
+} Numbers;
+
+static int to_numbers(PyObject *capsule, void *out) { return capsule == Py_None || to_pointer(capsule, out, "Numbers"); }
+
+static void free_numbers(PyObject *capsule) {
+    Numbers *numbers = PyCapsule_GetPointer(capsule, "Numbers");
+    for (size_t i = 0; i < numbers->count; i++) Py_XDECREF(numbers->items[i]);
+    free(numbers);
+}
+
+static PyObject *new_numbers(PyObject *module, PyObject *argument) {
+    size_t count = PyLong_AsSize_t(argument);
+    if (PyErr_Occurred()) return NULL;
+    Numbers *numbers = calloc(1, sizeof *numbers + count * sizeof(PyObject *));
+    if (!numbers) return PyErr_NoMemory();
+    numbers->count = count;
+    PyObject *capsule = PyCapsule_New(numbers, "Numbers", free_numbers);
+    if (!capsule) free(numbers);
+    return capsule;
+}
+
+static PyObject *number(Numbers *numbers, uint32_t value) {
+    if (value >= numbers->count) return PyLong_FromUnsignedLong(value);
+    PyObject **item = &numbers->items[value];
+    if (!*item && !(*item = PyLong_FromUnsignedLong(value))) return NULL;
+    Py_INCREF(*item);
+    return *item;
+}
+
+static PyObject *number_pair(Numbers *numbers, const uint32_t *values) {
     PyObject *pair = PyTuple_New(2);
     for (Py_ssize_t i = 0; pair && i < 2; i++) {
-        PyObject *item = number(numbers, count, values[i]);
+        PyObject *item = number(numbers, values[i]);
         if (item) PyTuple_SetItem(pair, i, item);
         else Py_CLEAR(pair);
     }
@@ -240,32 +256,98 @@ static PyObject *number_pair(PyObject *numbers, Py_ssize_t count, const uint32_t
     return pair;
 }
 
-static PyObject *row_list(const uint32_t *values, size_t start, size_t end, PyObject *numbers, bool pairs) {
-    Py_ssize_t count = PyList_Size(numbers);
-    PyObject *row = PyList_New((Py_ssize_t)(end - start));
-    for (size_t at = start; row && at < end; at++) {
-        PyObject *item = pairs ? number_pair(numbers, count, values + 2 * at) : number(numbers, count, values[at]);
-        if (item) PyList_SetItem(row, (Py_ssize_t)(at - start), item);
-        else Py_CLEAR(row);
+/* The lists are hidden from the collector until track_rows, or it would walk them all twice meanwhile. */
+static bool list_rows(const Job *job, Numbers *numbers, bool offsets, PyObject *rows) {
+    const uint32_t *values = offsets ? job->rows.offsets.data : job->rows.ids.data;
+    const uint64_t *bounds = job->rows.bounds.data;
+    for (size_t i = job->first; i < job->end; i++, bounds++) {
+        size_t start = (size_t)bounds[0], end = (size_t)bounds[1];
+        PyObject *row = PyList_New((Py_ssize_t)(end - start));
+        if (!row) return false;
+        PyObject_GC_UnTrack(row);
+        PyList_SetItem(rows, (Py_ssize_t)i, row);
+        for (size_t at = start; at < end; at++) {
+            PyObject *item = offsets ? number_pair(numbers, values + 2 * at) : number(numbers, values[at]);
+            if (!item) return false;
+            PyList_SetItem(row, (Py_ssize_t)(at - start), item);
+        }
     }
-    return row;
+    return true;
 }
 
-static PyObject *to_lists(PyObject *module, PyObject *args) {
-    Array values, bound_array;
-    PyObject *numbers;
-    int pairs;
-    if (!PyArg_ParseTuple(args, "O&O&O!p", to_array, &values, to_array, &bound_array, &PyList_Type, &numbers, &pairs))
-        return NULL;
-    const uint64_t *bounds = bound_array.data;
-    Py_ssize_t count = (Py_ssize_t)bound_array.count / 2 - 1;
+static PyObject *new_rows(Py_ssize_t count) {
     PyObject *rows = PyList_New(count);
-    for (Py_ssize_t i = 0; rows && i < count; i++) {
-        PyObject *row = row_list(values.data, (size_t)bounds[i], (size_t)bounds[i + 1], numbers, pairs);
-        if (row) PyList_SetItem(rows, i, row);
-        else Py_CLEAR(rows);
-    }
+    if (rows) PyObject_GC_UnTrack(rows);
     return rows;
+}
+
+static PyObject *track_rows(PyObject *rows) {
+    for (Py_ssize_t i = PyList_Size(rows); i--;) PyObject_GC_Track(PyList_GetItem(rows, i));
+    PyObject_GC_Track(rows);
+    return rows;
+}
+
+/* All the jobs' ids end to end. A bytearray, so that numpy can take it over as a writable array. */
+static PyObject *joined_ids(const Batch *batch) {
+    size_t total = 0;
+    for (size_t job = 0; job < batch->job_count; job++) total += batch->jobs[job].rows.ids.size;
+    PyObject *joined = PyByteArray_FromStringAndSize(NULL, (Py_ssize_t)(total * sizeof(uint32_t)));
+    char *next = joined ? PyByteArray_AsString(joined) : NULL;
+    for (size_t job = 0; next && job < batch->job_count; job++) {
+        const Ints *ids = &batch->jobs[job].rows.ids;
+        next = (char *)memcpy(next, ids->data, ids->size * sizeof(uint32_t)) + ids->size * sizeof(uint32_t);
+    }
+    return joined;
+}
+
+/* Fills `lengths`, and returns the ids, the offsets or None, and whether a byte was dropped. */
+static PyObject *collect(Batch *batch, Py_ssize_t count, bool release_gil, Numbers *numbers, int64_t *lengths) {
+    bool with_offsets = numbers && batch->options.with_offsets, rewritten = false, dropped = false;
+    PyObject *ids = numbers ? new_rows(count) : NULL, *offsets = with_offsets ? new_rows(count) : NULL;
+    bool ok = !PyErr_Occurred();
+    /* Lists are built while the other threads encode. Otherwise the GIL is needed only for Ctrl-C. */
+    size_t step = numbers && batch->worker_count > 1 ? 1 : JOBS_BETWEEN_SIGNALS;
+    for (size_t number = 0; ok && number < batch->job_count; number++) {
+        Job *job = &batch->jobs[number];
+        size_t end = number + step < batch->job_count ? number + step : batch->job_count;
+        if (number % step == 0 && !(ok = finish_jobs(batch, number, end, release_gil))) break;
+        for (size_t i = 0; i < job->end - job->first; i++)
+            *lengths++ = (int64_t)(job->rows.bounds.data[i + 1] - job->rows.bounds.data[i]);
+        rewritten |= job->rows.rewritten;
+        dropped |= job->rows.dropped;
+        if (!numbers) continue;
+        ok = list_rows(job, numbers, false, ids) && (!offsets || list_rows(job, numbers, true, offsets));
+        rows_free(&job->rows);
+    }
+    if (!ok || rewritten || dropped) Py_CLEAR(offsets);
+    if (!ok) Py_XDECREF(ids);
+    if (!ok) return NULL;
+    return Py_BuildValue("NNO", ids ? track_rows(ids) : joined_ids(batch),
+                         offsets ? track_rows(offsets) : Py_NewRef(Py_None), dropped ? Py_True : Py_False);
+}
+
+static PyObject *encode(PyObject *module, PyObject *args) {
+    Batch batch = {0};
+    PyObject *encoders, *texts, *result = NULL;
+    Numbers *numbers = NULL;
+    Py_ssize_t limit;
+    int keep_last, with_offsets, split_special;
+    Array prefix, suffix;
+    if (!PyArg_ParseTuple(args, "O!O&O!O&npppO&O&", &PyList_Type, &encoders, to_pretokenizer, &batch.pretokenizer,
+                          &PyTuple_Type, &texts, to_numbers, &numbers, &limit, &keep_last, &with_offsets,
+                          &split_special, to_array, &prefix, to_array, &suffix))
+        return NULL;
+    batch.options = (RowOptions){(size_t)limit, keep_last,   with_offsets, split_special,
+                                 prefix.data,   suffix.data, prefix.count, suffix.count};
+    Py_ssize_t count = PyTuple_Size(texts);
+    PyObject *lengths = PyBytes_FromStringAndSize(NULL, count * (Py_ssize_t)sizeof(int64_t));
+    Py_ssize_t size = lengths ? plan_jobs(&batch, texts) : -1;
+    if (size >= 0 && start_batch(&batch, texts, encoders))
+        result = collect(&batch, count, size >= FEWEST_CHARACTERS_WITHOUT_GIL, numbers, (int64_t *)PyBytes_AsString(lengths));
+    batch_free(&batch);
+    if (result) return Py_BuildValue("NN", result, lengths);
+    Py_XDECREF(lengths);
+    return PyErr_Occurred() ? NULL : PyErr_NoMemory();
 }
 
 static void pad_row(const uint32_t *ids, size_t count, size_t width, int64_t pad_id, bool left, int64_t *row,
@@ -278,18 +360,19 @@ static void pad_row(const uint32_t *ids, size_t count, size_t width, int64_t pad
 }
 
 static PyObject *pad(PyObject *module, PyObject *args) {
-    Array ids, bound_array;
-    Py_buffer matrix, mask;
+    Py_buffer ids, matrix, mask;
+    Array length_array;
     Py_ssize_t width;
     long long pad_id;
     int left;
-    if (!PyArg_ParseTuple(args, "O&O&nLpw*w*", to_array, &ids, to_array, &bound_array, &width, &pad_id, &left, &matrix,
-                          &mask))
+    if (!PyArg_ParseTuple(args, "y*O&nLpw*w*", &ids, to_array, &length_array, &width, &pad_id, &left, &matrix, &mask))
         return NULL;
-    const uint64_t *bounds = bound_array.data;
-    for (size_t i = 0; i + 1 < bound_array.count / 2; i++)
-        pad_row((const uint32_t *)ids.data + bounds[i], (size_t)(bounds[i + 1] - bounds[i]), (size_t)width, pad_id,
-                left, (int64_t *)matrix.buf + i * width, (int64_t *)mask.buf + i * width);
+    const int64_t *lengths = length_array.data;
+    const uint32_t *row = ids.buf;
+    for (size_t i = 0; i < length_array.count / 2; row += lengths[i++])
+        pad_row(row, (size_t)lengths[i], (size_t)width, pad_id, left, (int64_t *)matrix.buf + i * width,
+                (int64_t *)mask.buf + i * width);
+    PyBuffer_Release(&ids);
     PyBuffer_Release(&matrix);
     PyBuffer_Release(&mask);
     Py_RETURN_NONE;
@@ -336,17 +419,22 @@ static PyObject *decode(PyObject *module, PyObject *args) {
 
 static PyObject *new_counter(PyObject *module, PyObject *args) { return new_capsule(counter_new(), "Counter"); }
 
-static bool count_text(void *counter, const Pretokenizer *pretokenizer, const uint8_t *text, size_t size) {
-    return counter_add_text(counter, pretokenizer, text, size);
-}
-
 static PyObject *count(PyObject *module, PyObject *args) {
     Counter *counter;
     const Pretokenizer *pretokenizer;
     PyObject *texts;
     if (!PyArg_ParseTuple(args, "O&O&O!", to_counter, &counter, to_pretokenizer, &pretokenizer, &PyTuple_Type, &texts))
         return NULL;
-    return for_each_text(texts, pretokenizer, count_text, counter) ? Py_NewRef(Py_None) : NULL;
+    Py_ssize_t count = PyTuple_Size(texts);
+    Utf8 *utf8 = calloc((size_t)count + 1, sizeof *utf8);
+    bool ok = utf8 != NULL;
+    for (Py_ssize_t i = 0; ok && i < count; i++) ok = to_utf8(PyTuple_GetItem(texts, i), &utf8[i]);
+    PyThreadState *released = PyEval_SaveThread();
+    for (Py_ssize_t i = 0; ok && i < count; i++)
+        ok = counter_add_text(counter, pretokenizer, (const uint8_t *)utf8[i].bytes, (size_t)utf8[i].size);
+    PyEval_RestoreThread(released);
+    free(utf8);
+    return PyErr_Occurred() ? NULL : none_if(ok);
 }
 
 static PyObject *add_counts(PyObject *module, PyObject *args) {
@@ -399,7 +487,7 @@ static PyMethodDef FUNCTIONS[] = {
     {"new_encoder", new_encoder, METH_O, NULL},
     {"encode", encode, METH_VARARGS, NULL},
     {"merge_words", merge_words, METH_VARARGS, NULL},
-    {"to_lists", to_lists, METH_VARARGS, NULL},
+    {"new_numbers", new_numbers, METH_O, NULL},
     {"pad", pad, METH_VARARGS, NULL},
     {"decode", decode, METH_VARARGS, NULL},
     {"new_counter", new_counter, METH_NOARGS, NULL},

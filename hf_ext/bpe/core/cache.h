@@ -1,55 +1,61 @@
-/* The ids of words already merged. One thread uses a cache at a time; a full one starts afresh. */
+/* The ids of pieces already merged. One thread uses a cache at a time; a full one starts afresh. */
 #ifndef HF_EXT_CACHE_H
 #define HF_EXT_CACHE_H
 
+#include "arrays.h"
 #include "bits.h"
-#include "lexicon.h"
 
 enum {
-    KEY_SIZE = 15,    /* a word up to this size is its own key */
-    LONGEST_CACHED = 128,
+    KEY_SIZE = 15, /* a piece up to this size is its own key */
+    LONGEST_CACHED = 127,
     INLINE_IDS = 3,
-    CACHE_BITS = 18,  /* 8 MB of slots */
-    COPY_SLACK = 16,  /* ids are copied in blocks, so every array of ids has this much spare room */
+    CACHE_BITS = 18, /* 8 MB of slots */
+    COPY_BLOCK = 8,  /* ids are copied in blocks, so every array of ids has this much spare room */
 };
 
-/* A word's bytes, then zeros, with the size in the last byte. All zeros marks a free slot. */
+/* A short piece's bytes and then zeros, or a longer one's hash. The last byte is the size.
+ * All zeros marks a free slot. */
 typedef struct { uint64_t low, high; } Key;
+/* Keeps a part of a word apart from a whole word with the same bytes. */
+#define PART_OF_A_WORD (UINT64_C(1) << 63)
 
 typedef struct {
     Key key;
-    uint32_t ids[INLINE_IDS]; /* with more ids than fit, the first is their place in `spilled` */
-    uint32_t count;
+    /* The ids, if they fit and the piece is short. Otherwise their place in `spilled`, and then the
+     * place of a long piece's bytes in `spellings`. */
+    uint32_t ids[INLINE_IDS];
+    uint16_t count, spills;
 } Slot;
 
 typedef struct {
-    void *block;
-    Slot *slots; /* inside `block`, aligned so that no slot straddles two cache lines */
+    Slot *slots;
     size_t used;
-    Lexicon long_words;
-    Longs long_places; /* by word: its place in `spilled`, then its count in the low byte */
     Ints spilled;
+    Bytes spellings;
 } Cache;
 
 bool cache_init(Cache *cache);
 void cache_free(Cache *cache);
-/* Appends the word's ids if they are known. `out` has room for an id a byte, and COPY_SLACK. */
-bool cache_recall(const Cache *cache, const uint8_t *word, size_t size, size_t readable, Ints *out);
-bool cache_store(Cache *cache, const uint8_t *word, size_t size, size_t readable, const uint32_t *ids,
-                 size_t count);
+void cache_clear(Cache *cache);
+/* Clears a full cache. Slots stay valid until the next call, before which a few thousand may be taken. */
+void cache_make_room(Cache *cache);
+/* The piece's slot, or the free one where it belongs. */
+Slot *cache_find(const Cache *cache, Key key, const uint8_t *piece, size_t size);
+bool cache_take(Cache *cache, Slot *slot, Key key, const uint8_t *piece, size_t size);
+bool cache_fill(Cache *cache, Slot *slot, const uint32_t *ids, size_t count);
+Key long_key(const uint8_t *piece, size_t size);
 
-/* A longer word gets a key that no slot holds. */
-static inline Key key_of(const uint8_t *word, size_t size, size_t readable) {
+/* `readable` bytes may be read from `piece`. */
+static inline Key short_key(const uint8_t *piece, size_t size, size_t readable) {
     static const uint8_t KEEP[32] = {255, 255, 255, 255, 255, 255, 255, 255,
                                      255, 255, 255, 255, 255, 255, 255, 255};
     uint8_t padded[16];
     if (readable < sizeof padded) {
         memset(padded, 0, sizeof padded);
-        word = memcpy(padded, word, size);
+        piece = memcpy(padded, piece, size);
     }
-    size_t kept = size <= KEY_SIZE ? size : KEY_SIZE + 1;
-    const uint8_t *keep = KEEP + 16 - kept;
-    return (Key){load64(word) & load64(keep), (load64(word + 8) & load64(keep + 8)) | (uint64_t)kept << 56};
+    const uint8_t *keep = KEEP + 16 - size;
+    return (Key){load64(piece) & load64(keep), (load64(piece + 8) & load64(keep + 8)) | (uint64_t)size << 56};
 }
 
 static inline bool same_key(Key a, Key b) { return ((a.low ^ b.low) | (a.high ^ b.high)) == 0; }
@@ -58,10 +64,11 @@ static inline size_t home_of(Key key) {
     return (size_t)(scatter(key.low ^ scatter(key.high) ^ key.low >> 29) >> (64 - CACHE_BITS));
 }
 
-/* Writes the slot's ids, and up to COPY_SLACK more that mean nothing. */
+/* Writes the slot's ids, and up to COPY_BLOCK more that mean nothing. */
 static inline void copy_slot(const Cache *cache, const Slot *slot, uint32_t *out) {
-    if (slot->count <= INLINE_IDS) memcpy(out, (const uint8_t *)slot + sizeof(Key), sizeof(Slot) - sizeof(Key));
-    else memcpy(out, cache->spilled.data + slot->ids[0], COPY_SLACK * sizeof *out);
+    memcpy(out, (const uint8_t *)slot + sizeof(Key), sizeof(Slot) - sizeof(Key));
+    for (size_t at = 0; slot->spills && at < slot->count; at += COPY_BLOCK)
+        memcpy(out + at, cache->spilled.data + slot->ids[0] + at, COPY_BLOCK * sizeof *out);
 }
 
 #endif

@@ -1,57 +1,56 @@
 #include "encode.h"
 
-enum { MOST_IDLE_IDS = 1 << 19, BYTES_WANTED_PER_ID = 2 };
+enum { BYTES_WANTED_PER_ID = 2 };
+
+typedef struct {
+    Reader reader; /* first, so that a Reader pointer is also the Row's */
+    WordEncoder *encoder;
+    const RowOptions *options;
+    const uint8_t *text;
+    Ints *ids, *offsets;
+    size_t start; /* of the text's own ids */
+} Row;
 
 /* Asks for less text as the row nears its limit, and for none once it is there. */
-static void ask_for_more(Encoder *e) {
-    size_t have = e->ids.size - e->row_start, limit = e->options.keep_last ? SIZE_MAX : e->options.limit;
+static void ask_for_more(Row *row) {
+    size_t have = row->ids->size - row->start, limit = row->options->keep_last ? SIZE_MAX : row->options->limit;
     size_t lacking = have < limit ? limit - have : 0;
-    e->reader.wanted = lacking < MOST_WANTED / BYTES_WANTED_PER_ID ? lacking * BYTES_WANTED_PER_ID : MOST_WANTED;
+    row->reader.wanted = lacking < MOST_WANTED / BYTES_WANTED_PER_ID ? lacking * BYTES_WANTED_PER_ID : MOST_WANTED;
 }
 
-static bool push_offsets(Encoder *e, const uint8_t *token, size_t size) {
-    uint32_t start = e->reader.rewritten ? 0 : (uint32_t)(token - e->text);
-    return ints_push(&e->offsets, start) && ints_push(&e->offsets, start + (uint32_t)size);
+static bool push_offsets(Row *row, const uint8_t *token, size_t size) {
+    uint32_t start = row->reader.rewritten ? 0 : (uint32_t)(token - row->text);
+    return ints_push(row->offsets, start) && ints_push(row->offsets, start + (uint32_t)size);
 }
 
 static bool read_words(Reader *reader, const Words *words) {
-    Encoder *e = (Encoder *)reader;
-    bool ok = encode_words(&e->words, words, &e->ids);
-    ask_for_more(e);
-    return ok;
-}
-
-/* Tokens lie end to end from the start of their word, also after a dropped byte, as in `tokenizers`. */
-static bool read_words_with_offsets(Reader *reader, const Words *words) {
-    Encoder *e = (Encoder *)reader;
-    for (size_t i = 0, start = 0; i < words->count; start = words->ends[i++]) {
-        const uint8_t *token = words->text + start;
-        size_t first = e->ids.size;
-        if (!encode_word(&e->words, token, words->ends[i] - start, words->readable - start, &e->ids)) return false;
-        for (size_t k = first; k < e->ids.size; k++) {
-            size_t size = e->words.model->sizes[e->ids.data[k]];
-            if (!push_offsets(e, token, size)) return false;
-            token += size;
-        }
+    Row *row = (Row *)reader;
+    size_t first = row->ids->size;
+    if (!encode_words(row->encoder, words, row->ids)) return false;
+    const uint8_t *token = words->text;
+    for (size_t i = first; row->options->with_offsets && i < row->ids->size; i++) {
+        size_t size = row->encoder->model->sizes[row->ids->data[i]];
+        if (!push_offsets(row, token, size)) return false;
+        token += size;
     }
-    ask_for_more(e);
+    ask_for_more(row);
     return true;
 }
 
 static bool read_added(Reader *reader, uint32_t id, const uint8_t *text, size_t size) {
-    Encoder *e = (Encoder *)reader;
-    bool ok = ints_push(&e->ids, id) && (!e->options.with_offsets || push_offsets(e, text, size));
-    ask_for_more(e);
+    Row *row = (Row *)reader;
+    bool ok = ints_push(row->ids, id) && (!row->options->with_offsets || push_offsets(row, text, size));
+    ask_for_more(row);
     return ok;
 }
 
 /* A token that holds part of a character spans all of it. */
-static void offsets_to_characters(Encoder *e) {
+static void offsets_to_characters(Row *row) {
     uint32_t byte = 0, characters = 0;
-    for (size_t i = 2 * e->row_start; i < e->offsets.size; i++) {
+    for (size_t i = 2 * row->start; i < row->offsets->size; i++) {
         uint32_t is_start = i % 2 == 0;
-        for (; byte < e->offsets.data[i] + is_start; byte++) characters += !is_continuation(e->text[byte]);
-        e->offsets.data[i] = characters - is_start;
+        for (; byte < row->offsets->data[i] + is_start; byte++) characters += !is_continuation(row->text[byte]);
+        row->offsets->data[i] = characters - is_start;
     }
 }
 
@@ -60,77 +59,53 @@ static void keep_items(Ints *items, size_t start, size_t most, bool keep_last) {
     items->size = start + most;
 }
 
-static void truncate_row(Encoder *e) {
-    const RowOptions *o = &e->options;
-    if (e->ids.size - e->row_start <= o->limit) return;
-    keep_items(&e->ids, e->row_start, o->limit, o->keep_last);
-    if (o->with_offsets) keep_items(&e->offsets, 2 * e->row_start, 2 * o->limit, o->keep_last);
+static void truncate_row(Row *row) {
+    const RowOptions *o = row->options;
+    if (row->ids->size - row->start <= o->limit) return;
+    keep_items(row->ids, row->start, o->limit, o->keep_last);
+    if (o->with_offsets) keep_items(row->offsets, 2 * row->start, 2 * o->limit, o->keep_last);
 }
 
-static bool add_special_tokens(Encoder *e, const uint32_t *ids, size_t count) {
-    for (size_t i = 0; e->options.with_offsets && i < 2 * count; i++)
-        if (!ints_push(&e->offsets, 0)) return false;
-    return ints_extend(&e->ids, ids, count);
+static bool add_special_tokens(Row *row, const uint32_t *ids, size_t count) {
+    for (size_t i = 0; row->options->with_offsets && i < 2 * count; i++)
+        if (!ints_push(row->offsets, 0)) return false;
+    return ints_extend(row->ids, ids, count);
 }
 
-bool encoder_add_text(Encoder *e, const Pretokenizer *pretokenizer, const uint8_t *text, size_t size) {
-    const RowOptions *o = &e->options;
-    if (!add_special_tokens(e, o->prefix, o->prefix_count)) return false;
-    e->text = text;
-    e->row_start = e->ids.size;
-    ask_for_more(e);
-    if (!pretokenize(pretokenizer, text, size, &e->reader)) return false;
-    truncate_row(e);
-    if (o->with_offsets && !e->reader.rewritten) offsets_to_characters(e);
-    return add_special_tokens(e, o->suffix, o->suffix_count) && longs_push(&e->bounds, e->ids.size);
+bool encode_text(WordEncoder *encoder, const Pretokenizer *pretokenizer, const RowOptions *o, const uint8_t *text,
+                 size_t size, Rows *rows) {
+    Reader reader = {
+        .read_words = read_words,
+        .read_added = read_added,
+        .ignored = o->split_special_tokens ? SPECIAL : 0,
+    };
+    Row row = {reader, encoder, o, text, &rows->ids, &rows->offsets, rows->ids.size + o->prefix_count};
+    if (!add_special_tokens(&row, o->prefix, o->prefix_count)) return false;
+    encoder->dropped = false;
+    ask_for_more(&row);
+    if (!pretokenize(pretokenizer, text, size, &row.reader)) return false;
+    truncate_row(&row);
+    if (o->with_offsets && !row.reader.rewritten) offsets_to_characters(&row);
+    rows->rewritten |= row.reader.rewritten;
+    rows->dropped |= encoder->dropped;
+    return add_special_tokens(&row, o->suffix, o->suffix_count) && longs_push(&rows->bounds, rows->ids.size);
 }
 
-bool encoder_add_words(Encoder *e, Strings words) {
+bool encode_each_word(WordEncoder *encoder, Strings words, Rows *rows) {
+    Words one;
     for (size_t i = 0; i < words.count; i++) {
-        size_t readable = (size_t)(words.bounds[words.count] - words.bounds[i]);
-        if (!encode_word(&e->words, string_at(words, i), string_size(words, i), readable, &e->ids) ||
-            !longs_push(&e->bounds, e->ids.size))
-            return false;
+        one.text = string_at(words, i);
+        one.readable = (size_t)(words.bounds[words.count] - words.bounds[i]);
+        one.ends[0] = string_size(words, i);
+        one.count = one.ends[0] > 0;
+        if (!encode_words(encoder, &one, &rows->ids) || !longs_push(&rows->bounds, rows->ids.size)) return false;
     }
     return true;
 }
 
-bool encoder_begin(Encoder *e, const RowOptions *options) {
-    e->options = *options;
-    e->reader = (Reader){
-        .read_words = options->with_offsets ? read_words_with_offsets : read_words,
-        .read_added = read_added,
-        .ignored = options->split_special_tokens ? SPECIAL : 0,
-    };
-    e->words.dropped = false;
-    e->ids.size = e->offsets.size = e->bounds.size = 0;
-    return longs_push(&e->bounds, 0);
-}
-
-static void free_rows(Encoder *e) {
-    free(e->ids.data);
-    free(e->offsets.data);
-    free(e->bounds.data);
-    e->ids = e->offsets = (Ints){0};
-    e->bounds = (Longs){0};
-}
-
-void encoder_end(Encoder *e) {
-    if (e->ids.capacity + e->offsets.capacity + e->bounds.capacity > MOST_IDLE_IDS) free_rows(e);
-}
-
-Encoder *encoder_new(const Model *model) {
-    Encoder *e = calloc(1, sizeof *e);
-    if (e && cache_init(&e->words.cache)) {
-        e->words.model = model;
-        return e;
-    }
-    free(e);
-    return NULL;
-}
-
-void encoder_free(Encoder *e) {
-    cache_free(&e->words.cache);
-    free_rows(e);
-    free(e);
+void rows_free(Rows *rows) {
+    free(rows->ids.data);
+    free(rows->offsets.data);
+    free(rows->bounds.data);
+    *rows = (Rows){0};
 }

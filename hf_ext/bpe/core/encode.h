@@ -1,4 +1,4 @@
-/* Texts to rows of ids, truncated and wrapped in special tokens, with offsets if asked. */
+/* A text to a row of ids, truncated and wrapped in special tokens, with offsets if asked. */
 #ifndef HF_EXT_ENCODE_H
 #define HF_EXT_ENCODE_H
 
@@ -12,26 +12,18 @@ typedef struct {
     size_t prefix_count, suffix_count;
 } RowOptions;
 
-/* What one thread needs to encode: its cache, and the rows since encoder_begin. */
 typedef struct {
-    Reader reader; /* first, so that a Reader pointer is also the Encoder's */
-    WordEncoder words;
-    RowOptions options;
     Ints ids;
-    Ints offsets; /* a start and an end for each id, in characters; void once reader.rewritten */
-    Longs bounds; /* row i is ids[bounds[i] : bounds[i + 1]] */
-    const uint8_t *text;
-    size_t row_start;
-} Encoder;
+    Ints offsets;   /* a start and an end for each id, in characters */
+    Longs bounds;   /* row i is ids[bounds[i] : bounds[i + 1]]; the owner pushes the first 0 */
+    bool rewritten; /* NFC changed a text, so the offsets are void */
+    bool dropped;   /* a byte that has no token was left out, which voids them too */
+} Rows;
 
-/* The model must outlive the encoder. */
-Encoder *encoder_new(const Model *model);
-void encoder_free(Encoder *encoder);
-bool encoder_begin(Encoder *encoder, const RowOptions *options);
-bool encoder_add_text(Encoder *encoder, const Pretokenizer *pretokenizer, const uint8_t *text, size_t size);
+bool encode_text(WordEncoder *encoder, const Pretokenizer *pretokenizer, const RowOptions *options,
+                 const uint8_t *text, size_t size, Rows *rows);
 /* A row for each word, which is merged as it is. */
-bool encoder_add_words(Encoder *encoder, Strings words);
-/* Gives back the memory of an unusually large call. */
-void encoder_end(Encoder *encoder);
+bool encode_each_word(WordEncoder *encoder, Strings words, Rows *rows);
+void rows_free(Rows *rows);
 
 #endif

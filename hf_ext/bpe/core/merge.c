@@ -1,39 +1,84 @@
 #include "merge.h"
 
-/* Up to this size, scanning for the lowest rank beats a heap. */
-enum { POSITION_BITS = 6, SHORT_SIZE = 1 << POSITION_BITS, LANES = 8 };
-enum { NO_CANDIDATE = NO_RANK << POSITION_BITS };
+enum { NO_CANDIDATE = NO_RANK << POSITION_BITS, NO_TOKEN = (1 << PAIR_KEY_BITS) - 1, SCAN_BLOCK = 16 };
 
 static int32_t candidate(uint32_t rank, size_t at) { return (int32_t)(rank << POSITION_BITS | at); }
 
-static void merge_short(const Model *model, const uint8_t *bytes, size_t size, Ints *out) {
-    uint32_t ids[SHORT_SIZE];
-    int32_t candidates[SHORT_SIZE + LANES];
-    uint8_t next[SHORT_SIZE], previous[SHORT_SIZE + 1];
-    for (size_t at = 0; at < size; at++) {
-        ids[at] = model->byte_ids[bytes[at]];
-        next[at] = (uint8_t)(at + 1);
-        previous[at + 1] = (uint8_t)at;
-        if (at) candidates[at - 1] = candidate(model->byte_pair_ranks[bytes[at - 1] << 8 | bytes[at]], at - 1);
+void lane_load(const Model *model, Lane *lane, const uint8_t *bytes, size_t size) {
+    lane->size = size;
+    for (uint8_t at = 0; at < LANE_SIZE; at++) {
+        lane->candidates[at] = NO_CANDIDATE;
+        lane->next[at] = at + 1;
+        lane->previous[at] = at - 1;
     }
-    for (size_t lane = 0; lane < LANES; lane++) candidates[size - 1 + lane] = NO_CANDIDATE;
+    lane->ids[0] = lane->ids[size + 1] = NO_TOKEN;
+    lane->ids[1] = model->byte_ids[bytes[0]];
+    for (size_t at = 1; at < size; at++) {
+        lane->ids[at + 1] = model->byte_ids[bytes[at]];
+        lane->candidates[at] = candidate(model->byte_pair_ranks[bytes[at - 1] << 8 | bytes[at]], at);
+    }
+}
 
-    for (;;) {
-        int32_t best = NO_CANDIDATE;
-        for (size_t at = 0; at + 1 < size; at++) best = candidates[at] < best ? candidates[at] : best;
-        if (best >= NO_CANDIDATE) break;
-        size_t at = best & (SHORT_SIZE - 1), gone = next[at], after = next[gone];
-        uint32_t id = ids[at] = model->merged[best >> POSITION_BITS];
-        next[at] = (uint8_t)after;
-        previous[after] = (uint8_t)at;
-        candidates[gone] = NO_CANDIDATE;
-        candidates[at] = after < size ? candidate(pairs_get(&model->ranks, id, ids[after]), at) : NO_CANDIDATE;
-        if (at > 0) {
-            size_t before = previous[at];
-            candidates[before] = candidate(pairs_get(&model->ranks, ids[before], id), before);
+static int32_t best_candidate(const Lane *lane) {
+    int32_t best = NO_CANDIDATE;
+    for (const int32_t *block = lane->candidates; block < lane->candidates + lane->size; block += SCAN_BLOCK)
+        for (size_t at = 0; at < SCAN_BLOCK; at++) best = block[at] < best ? block[at] : best;
+    return best;
+}
+
+/* A new pair whose rank is on its way from memory. */
+typedef struct {
+    uint64_t key;
+    const uint64_t *slot;
+    size_t at;
+} Lookup;
+
+static inline Lookup start_lookup(const Ranks *ranks, size_t at, uint32_t left, uint32_t right) {
+    uint64_t key = pair_key(left, right);
+    const uint64_t *slot = rank_slot(ranks, key);
+    prefetch(slot);
+    return (Lookup){key, slot, at};
+}
+
+static inline void finish_lookup(Lane *lane, Lookup lookup) {
+    lane->candidates[lookup.at] = candidate(rank_in(lookup.slot, lookup.key), lookup.at);
+}
+
+static inline void make_merge(const Model *model, Lane *lane, int32_t best, Lookup *lookups) {
+    uint8_t at = best & (LANE_SIZE - 1), gone = lane->next[at];
+    uint8_t before = lane->previous[at], after = lane->next[gone];
+    uint32_t id = merged_id(model, (uint32_t)best >> POSITION_BITS);
+    lookups[0] = start_lookup(&model->ranks, before, lane->ids[before], id);
+    lookups[1] = start_lookup(&model->ranks, at, id, lane->ids[after]);
+    lane->ids[at] = id;
+    lane->next[at] = after;
+    lane->previous[after] = at;
+    lane->candidates[gone] = NO_CANDIDATE;
+}
+
+void merge_lanes(const Model *model, Lane *lanes, size_t count) {
+    Lane *busy[MOST_LANES];
+    int32_t best[MOST_LANES];
+    Lookup lookups[MOST_LANES][2];
+    for (size_t i = 0; i < count; i++) busy[i] = &lanes[i];
+    for (size_t left = count; left;) {
+        size_t still = 0;
+        for (size_t i = 0; i < left; i++) {
+            busy[still] = busy[i];
+            best[still] = best_candidate(busy[i]);
+            still += best[still] < NO_CANDIDATE;
+        }
+        left = still;
+        for (size_t i = 0; i < left; i++) make_merge(model, busy[i], best[i], lookups[i]);
+        for (size_t i = 0; i < left; i++) {
+            finish_lookup(busy[i], lookups[i][0]);
+            finish_lookup(busy[i], lookups[i][1]);
         }
     }
-    for (size_t at = 0; at < size; at = next[at]) out->data[out->size++] = ids[at];
+    for (Lane *lane = lanes; lane < lanes + count; lane++) {
+        lane->count = 0;
+        for (size_t at = 1; at <= lane->size; at = lane->next[at]) lane->ids[lane->count++] = lane->ids[at];
+    }
 }
 
 typedef struct {
@@ -63,7 +108,7 @@ static uint64_t heap_pop(Longs *heap) {
 
 static bool rank_symbol(const Model *model, Symbol *symbols, uint32_t at, size_t size, Longs *heap) {
     Symbol *symbol = &symbols[at];
-    symbol->rank = symbol->next < size ? pairs_get(&model->ranks, symbol->id, symbols[symbol->next].id) : NO_RANK;
+    symbol->rank = symbol->next < size ? rank_of(&model->ranks, symbol->id, symbols[symbol->next].id) : NO_RANK;
     return symbol->rank == NO_RANK || heap_push(heap, (uint64_t)symbol->rank << 32 | at);
 }
 
@@ -75,7 +120,7 @@ static bool merge_symbols(const Model *model, Symbol *symbols, size_t size, Long
         uint32_t at = (uint32_t)entry;
         Symbol *symbol = &symbols[at];
         if (symbol->rank != entry >> 32) continue;
-        symbol->id = model->merged[symbol->rank];
+        symbol->id = merged_id(model, symbol->rank);
         symbols[symbol->next].rank = NO_RANK;
         symbol->next = symbols[symbol->next].next;
         if (symbol->next < size) symbols[symbol->next].previous = at;
@@ -85,8 +130,8 @@ static bool merge_symbols(const Model *model, Symbol *symbols, size_t size, Long
     return true;
 }
 
-static bool merge_long(const Model *model, const uint8_t *bytes, size_t size, Ints *out) {
-    Symbol *symbols = size < UINT32_MAX ? calloc(size, sizeof *symbols) : NULL;
+bool merge_long(const Model *model, const uint8_t *bytes, size_t size, Ints *out) {
+    Symbol *symbols = size < UINT32_MAX && ints_reserve(out, size) ? calloc(size, sizeof *symbols) : NULL;
     if (!symbols) return false;
     for (uint32_t at = 0; at < size; at++) symbols[at] = (Symbol){model->byte_ids[bytes[at]], at - 1, at + 1, 0};
     Longs heap = {0};
@@ -95,10 +140,4 @@ static bool merge_long(const Model *model, const uint8_t *bytes, size_t size, In
     free(heap.data);
     free(symbols);
     return ok;
-}
-
-bool merge_bytes(const Model *model, const uint8_t *bytes, size_t size, Ints *out) {
-    if (size > SHORT_SIZE) return merge_long(model, bytes, size, out);
-    merge_short(model, bytes, size, out);
-    return true;
 }

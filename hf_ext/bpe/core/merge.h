@@ -1,10 +1,27 @@
-/* BPE itself: join the neighbours of lowest rank, leftmost first, until no merge applies. */
+/* BPE itself: join the neighbours of lowest rank, leftmost first, until no merge applies.
+ * A piece is at least one byte, and all its bytes are in the vocabulary. */
 #ifndef HF_EXT_MERGE_H
 #define HF_EXT_MERGE_H
 
 #include "model.h"
 
-/* Appends the ids of at least one byte, all in the vocabulary. `out` has room for an id a byte. */
-bool merge_bytes(const Model *model, const uint8_t *bytes, size_t size, Ints *out);
+/* Up to SHORT_SIZE, scanning for the lowest rank beats a heap. */
+enum { POSITION_BITS = 6, LANE_SIZE = 1 << POSITION_BITS, SHORT_SIZE = LANE_SIZE - 2, MOST_LANES = 24 };
+
+/* A short piece being merged. Its symbols are a linked list, each at the place of its first byte,
+ * counted from 1. A symbol that merges with nothing stands at each end, so no step tests for one. */
+typedef struct {
+    uint32_t ids[LANE_SIZE];
+    int32_t candidates[LANE_SIZE]; /* the rank of the merge with the next symbol, then the position */
+    uint8_t next[LANE_SIZE], previous[LANE_SIZE];
+    size_t size;
+    size_t count; /* of the ids, which merge_lanes leaves at the front */
+} Lane;
+
+void lane_load(const Model *model, Lane *lane, const uint8_t *bytes, size_t size);
+/* Merging waits for memory at every step, so several pieces take each step together. */
+void merge_lanes(const Model *model, Lane *lanes, size_t count);
+/* Appends the ids of a piece of any size. */
+bool merge_long(const Model *model, const uint8_t *bytes, size_t size, Ints *out);
 
 #endif

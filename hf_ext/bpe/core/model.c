@@ -1,36 +1,19 @@
 #include "model.h"
 
-static unsigned reach(size_t size) { return (size < SEAM_REACH ? (unsigned)size : SEAM_REACH) - 1; }
-
-static void add_seam(Model *model, Strings tokens, Merge merge) {
-    const uint8_t *left = string_at(tokens, merge.left), *right = string_at(tokens, merge.right);
-    size_t left_size = string_size(tokens, merge.left), right_size = string_size(tokens, merge.right);
-    if (!left_size || !right_size) return;
-    uint16_t *shapes = &model->seam_shapes[left[left_size - 1] << 8 | right[0]];
-    /* Nearly all ASCII seams can join. Hashing them would only fill the table. */
-    if ((left[left_size - 1] | right[0]) < 0x80) {
-        *shapes |= ALWAYS_JOINS;
-        return;
-    }
-    unsigned shape = reach(left_size) << 2 | reach(right_size);
-    uint32_t bit = seam_hash(bytes_before(left, left_size), bytes_after(right, right_size), shape);
-    *shapes |= 1 << shape;
-    model->seams[bit / 8] |= 1 << bit % 8;
-}
-
 static bool add_merges(Model *model, const Vocabulary *v) {
     model->merged = malloc((v->merge_count + 1) * sizeof *model->merged);
-    if (!model->merged || !pairs_init(&model->ranks, v->merge_count)) return false;
+    if (!model->merged || !ranks_init(&model->ranks, v->merges, v->merge_count)) return false;
     for (uint32_t rank = 0; rank < v->merge_count; rank++) {
         Merge merge = v->merges[rank];
-        pairs_set(&model->ranks, merge.left, merge.right, rank);
         model->merged[rank] = merge.merged;
+        if (rank == 0) model->first_merged = merge.merged;
+        if (rank == model->in_order && merge.merged == model->first_merged + rank) model->in_order++;
         add_seam(model, v->tokens, merge);
     }
     for (size_t pair = 0; pair < 256 * 256; pair++) {
         uint32_t left = v->byte_ids[pair >> 8], right = v->byte_ids[pair & 0xFF];
         bool known = left != NOT_FOUND && right != NOT_FOUND;
-        model->byte_pair_ranks[pair] = known ? pairs_get(&model->ranks, left, right) : NO_RANK;
+        model->byte_pair_ranks[pair] = known ? rank_of(&model->ranks, left, right) : NO_RANK;
     }
     return true;
 }
@@ -59,7 +42,7 @@ Model *model_new(const Vocabulary *vocabulary) {
 
 void model_free(Model *model) {
     if (!model) return;
-    free(model->ranks.slots);
+    ranks_free(&model->ranks);
     free(model->merged);
     free(model->sizes);
     lexicon_free(&model->whole_words);

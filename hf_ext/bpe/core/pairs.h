@@ -4,6 +4,7 @@
 
 #include "arrays.h"
 #include "bits.h"
+#include "pages.h"
 
 enum { PAIR_KEY_BITS = 21, PAIR_VALUE_BITS = 22 };
 enum { NO_VALUE = (1 << PAIR_VALUE_BITS) - 1 }; /* above every value that can be stored */
@@ -20,7 +21,7 @@ static inline bool pairs_init(Pairs *pairs, size_t most) {
     while (((size_t)1 << bits) < 2 * most) bits++;
     pairs->mask = ((size_t)1 << bits) - 1;
     pairs->shift = 64 - bits;
-    pairs->slots = malloc(sizeof(uint64_t) << bits);
+    pairs->slots = table_new(sizeof(uint64_t) << bits);
     if (pairs->slots) memset(pairs->slots, 0xFF, sizeof(uint64_t) << bits);
     return pairs->slots != NULL;
 }

@@ -27,7 +27,7 @@ void pretokenizer_free(Pretokenizer *p) {
     if (!p) return;
     added_free(&p->raw);
     added_free(&p->normalized);
-    free(p->nfc.facts.slots);
+    table_free(p->nfc.facts.slots);
     free(p->classes);
     free(p);
 }

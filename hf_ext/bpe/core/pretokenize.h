@@ -7,7 +7,7 @@
 #include "nfc.h"
 #include "split.h"
 
-enum { MOST_WANTED = 512, MOST_WORDS = MOST_WANTED + WINDOW };
+enum { MOST_WANTED = 1024, MOST_WORDS = MOST_WANTED + WINDOW };
 
 typedef struct {
     uint8_t *classes;

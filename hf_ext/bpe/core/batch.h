@@ -1,0 +1,55 @@
+/* Encoding many texts on several threads.
+ *
+ * The texts are cut into jobs. The owner supplies each job's UTF-8, then takes the rows job by job,
+ * and encodes too whenever it would have to wait. The other threads never need Python, so nobody
+ * sleeps: waking a thread takes about as long as a whole job. They last for one batch, so a fork
+ * inherits none. */
+#ifndef HF_EXT_BATCH_H
+#define HF_EXT_BATCH_H
+
+#include "encode.h"
+
+enum { MOST_THREADS = 6 };
+
+typedef struct {
+    const char *bytes;
+    ptrdiff_t size;
+} Utf8;
+
+typedef struct {
+    size_t first, end; /* its texts */
+    void *supplied, *encoded; /* locks, held until that is so */
+    Rows rows;
+    bool ok;
+} Job;
+
+typedef struct Batch Batch;
+typedef struct {
+    Batch *batch;
+    WordEncoder *encoder;
+    void *stopped;
+} Worker;
+
+struct Batch {
+    const Pretokenizer *pretokenizer;
+    RowOptions options;
+    Utf8 *texts;
+    Job *jobs;
+    size_t job_count;
+
+    Worker workers[MOST_THREADS]; /* the first is the owner */
+    size_t worker_count;
+    void *claiming;
+    size_t claimed, supplied;
+};
+
+/* Once the fields above `workers` are set. There is a thread for each encoder but the first. */
+bool batch_start(Batch *batch, WordEncoder **encoders, size_t count);
+/* The next job's texts are in place. */
+void batch_supply(Batch *batch);
+/* Returns once the job is encoded. All jobs must have been supplied. */
+bool batch_finish(Batch *batch, size_t job);
+/* Stops the threads, also halfway, and frees the texts' array, the jobs and their rows. */
+void batch_free(Batch *batch);
+
+#endif
