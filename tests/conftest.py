@@ -28,6 +28,15 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--exhaustive", action="store_true", help="compare whole corpora, not a sample of each")
+
+
+@pytest.fixture(scope="session")
+def exhaustive(request):
+    return request.config.getoption("--exhaustive")
+
+
 @pytest.fixture(scope="session")
 def data():
     if not DATA.is_dir():

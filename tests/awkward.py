@@ -1,0 +1,80 @@
+"""Seeded text made of the pieces that splitters, normalizers and added tokens get wrong."""
+
+import random
+
+PIECES = [
+    *"aZsStTdmlrev",
+    *["the", "Hello", "WORLD", "camelCase", "internationalization", "ſ", "ß", "İ", "ǅ", "ʰ"],
+    *["'", "'s", "'T", "'re", "'VE", "'ll", "'lL", "'d", "'m", "'ſ", "’s"],
+    *" " * 8,
+    *[
+        "  ",
+        "    ",
+        " " * 70,
+        "\t",
+        "\n",
+        "\n",
+        "\r",
+        "\r\n",
+        "\n\n",
+        "\n    ",
+        "\x0b",
+        "\x0c",
+        "\x1c",
+        "\x85",
+    ],
+    *["\xa0", "\u2003", "\u2028", "\u3000", "\u200b", "\ufeff", "\u180e"],
+    *["0", "7", "42", "2026", "1234567", "²", "½", "٣", "٣٤٥٦", "Ⅷ", "〇", "\U0001d7d8", "\U00011de0"],
+    *[
+        *".,!?-_/\\()<>|#",
+        "...",
+        "://",
+        "=" * 66,
+        "—",
+        "，",
+        "。",
+        "€",
+        "\x00",
+        "\x04",
+        "\x1d",
+        "\x7f",
+        "\ufffd",
+    ],
+    *["é", "e\u0301", "ñ", "\u0301", "\u0323", "\u0338", "\u0345", "\u0344", "\u212b", "\u037e", "ậ"],
+    *[
+        "שלום",
+        "בּ\u05b0",
+        "ק",
+        "中",
+        "文字符",
+        "中华人民共和国" * 4,
+        "привет",
+        "مرحبا",
+        "हिन्दी",
+        "\u095c",
+        "ไทย",
+    ],
+    *[
+        "한",
+        "\u1112",
+        "\u1161",
+        "\u11ab",
+        "가",
+        "😀",
+        "👨‍👩‍👧",
+        "\U000323b0",
+        "\U00050000",
+        "\U0010ffff",
+        "Ġ",
+    ],
+]
+
+
+def awkward_texts(seed, count, extra=()):
+    """Each text draws on a few pieces only, so that rare neighbours meet."""
+    rng = random.Random(seed)
+    texts = []
+    for _ in range(count):
+        pieces = rng.sample(PIECES, rng.choice([2, 4, 8, 40])) + list(extra)
+        texts.append("".join(rng.choices(pieces, k=rng.choice([0, 1, 2, 3, 5, 10, 30, 90]))))
+    return texts

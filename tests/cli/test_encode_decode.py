@@ -1,0 +1,62 @@
+import json
+
+import numpy as np
+import pytest
+
+TEXT = "row  7\n\nשלום [bold]\x1b[31m\n"
+
+
+@pytest.fixture
+def model(folder_of):
+    return folder_of("smollm2")
+
+
+def test_encode_prints_the_files_ids(run, model):
+    assert run("encode", model, stdin=b"row  7") == (0, "720 256 39\n", "")
+    assert run("encode", model, "--text", "row  7", "--tokens").out == "row  ĠĠ   7\n720  256  39\n"
+    assert json.loads(run("encode", model, "--text", "row  7", "--json").out) == {"ids": [720, 256, 39]}
+
+
+@pytest.mark.parametrize("flags", [[], ["--json"]])
+def test_decode_gives_back_what_encode_read(run, model, tmp_path, flags):
+    (tmp_path / "a.txt").write_bytes(TEXT.replace("\n", "\r\n").encode("utf-8-sig"))
+    ids = run("encode", model, tmp_path / "a.txt", *flags).out
+    assert run("decode", model, stdin=ids.encode()) == (0, TEXT, "")
+
+
+def test_decode_takes_arguments_and_lists(run, model):
+    assert run("decode", model, 720, 256, 39).out == run("decode", model, "[720,", "256, 39]").out == "row  7"
+    assert run("decode", model, -100, 720).out == "row"
+    assert json.loads(run("decode", model, 1, 720, "--skip-special-tokens", "--json").out) == {"text": "row"}
+
+
+def test_a_dropped_byte_is_one_warning_line(run, model):
+    status, out, err = run("encode", model, stdin=b"!\x04!")
+    assert (status, out) == (0, "10095\n")
+    assert err.startswith("warning: ") and "0x04" in err and err.count("\n") == 1
+
+
+def test_encode_writes_shards_and_overwrites_nothing(run, model, tmp_path):
+    arguments = ("encode", model, "-o", tmp_path / "out", "--append-eos", "--json")
+    manifest = json.loads(run(*arguments, stdin=b"row  7\n\nrow\n").out)
+    assert manifest == json.loads((tmp_path / "out" / "shards.json").read_text())
+    assert "already holds other work" in run(*arguments, stdin=b"other").err
+    assert np.load(tmp_path / "out" / "00000.ids.npy", mmap_mode="r").tolist() == [720, 256, 39, 2, 720, 2]
+    assert np.load(tmp_path / "out" / "00000.bounds.npy").tolist() == [0, 4, 6]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "stdin", "message"),
+    [
+        (["encode", "./no/such/model"], b"", "no such file or folder"),
+        (["encode", "MODEL", "absent.txt"], b"", "absent.txt: no such file"),
+        (["encode", "MODEL"], b"\xe9", "standard input, line 1: not UTF-8"),
+        (["encode", "MODEL", "--missing-bytes", "raise"], b"\x04", "0x04"),
+        (["decode", "MODEL", "49152"], b"", "id 49152 is not in the vocabulary"),
+        (["decode", "MODEL"], b"1\n2 cat", "line 2, position 1: an id is an integer, got 'cat'"),
+    ],
+)
+def test_bad_input_is_one_line_and_a_failing_status(run, model, arguments, stdin, message):
+    status, _, err = run(*[model if argument == "MODEL" else argument for argument in arguments], stdin=stdin)
+    assert status == 1
+    assert err.startswith("error: ") and message in err and err.count("\n") == 1

@@ -1,0 +1,91 @@
+import subprocess
+import sys
+
+import pytest
+
+from hf_ext import ByteBPETokenizer, CharBPETokenizer, CharTokenizer, WordTokenizer
+from hf_ext.bpe import counting
+from hf_ext.engine.training import PATTERNS
+from tests.awkward import awkward_texts
+
+TEXTS = awkward_texts(11, 600)
+
+
+@pytest.mark.parametrize("kind", [ByteBPETokenizer, CharBPETokenizer])
+def test_any_order_and_thread_count_saves_the_same_bytes(kind, tmp_path, monkeypatch):
+    saved = set()
+    for threads, texts in ((1, TEXTS), (2, TEXTS[::-1]), (5, sorted(TEXTS))):
+        monkeypatch.setattr(counting, "thread_count", lambda threads=threads: threads)
+        kind.train(iter(texts * 20), 900).save_pretrained(tmp_path)
+        saved.add((tmp_path / "tokenizer.json").read_bytes())
+    assert len(saved) == 1
+
+
+@pytest.mark.parametrize("pattern", PATTERNS)
+def test_byte_level_training_keeps_all_bytes_and_runs_in_the_core(pattern):
+    tok = ByteBPETokenizer.train(["only some English words"], 270, pattern=pattern)
+    assert tok.engine == "native"
+    assert tok.batch_decode(tok(["😀", *TEXTS]).input_ids, skip_special_tokens=True) == ["😀", *TEXTS]
+
+
+def test_counts_are_64_bit():
+    assert ByteBPETokenizer.train({"ab": 2**32 + 1, "cd": 2**31}, 260).merges == [("a", "b")]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the peak in Linux's unit")
+def test_memory_follows_distinct_words_not_the_corpus():
+    code = """
+import resource, hf_ext
+def peak_after(megabytes):
+    hf_ext.ByteBPETokenizer.train((f"the same few words, {n % 9} " * 40 for n in range(1100 * megabytes)), 270)
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10
+small = peak_after(1)
+print(peak_after(100) - small)
+"""
+    assert int(subprocess.check_output([sys.executable, "-c", code])) < 20
+
+
+def test_special_tokens_in_the_corpus_teach_nothing():
+    assert ByteBPETokenizer.train(["<eos>" * 9 + "ab"], 260).merges == [("a", "b")]
+    assert set(CharTokenizer.train(["<eos>ab"]).get_vocab()) == {"<pad>", "<bos>", "<eos>", "a", "b"}
+
+
+def test_special_tokens_can_be_renamed_and_shared():
+    tok = ByteBPETokenizer.train(["ab"], 259, bos_token="<|endoftext|>", eos_token="<|endoftext|>")
+    assert tok.decode(tok.encode("ab")) == "<|endoftext|>ab<|endoftext|>"
+
+
+def test_a_small_size_keeps_the_commonest_words_and_characters():
+    assert WordTokenizer.train(["b a b c c c"], 6).tokenize("a b c") == ["<unk>", "b", "c"]
+    assert CharTokenizer.train(["babccc"], 6, unk_token="<unk>").tokenize("abc") == ["<unk>", "b", "c"]
+
+
+def test_more_merges_leave_the_original_and_other_words_alone(smollm2):
+    longer = smollm2.train_more(["the zupchok " * 3], 21 + 3)
+    assert longer.tokenize("the planet zupchok") == ["the", "Ġplanet", "Ġzupchok"]
+    assert (len(smollm2), longer.chat_template) == (49_152, smollm2.chat_template)
+
+
+def test_more_merges_work_for_a_pipeline_that_the_library_runs(folder_of):
+    tok = ByteBPETokenizer.from_pretrained(folder_of("gpt2"), add_prefix_space=True)
+    assert tok.engine == "tokenizers"
+    assert tok.train_more(["zupchok<|endoftext|>"], 3).tokenize("zupchok") == ["Ġzupchok"]
+
+
+def test_more_merges_than_the_corpus_holds_are_refused(smollm2):
+    with pytest.raises(ValueError, match="only 21 of 99"):
+        smollm2.train_more(["the"], 99)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({}, "needs a vocab_size"),
+        ({"vocab_size": 2**31}, "vocab_size must be"),
+        ({"vocab_size": 300, "pattern": "other"}, "not one of gpt2"),
+        ({"vocab_size": 300, "special_tokens": [""]}, "special token"),
+    ],
+)
+def test_bad_options_are_named(options, message):
+    with pytest.raises(ValueError, match=message):
+        ByteBPETokenizer.train(["some text"], **options)
