@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import tempfile
 from pathlib import Path
 
 import torch
@@ -14,6 +13,7 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 from hf_ext.embedding.extended import check_plain_layers
 from hf_ext.embedding.placement import input_device, input_table
 from hf_ext.embedding.table import check_fit, rows_needed
+from hf_ext.engine.files import check_output_folder
 from hf_ext.extending.body import blocks, final_states, output_head, start_id
 from hf_ext.extending.checkpoints import STATE_FILE
 from hf_ext.extending.device import ready_to_run
@@ -59,19 +59,9 @@ def check_output(output: Path | None, resume: bool) -> None:
         raise FileNotFoundError(
             f"nothing to resume: {output} has no {STATE_FILE}, which an unfinished run leaves"
         )
-    if output.exists() and not output.is_dir():
-        raise NotADirectoryError(f"the output {output} is a file; name a new folder")
     if not resume and (output / STATE_FILE).exists():
         raise FileExistsError(f"{output} holds an unfinished run; pass --resume, or name a new folder")
-    if not resume and output.is_dir() and any(output.iterdir()):
-        raise FileExistsError(
-            f"the output {output} is not empty; name a new folder, so nothing is overwritten"
-        )
-    nearest = next(path for path in (output, *output.absolute().parents) if path.exists())
-    try:
-        tempfile.TemporaryFile(dir=nearest).close()
-    except OSError as error:
-        raise OSError(f"cannot write to {output}: {error.strerror}") from None
+    check_output_folder(output, overwrite=resume)
 
 
 def check_model(

@@ -9,7 +9,7 @@ import torch
 from transformers import AutoModelForCausalLM, GraniteConfig
 
 import hf_ext
-from hf_ext.extending import learner, training
+from hf_ext.extending import learner, output_rows, training
 from hf_ext.extending.texts import english
 from tests.tiny_model import CHAT_TEMPLATE, invented_text, placement_options, save_tiny_model
 
@@ -21,6 +21,7 @@ def small_samples():
     with pytest.MonkeyPatch.context() as patch:
         for name, value in {"_OLD_WINDOW": 8, "_CALIBRATION_TOKENS": 1024, "_HEAD_BATCH": 256}.items():
             patch.setattr(learner, name, value)
+        patch.setattr(output_rows, "_OLD_COLUMNS", 50)
         yield
 
 
@@ -142,6 +143,26 @@ def test_an_offloaded_model_ends_like_a_plain_one_with_the_same_seed(tmp_path, s
     assert report.before.parameters == expected.before.parameters
 
 
+@pytest.mark.parametrize("new_tokens", [1, 3])
+def test_a_handful_of_tokens_gives_finite_rows(source, new_tokens):
+    model, tokenizer, _ = run(source, new_tokens=new_tokens, steps=5)
+    assert len(tokenizer) == 400 + new_tokens
+    assert all(value.isfinite().all() for value in model.parameters())
+
+
+def test_an_extended_model_extends_again(trained):
+    greek = invented_text(letters="αβγδεζηθικλμ")
+    _, tokenizer, report = run(trained[3], corpus=greek, new_tokens=50, steps=5)
+    assert report.first_new_id == 400 + NEW_TOKENS
+    assert tokenizer.encode(invented_text(3)) == trained[1].encode(invented_text(3))
+    assert report.after.corpus.bits_per_byte < report.before.corpus.bits_per_byte
+
+
+def test_most_old_head_rows_stay_as_they_were(source, trained):
+    old = AutoModelForCausalLM.from_pretrained(source).lm_head.weight
+    assert 50 <= trained[0].lm_head.weight[:400].ne(old).any(1).sum() < 100
+
+
 def test_train_body_trains_the_layers(source):
     model, _, report = run(source, train_body=True)
     old = AutoModelForCausalLM.from_pretrained(source)
@@ -217,9 +238,9 @@ def test_a_crashed_run_resumes_from_its_last_checkpoint(tmp_path, monkeypatch, s
         ({"minutes": 1, "steps": 1}, ValueError, "not both"),
         ({"resume": True}, ValueError, "needs the output folder"),
         ({"resume": True, "output": "new"}, FileNotFoundError, "nothing to resume"),
-        ({"output": "."}, FileExistsError, "is not empty"),
+        ({"output": "."}, FileExistsError, "already holds other work"),
         ({"output": "config.json"}, NotADirectoryError, "is a file"),
-        ({"output": "config.json/inner"}, OSError, "cannot write to"),
+        ({"output": "config.json/inner"}, OSError, "cannot write there"),
         ({"tokenizer": hf_ext.CharTokenizer()}, ValueError, "only a byte-level BPE"),
         ({"tokenizer": "gpt2"}, TypeError, "not str"),
     ],
