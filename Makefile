@@ -6,7 +6,7 @@ MODEL := HuggingFaceTB/SmolLM2-135M-Instruct
 QUESTION := What is the capital of Portugal?
 BUILD_INPUTS := setup.cfg setup.py $(wildcard hf_ext/bpe/core/*)
 
-.PHONY: demo test lint bench
+.PHONY: demo test test-ecosystem lint bench
 
 demo: .venv/installed
 	$(BIN)/hf-ext encode $(MODEL) --tokens --text "$(QUESTION)"
@@ -14,6 +14,20 @@ demo: .venv/installed
 
 test: .venv/installed-for-tests
 	$(BIN)/pytest
+
+# Two lanes, a core each. The first run fetches other releases of transformers into .venv/ecosystem.
+test-ecosystem: .venv/installed-for-tests
+	OMP_NUM_THREADS=1 $(MAKE) --jobs=2 ecosystem-installed ecosystem-others
+
+.PHONY: ecosystem-installed ecosystem-others
+ELSEWHERE := tests/ecosystem/test_oldest.py tests/ecosystem/test_packaging.py
+
+ecosystem-installed:
+	$(BIN)/pytest --quiet tests/ecosystem $(addprefix --ignore=,$(ELSEWHERE))
+
+ecosystem-others:
+	$(BIN)/pytest --quiet tests/ecosystem/hub
+	$(BIN)/pytest --quiet $(ELSEWHERE)
 
 lint: .venv/installed-for-tests
 	$(BIN)/ruff check .

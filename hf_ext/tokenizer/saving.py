@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from hf_ext.engine.files import CONFIG_FILE, TEMPLATE_FILE, TEMPLATE_FOLDER, UNFINISHED_SAVE
+from hf_ext.engine.settings import ROLES
 
 
 def save_staged(folder: Path, prefix: str, write: Callable[[Path], object]) -> tuple[str, ...]:
@@ -42,7 +43,9 @@ def make_portable(path: Path) -> None:
     config = json.loads(path.read_bytes()) | {"tokenizer_class": "PreTrainedTokenizerFast"}
     if extra := config.pop("extra_special_tokens", None):
         config["additional_special_tokens"] = extra
-    if named := config.pop("model_specific_special_tokens", None):
+    config.pop("model_specific_special_tokens", None)
+    roles = (key for key, value in config.items() if key.endswith("_token") and isinstance(value, str))
+    if named := {role: config[role] for role in roles if role not in ROLES}:
         config["extra_special_tokens"] = named
     path.write_bytes(json.dumps(config, indent=2, sort_keys=True, ensure_ascii=False).encode() + b"\n")
 
