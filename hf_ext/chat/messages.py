@@ -1,7 +1,7 @@
 """Conversations as plain, checked data: what a template is given."""
 
 import dataclasses
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
 Message: TypeAlias = dict[str, Any]
@@ -84,13 +84,16 @@ def plain(value: Any, change: Callable[[str], str] = str.__str__) -> Any:
     return value
 
 
-def strings(value: Any) -> Iterator[str]:
-    """Every string of plain data, keys included."""
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list | tuple):
-        for item in value.items() if isinstance(value, dict) else value:
-            yield from strings(item)
+def strings(value: Any) -> list[str]:
+    """Every string of plain data, keys included, in no set order."""
+    items = [value]
+    for item in items:
+        if type(item) is dict:
+            items += item
+            items += item.values()
+        elif type(item) in (list, tuple):
+            items += item
+    return [item for item in items if type(item) is str]
 
 
 def replaced(messages: list[Message], index: int, **fields: Any) -> list[Message]:

@@ -1,5 +1,7 @@
 """The 22 templates of ../shared/data/chat_templates. Expected replies are read off each template's source."""
 
+import copy
+
 import pytest
 from jinja2 import TemplateError
 from transformers import PreTrainedTokenizerBase
@@ -193,3 +195,10 @@ def test_a_role_that_the_template_would_skip_is_reported(with_template):
         )
     with pytest.warns(UserWarning, match=r"leaves out message 2 \(role 'tool'\)"):
         with_template("trl-phi4").apply_chat_template(CHATS["tools"][0])
+
+
+def test_a_reply_that_the_template_writes_as_two_turns_is_refused(with_template):
+    tokenizer = copy.deepcopy(with_template("deepseek-ai-DeepSeek-R1-Distill-Qwen-32B"))
+    tokenizer.eos_token = SENTENCE_END
+    with pytest.raises(ValueError, match=r"cannot mask message 1 .*several turns"):
+        masked(tokenizer, [user("Rain?"), calling("Wait.", city="Porto"), tool("dry"), assistant("No.")])

@@ -28,6 +28,14 @@ def test_zupchok_shows_four_ways_side_by_side(run_example):
     assert any(line.count(" tokens, ") == 4 for line in lines)
 
 
+def test_the_instruct_model_with_its_template_answers_about_zupchoks_and_stops():
+    question = [{"role": "user", "content": runpy.run_path(str(EXAMPLES / "zupchok.py"))["QUESTION"]}]
+    model, tokenizer = hf_ext.load("HuggingFaceTB/SmolLM2-135M-Instruct", dtype="float32")
+    (reply,) = hf_ext.generate(model, tokenizer, [question], seed=42, do_sample=True, temperature=0.7)
+    assert "zupchok" in reply.text.lower()
+    assert reply.stop_token == "<|im_end|>"
+
+
 def test_a_fine_tuned_model_stops_at_the_end_of_its_turn(run_example, tmp_path):
     base, tuned = save_tiny_model(tmp_path / "base"), tmp_path / "tuned"
     options = ("--model", base, "--steps", 100, "--learning-rate", 0.02, "--output", tuned)
