@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from itertools import pairwise
 
@@ -26,26 +27,30 @@ def merge_guard(
     """
     pairs = {pair for text in keep for pair in pairwise(tokenizer.tokenize(text))}
     kept = {(token_bytes(left), token_bytes(right)) for left, right in pairs}
-    words = _ascii_words("".join(chunks[:: len(chunks) // _SAMPLED_CHUNKS + 1]))
+    is_own = _own_words("".join(chunks[:: len(chunks) // _SAMPLED_CHUNKS + 1]))
 
     def allow(left: bytes, right: bytes) -> bool:
         if (left, right) in kept:
             return False
         text = (left + right).decode(errors="replace")
-        return not _ENGLISH_CHARACTERS.fullmatch(text) or bool(words and words.fullmatch(text))
+        return not _ENGLISH_CHARACTERS.fullmatch(text) or is_own(text)
 
     return allow
 
 
-def _ascii_words(text: str) -> re.Pattern[str] | None:
-    """The plain ASCII tokens that this language needs: none in another script, else parts of its own words.
+def _own_words(text: str) -> Callable[[str], bool]:
+    """Which plain ASCII tokens this language needs: none in another script, else parts of its own words.
 
     Names, numbers and punctuation are left out, because English has the same ones. The old vocabulary already
     holds English words whole, so tokens for another language's words seldom meet them.
     """
-    words = re.findall(r"[^\W\d_]+", text)
-    letters = "".join(words)
+    words = Counter(re.findall(r"[^\W\d_]+", text))
+    letters = "".join(words.elements())
     if 2 * len(letters.encode("ascii", errors="ignore")) <= len(letters):
-        return None
-    capitals = sum(word[0].isupper() for word in words) / len(words)
-    return re.compile(" ?[A-Za-z][a-z]+" if capitals > _MANY_CAPITALS else " ?[a-z]+")
+        return lambda _: False
+    if sum(count for word, count in words.items() if word[0].isupper()) > _MANY_CAPITALS * words.total():
+        return lambda token: bool(re.fullmatch(" ?[A-Za-z][a-z]+", token))
+    # A name mostly has a capital inside a sentence. Paths and addresses hold it in lower case too.
+    capitalized = Counter(word.lower() for word in re.findall(r"(?<=[a-z,] )[A-Z]\w+", text))
+    names = {word for word, count in capitalized.items() if count > words[word] > 0}
+    return lambda token: bool(re.fullmatch(" ?[a-z]+", token)) and token.lstrip() not in names

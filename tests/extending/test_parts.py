@@ -31,6 +31,7 @@ HEBREW = "בוקר טוב עולם Linux"
         (PORTUGUESE, " S", "ão", True),
         (PORTUGUESE, " Deb", "ian", False),
         (PORTUGUESE, ".", ".", False),
+        (PORTUGUESE + " Para o Debian e a equipe do Debian, veja debian.org", " deb", "ian", False),
         (PORTUGUESE, "1", "9", False),
         (GERMAN, " Sch", "ild", True),
         (GERMAN, "U", "RL", False),
