@@ -26,11 +26,12 @@ def encode(
     limit: int,  # -1 for none
     keep_last: bool,
     with_offsets: bool,
+    with_ones: bool,
     split_special_tokens: bool,
     prefix: bytes,
     suffix: bytes,
     /,
-) -> tuple[tuple[Any, Any, bool], bytes]: ...  # (ids, offsets, whether a byte was dropped), lengths
+) -> tuple[Any, Any, Any, bytes, bool]: ...  # see encoder.Rows
 def merge_words(encoder: Encoder, words: _Packed, /) -> tuple[bytes, bytes]: ...  # ids, bounds
 def pad(ids: Any, lengths: bytes, width: int, pad_id: int, left: bool, matrix: Any, mask: Any, /) -> None: ...
 def decode(tokens: _Packed, ids: list[int], /) -> str: ...

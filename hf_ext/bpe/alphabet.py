@@ -1,7 +1,11 @@
 """The 256 printable characters that stand for bytes in a byte-level vocabulary: a space is `Ġ`."""
 
 import codecs
-from itertools import count
+from itertools import accumulate, count
+
+import numpy as np
+
+from hf_ext.bpe.packed import Packed, pack, uint64s
 
 
 def _alphabet() -> str:
@@ -29,3 +33,13 @@ def from_printable(token: str) -> bytes | None:
 def token_bytes(token: str) -> bytes:
     """What the ByteLevel decoder makes of a token: one outside the alphabet is plain text."""
     return from_printable(token) or token.encode()
+
+
+def pack_tokens(tokens: list[str]) -> Packed:
+    """`token_bytes` of a whole vocabulary at once."""
+    table = np.full(max(_TO_BYTES) + 2, -1, np.int16)
+    table[list(_TO_BYTES)] = range(256)
+    values = table.take(np.frombuffer("".join(tokens).encode("utf-32-le"), np.uint32), mode="clip")
+    if (values < 0).any():
+        return pack([token_bytes(token) for token in tokens])
+    return Packed(values.astype(np.uint8).tobytes(), uint64s(accumulate(map(len, tokens), initial=0)))

@@ -15,12 +15,14 @@ MOST_MERGES = 2**22 - 1
 _NO_TOKEN = 2**32 - 1
 # With fewer characters than this to encode, a thread takes longer to start than it saves.
 _SHARE_OF_A_THREAD = 24_000
+_SAMPLE = 256  # texts; measuring more would only delay the threads
 
 
 class RowOptions(NamedTuple):
     limit: int = -1  # ids kept from each text; -1 keeps all
     keep_last: bool = False
     with_offsets: bool = False
+    with_ones: bool = False
     split_special_tokens: bool = False
     prefix: bytes = b""  # ids around each row, as uint32
     suffix: bytes = b""
@@ -29,8 +31,9 @@ class RowOptions(NamedTuple):
 class Rows(NamedTuple):
     ids: Any  # a list for each text, or all end to end as uint32
     offsets: list[list[tuple[int, int]]] | None  # None if not asked for, or if NFC or a drop changed a text
-    dropped_bytes: bool
+    ones: list[list[int]] | None  # the attention mask before padding
     lengths: bytes  # int64
+    dropped_bytes: bool
 
 
 class MergedWords(NamedTuple):
@@ -55,14 +58,13 @@ class Encoder:
         self, pretokenizer: Pretokenizer, texts: tuple[str, ...], options: RowOptions, as_lists: bool
     ) -> Rows:
         workers = [self._take()]
-        if len(texts) > 1 and (shares := sum(map(len, texts)) // _SHARE_OF_A_THREAD) > 1:
+        if len(texts) > 1 and (shares := _estimated_size(texts) // _SHARE_OF_A_THREAD) > 1:
             workers += [self._take() for _ in range(min(shares, thread_count()) - 1)]
         numbers = self._numbers if as_lists else None
         try:
-            rows, lengths = _core.encode(workers, pretokenizer.core, texts, numbers, *options)
+            return Rows._make(_core.encode(workers, pretokenizer.core, texts, numbers, *options))
         finally:
             self._give_back(workers)
-        return Rows(*rows, lengths)
 
     def merge_words(self, words: Packed) -> MergedWords:
         """The words may hold any bytes."""
@@ -81,3 +83,8 @@ class Encoder:
         """The first, which has the warmest cache, is the next to be taken."""
         self._idle += workers[::-1]
         del self._idle[:-MOST_THREADS]
+
+
+def _estimated_size(texts: tuple[str, ...]) -> int:
+    step = len(texts) // _SAMPLE + 1
+    return sum(map(len, texts[::step])) * step

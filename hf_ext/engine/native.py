@@ -1,7 +1,6 @@
 """Running a tokenizer.json on the C core, and shaping its rows into lists, matrices or one flat array."""
 
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -65,7 +64,7 @@ class Native:
         rows = encode(self.pretokenizer, texts, row_options, True)
         if row_options.with_offsets and rows.offsets is None:
             return None
-        return self._list_columns(rows.ids, rows.offsets, options), rows.dropped_bytes
+        return self._list_columns(rows, options), rows.dropped_bytes
 
     def encode_flat(
         self, texts: tuple[str, ...], options: EncodeOptions
@@ -80,18 +79,19 @@ class Native:
         if truncation := options.truncation:
             limit = truncation.max_length - (len(prefix) + len(suffix)) // 4
             keep_last = truncation.direction == "left"
-        with_offsets = "offset_mapping" in options.columns
-        return RowOptions(limit, keep_last, with_offsets, options.split_special_tokens, prefix, suffix)
+        offsets, ones = "offset_mapping" in options.columns, "attention_mask" in options.columns
+        return RowOptions(limit, keep_last, offsets, ones, options.split_special_tokens, prefix, suffix)
 
-    def _list_columns(self, ids: list[list[int]], offsets: Any, options: EncodeOptions) -> Columns:
+    def _list_columns(self, rows: Rows, options: EncodeOptions) -> Columns:
+        ids = rows.ids
         columns: Columns = {"input_ids": ids}
         for name in options.columns:
             if name == "attention_mask":
-                columns[name] = [[1] * len(row) for row in ids]
+                columns[name] = rows.ones
             elif name == "token_type_ids":
                 columns[name] = [[0] * len(row) for row in ids]
             elif name == "offset_mapping":
-                columns[name] = offsets
+                columns[name] = rows.offsets
             elif name == "special_tokens_mask":
                 wrapping = (self.plan.prefix, self.plan.suffix) if options.add_special_tokens else ((), ())
                 before, after = ([1] * len(side) for side in wrapping)

@@ -1,13 +1,16 @@
 """The "model" of a tokenizer.json, checked: its tokens, their ids, and its merges."""
 
 from functools import cached_property
-from itertools import chain
-from operator import add
+from itertools import count
+from operator import add, eq
 from typing import Any
 
-from hf_ext.bpe.alphabet import ALPHABET, from_printable, token_bytes
+import numpy as np
+from numpy.typing import NDArray
+
+from hf_ext.bpe.alphabet import ALPHABET, from_printable, pack_tokens
 from hf_ext.bpe.encoder import Encoder
-from hf_ext.bpe.packed import pack, uint32s
+from hf_ext.bpe.packed import Packed
 
 LARGEST_ID = 2**24 - 1
 _KINDS = ("BPE", "WordPiece", "WordLevel", "Unigram")
@@ -43,7 +46,11 @@ class Vocabulary:
     @cached_property
     def token_bytes(self) -> list[bytes]:
         """By id, for a byte-level vocabulary without gaps."""
-        return [token_bytes(self.tokens[id_]) for id_ in range(len(self.tokens))]
+        return self._packed.unpack()
+
+    @cached_property
+    def _packed(self) -> Packed:
+        return pack_tokens(list(map(self.tokens.__getitem__, range(len(self.tokens)))))
 
     @cached_property
     def encoder(self) -> Encoder:
@@ -52,7 +59,7 @@ class Vocabulary:
         if self.model.get("ignore_merges"):
             whole_words = [id_ for token, id_ in self.ids.items() if from_printable(token)]
         byte_ids = [self.ids.get(char) for char in ALPHABET]
-        return Encoder(pack(self.token_bytes), byte_ids, self.merge_ids, whole_words)
+        return Encoder(self._packed, byte_ids, self.merge_ids, whole_words)
 
     def _number_merges(self) -> bytes:
         """The left, right and merged id of each merge."""
@@ -62,12 +69,17 @@ class Vocabulary:
         prefix = len(self.model.get("continuing_subword_prefix") or "")
         try:
             lefts, rights = _sides(merges)
-            merged = map(add, lefts, [right[prefix:] for right in rights] if prefix else rights)
-            return uint32s(
-                map(self.ids.__getitem__, chain.from_iterable(zip(lefts, rights, merged, strict=True)))
-            )
+            merged = list(map(add, lefts, [right[prefix:] for right in rights] if prefix else rights))
+            return np.stack([self._ids_of(side) for side in (lefts, rights, merged)], axis=1).tobytes()
         except (KeyError, TypeError, ValueError):
             raise ValueError(_merge_fault(merges, self.ids, prefix)) from None
+
+    def _ids_of(self, tokens: list[str]) -> NDArray[np.uint32]:
+        """Merges mostly make the tokens in order of id, which is quicker to confirm than to look up."""
+        first = self.ids[tokens[0]] if tokens else 0
+        if all(map(eq, tokens, map(self.tokens.get, count(first)))):
+            return np.arange(first, first + len(tokens), dtype=np.uint32)
+        return np.fromiter(map(self.ids.__getitem__, tokens), np.uint32, len(tokens))
 
 
 def _guess_kind(model: dict[str, Any]) -> str:
@@ -91,6 +103,8 @@ def _scored_tokens(vocab: object) -> dict[int, str]:
 def _tokens_by_id(vocab: object) -> dict[int, str]:
     if not isinstance(vocab, dict):
         raise ValueError(f"model.vocab must map tokens to ids, but is a {type(vocab).__name__}")
+    if set(map(type, vocab.values())) == {int} and all(map(eq, vocab.values(), count())):
+        return dict(enumerate(vocab))
     tokens: dict[int, str] = {}
     for token, id_ in vocab.items():
         if type(id_) is not int or not 0 <= id_ <= LARGEST_ID:

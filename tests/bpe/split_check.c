@@ -36,7 +36,8 @@ int main(int argc, char **argv) {
         long total = 0;
         for (Pattern pattern = 0; pattern < PATTERN_COUNT; pattern++) {
             Splitter splitter = {classes, pattern, sets[set].classify};
-            for (uint8_t *text = texts, *end; (end = memchr(text, 0xFF, texts + size - text)); text = end + 1) {
+            for (uint8_t *text = texts, *end; (end = memchr(text, 0xFF, texts + size - text));
+                 text = end + 1) {
                 long words = compare(&splitter, text, (size_t)(end - text));
                 if (words < 0) return printf("pattern %d differs at byte %td\n", pattern, text - texts), 1;
                 total += words;

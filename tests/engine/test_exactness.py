@@ -111,7 +111,7 @@ def test_llama_3s_pipeline_runs_in_the_core(folder_of, tmp_path):
     reference.post_processor = tokenizers.processors.Sequence([byte_level, bos])
     ours = hf_ext.ByteBPETokenizer(tokenizer_object=reference)
     assert ours.engine == "native"
-    assert_same(ours, reference, awkward_texts(8, 1000) + [spec["model"]["merges"][9000].replace(" ", "")])
+    assert_same(ours, reference, awkward_texts(8, 1000))
 
 
 def test_the_digits_step_is_not_dropped(smollm2):

@@ -123,7 +123,7 @@ def test_an_empty_corpus_is_refused(kind, corpus):
 
 
 def test_a_size_below_the_alphabet_is_refused(kind):
-    with pytest.raises(ValueError, match="vocab_size is 4|vocabulary of 4"):
+    with pytest.raises(ValueError, match=r"vocab_size is 4|vocabulary of 4"):
         KINDS[kind].train(CORPUS, 4)
 
 

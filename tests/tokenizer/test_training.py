@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -35,14 +36,16 @@ def test_counts_are_64_bit():
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the peak in Linux's unit")
 def test_memory_follows_distinct_words_not_the_corpus():
     code = """
-import resource, hf_ext
+import hf_ext
+from benchmarks.training import peak_megabytes
 def peak_after(megabytes):
-    hf_ext.ByteBPETokenizer.train((f"the same few words, {n % 9} " * 40 for n in range(1100 * megabytes)), 270)
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10
+    texts = (f"the same few words, {n % 9} " * 40 for n in range(1100 * megabytes))
+    hf_ext.ByteBPETokenizer.train(texts, 270)
+    return peak_megabytes()
 small = peak_after(1)
 print(peak_after(100) - small)
 """
-    assert int(subprocess.check_output([sys.executable, "-c", code])) < 20
+    assert float(subprocess.check_output([sys.executable, "-c", code], cwd=Path(__file__).parents[2])) < 20
 
 
 def test_special_tokens_in_the_corpus_teach_nothing():

@@ -7,7 +7,9 @@
 
 enum { SINGLE_WORD = 1, LSTRIP = 2, RSTRIP = 4, NORMALIZED = 8, SPECIAL = 16 };
 
-typedef struct { uint32_t id, flags; } AddedToken;
+typedef struct {
+    uint32_t id, flags;
+} AddedToken;
 
 typedef struct {
     const uint8_t *classes;

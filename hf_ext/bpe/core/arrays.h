@@ -9,9 +9,18 @@
 #include <stdlib.h>
 #include <string.h>
 
-typedef struct { uint8_t *data; size_t size, capacity; } Bytes;
-typedef struct { uint32_t *data; size_t size, capacity; } Ints;
-typedef struct { uint64_t *data; size_t size, capacity; } Longs;
+typedef struct {
+    uint8_t *data;
+    size_t size, capacity;
+} Bytes;
+typedef struct {
+    uint32_t *data;
+    size_t size, capacity;
+} Ints;
+typedef struct {
+    uint64_t *data;
+    size_t size, capacity;
+} Longs;
 
 /* The block with room for `needed` items, or NULL, in which case `data` is untouched. */
 static inline void *grown(void *data, size_t *capacity, size_t needed, size_t item_size) {

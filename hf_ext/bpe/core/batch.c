@@ -26,10 +26,9 @@ static void free_lock(void *lock) {
 }
 
 static void encode_job(const Batch *batch, Job *job, WordEncoder *encoder) {
-    job->ok = longs_push(&job->rows.bounds, 0);
-    for (size_t i = job->first; job->ok && i < job->end; i++)
-        job->ok = encode_text(encoder, batch->pretokenizer, &batch->options, (const uint8_t *)batch->texts[i].bytes,
-                              (size_t)batch->texts[i].size, &job->rows);
+    job->ok = ints_reserve(&job->rows.ids, batch->job_count > 1 ? JOB_CHARACTERS : 0) &&
+              encode_texts(encoder, batch->pretokenizer, &batch->options, batch->texts + job->first,
+                           job->end - job->first, &job->rows);
 }
 
 /* False once every job has been claimed. */
@@ -75,15 +74,20 @@ void batch_supply(Batch *batch) {
     if (job->supplied) PyThread_release_lock(job->supplied);
 }
 
-bool batch_finish(Batch *batch, size_t number) {
+bool batch_is_finished(Batch *batch, size_t number) {
     Job *job = &batch->jobs[number];
-    if (!job->encoded) encode_job(batch, job, batch->workers[0].encoder);
-    while (job->encoded && !PyThread_acquire_lock(job->encoded, NOWAIT_LOCK)) {
-        if (do_next_job(&batch->workers[0])) continue;
-        wait_for(job->encoded);
-        break;
+    if (!job->finished && job->encoded) job->finished = PyThread_acquire_lock(job->encoded, NOWAIT_LOCK);
+    return job->finished;
+}
+
+void batch_finish(Batch *batch, size_t number) {
+    Job *job = &batch->jobs[number];
+    while (!batch_is_finished(batch, number)) {
+        if (!job->encoded) encode_job(batch, job, batch->workers[0].encoder);
+        else if (do_next_job(&batch->workers[0])) continue;
+        else wait_for(job->encoded);
+        job->finished = true;
     }
-    return job->ok;
 }
 
 static void stop_workers(Batch *batch) {
@@ -91,7 +95,8 @@ static void stop_workers(Batch *batch) {
     batch->claimed = batch->job_count;
     PyThread_release_lock(batch->claiming);
     while (batch->supplied < batch->job_count) {
-        batch->jobs[batch->supplied].end = 0; /* a thread may be waiting for it: let it find no texts */
+        Job *job = &batch->jobs[batch->supplied];
+        job->end = job->first; /* a thread may be waiting for it: let it find no texts */
         batch_supply(batch);
     }
     for (size_t i = 1; i < batch->worker_count; i++) {

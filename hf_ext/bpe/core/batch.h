@@ -9,18 +9,14 @@
 
 #include "encode.h"
 
-enum { MOST_THREADS = 6 };
+enum { MOST_THREADS = 6, JOB_CHARACTERS = 1 << 13 };
 
 typedef struct {
-    const char *bytes;
-    ptrdiff_t size;
-} Utf8;
-
-typedef struct {
-    size_t first, end; /* its texts */
+    size_t first, end;        /* its texts */
     void *supplied, *encoded; /* locks, held until that is so */
     Rows rows;
     bool ok;
+    bool finished; /* the owner has seen that it is encoded */
 } Job;
 
 typedef struct Batch Batch;
@@ -47,8 +43,9 @@ struct Batch {
 bool batch_start(Batch *batch, WordEncoder **encoders, size_t count);
 /* The next job's texts are in place. */
 void batch_supply(Batch *batch);
+bool batch_is_finished(Batch *batch, size_t job);
 /* Returns once the job is encoded. All jobs must have been supplied. */
-bool batch_finish(Batch *batch, size_t job);
+void batch_finish(Batch *batch, size_t job);
 /* Stops the threads, also halfway, and frees the texts' array, the jobs and their rows. */
 void batch_free(Batch *batch);
 

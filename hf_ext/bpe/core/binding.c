@@ -1,4 +1,4 @@
-/* hf_ext.bpe._core: the only file that knows Python. _core.pyi describes each function.
+/* hf_ext.bpe._core: with lists.c, all that knows Python objects. _core.pyi describes each function.
  *
  * Arrays cross as bytes objects, and C objects as capsules. The callers in hf_ext.bpe pass arrays
  * that agree with each other, and give an encoder, counter or trainer to one thread at a time. */
@@ -7,10 +7,13 @@
 
 #include "batch.h"
 #include "count.h"
+#include "lists.h"
 #include "train.h"
 
 enum { FEWEST_CHARACTERS_WITHOUT_GIL = 2048 }; /* handing the GIL over costs more than encoding less */
-enum { JOB_CHARACTERS = 1 << 13, JOBS_BETWEEN_SIGNALS = 1 << 10 };
+/* Jobs done for each release of the GIL. Taking it back from a busy thread costs 5 ms, in which
+ * other workers, if there are any, go on. */
+enum { JOBS_WITH_HELP = 4, JOBS_ALONE = 256 };
 enum { LONGEST_TEXT = INT32_MAX, IGNORED_LABEL = -100, DECODE_BLOCK = 16 };
 
 /* ---- Arguments ---- */
@@ -19,7 +22,8 @@ static int to_strings(PyObject *packed, void *strings) {
     const char *bytes, *bounds;
     Py_ssize_t size, bounds_size;
     if (!PyArg_ParseTuple(packed, "y#y#", &bytes, &size, &bounds, &bounds_size)) return 0;
-    *(Strings *)strings = (Strings){(const uint8_t *)bytes, (const uint64_t *)bounds, (size_t)bounds_size / 8 - 1};
+    *(Strings *)strings =
+        (Strings){(const uint8_t *)bytes, (const uint64_t *)bounds, (size_t)bounds_size / 8 - 1};
     return 1;
 }
 
@@ -46,10 +50,15 @@ static int to_encoder(PyObject *capsule, void *out) { return to_pointer(capsule,
 static int to_counter(PyObject *capsule, void *out) { return to_pointer(capsule, out, "Counter"); }
 static int to_trainer(PyObject *capsule, void *out) { return to_pointer(capsule, out, "Trainer"); }
 
+static int to_numbers(PyObject *capsule, void *out) {
+    return capsule == Py_None || to_pointer(capsule, out, "Numbers");
+}
+
 static void free_object(void *object, const char *name) {
     if (strcmp(name, "Pretokenizer") == 0) pretokenizer_free(object);
     if (strcmp(name, "Model") == 0) model_free(object);
     if (strcmp(name, "Encoder") == 0) encoder_free(object);
+    if (strcmp(name, "Numbers") == 0) numbers_free(object);
     if (strcmp(name, "Counter") == 0) counter_free(object);
     if (strcmp(name, "Trainer") == 0) trainer_free(object);
 }
@@ -76,8 +85,9 @@ static PyObject *none_if(bool ok) { return ok ? Py_NewRef(Py_None) : PyErr_NoMem
 static bool to_utf8(PyObject *text, Utf8 *utf8) {
     Py_ssize_t size;
     if (!(utf8->bytes = PyUnicode_AsUTF8AndSize(text, &size))) return false;
-    if (size > LONGEST_TEXT) PyErr_Format(PyExc_ValueError, "a text of %zd bytes is past the limit of 2 GiB", size);
-    utf8->size = size;
+    if (size > LONGEST_TEXT)
+        PyErr_Format(PyExc_ValueError, "a text of %zd bytes is past the limit of 2 GiB", size);
+    utf8->size = (size_t)size;
     return size <= LONGEST_TEXT;
 }
 
@@ -130,9 +140,11 @@ static PyObject *split(PyObject *module, PyObject *args) {
     const Pretokenizer *pretokenizer;
     PyObject *text;
     Utf8 utf8;
-    if (!PyArg_ParseTuple(args, "O&U", to_pretokenizer, &pretokenizer, &text) || !to_utf8(text, &utf8)) return NULL;
-    WordLister lister = {{.read_words = list_words, .read_added = list_word, .wanted = MOST_WANTED}, PyList_New(0)};
-    if (lister.list && pretokenize(pretokenizer, (const uint8_t *)utf8.bytes, (size_t)utf8.size, &lister.reader))
+    if (!PyArg_ParseTuple(args, "O&U", to_pretokenizer, &pretokenizer, &text) || !to_utf8(text, &utf8))
+        return NULL;
+    WordLister lister = {{.read_words = list_words, .read_added = list_word, .wanted = MOST_WANTED},
+                         PyList_New(0)};
+    if (lister.list && pretokenize(pretokenizer, (const uint8_t *)utf8.bytes, utf8.size, &lister.reader))
         return lister.list;
     Py_XDECREF(lister.list);
     return PyErr_NoMemory();
@@ -143,8 +155,8 @@ static PyObject *split(PyObject *module, PyObject *args) {
 static PyObject *new_model(PyObject *module, PyObject *args) {
     Strings tokens;
     Array byte_ids, merges, whole;
-    if (!PyArg_ParseTuple(args, "O&O&O&O&", to_strings, &tokens, to_array, &byte_ids, to_array, &merges, to_array,
-                          &whole))
+    if (!PyArg_ParseTuple(args, "O&O&O&O&", to_strings, &tokens, to_array, &byte_ids, to_array, &merges,
+                          to_array, &whole))
         return NULL;
     Vocabulary vocabulary = {tokens, byte_ids.data, merges.data, merges.count / 3, whole.data, whole.count};
     return new_capsule(model_new(&vocabulary), "Model");
@@ -161,7 +173,7 @@ static PyObject *merge_words(PyObject *module, PyObject *args) {
     Rows rows = {0};
     if (!PyArg_ParseTuple(args, "O&O&", to_encoder, &encoder, to_strings, &words)) return NULL;
     PyThreadState *released = PyEval_SaveThread();
-    bool ok = longs_push(&rows.bounds, 0) && encode_each_word(encoder, words, &rows);
+    bool ok = encode_each_word(encoder, words, &rows);
     PyEval_RestoreThread(released);
     PyObject *result = ok ? Py_BuildValue("NN", bytes_of(rows.ids.data, rows.ids.size, sizeof(uint32_t)),
                                           bytes_of(rows.bounds.data, rows.bounds.size, sizeof(uint64_t)))
@@ -204,150 +216,102 @@ static bool start_batch(Batch *batch, PyObject *texts, PyObject *capsules) {
     return true;
 }
 
-static bool finish_jobs(Batch *batch, size_t first, size_t end, bool release_gil) {
-    PyThreadState *released = release_gil ? PyEval_SaveThread() : NULL;
-    bool ok = true;
-    for (size_t job = first; ok && job < end; job++) ok = batch_finish(batch, job);
-    if (released) PyEval_RestoreThread(released);
-    return ok && PyErr_CheckSignals() == 0;
-}
-
-/* The ints from 0 up, each made when first needed and then shared by every list. */
-typedef struct {
-    size_t count;
-    PyObject *items[];
-} Numbers;
-
-static int to_numbers(PyObject *capsule, void *out) { return capsule == Py_None || to_pointer(capsule, out, "Numbers"); }
-
-static void free_numbers(PyObject *capsule) {
-    Numbers *numbers = PyCapsule_GetPointer(capsule, "Numbers");
-    for (size_t i = 0; i < numbers->count; i++) Py_XDECREF(numbers->items[i]);
-    free(numbers);
+static bool finish_job(Batch *batch, size_t number, bool release_gil) {
+    if (!batch_is_finished(batch, number)) {
+        size_t end = number + (batch->worker_count > 1 ? JOBS_WITH_HELP : JOBS_ALONE);
+        PyThreadState *released = release_gil ? PyEval_SaveThread() : NULL;
+        for (size_t job = number; job < end && job < batch->job_count; job++) batch_finish(batch, job);
+        if (released) PyEval_RestoreThread(released);
+    }
+    return batch->jobs[number].ok && PyErr_CheckSignals() == 0;
 }
 
 static PyObject *new_numbers(PyObject *module, PyObject *argument) {
     size_t count = PyLong_AsSize_t(argument);
-    if (PyErr_Occurred()) return NULL;
-    Numbers *numbers = calloc(1, sizeof *numbers + count * sizeof(PyObject *));
-    if (!numbers) return PyErr_NoMemory();
-    numbers->count = count;
-    PyObject *capsule = PyCapsule_New(numbers, "Numbers", free_numbers);
-    if (!capsule) free(numbers);
-    return capsule;
+    return PyErr_Occurred() ? NULL : new_capsule(numbers_new(count), "Numbers");
 }
 
-static PyObject *number(Numbers *numbers, uint32_t value) {
-    if (value >= numbers->count) return PyLong_FromUnsignedLong(value);
-    PyObject **item = &numbers->items[value];
-    if (!*item && !(*item = PyLong_FromUnsignedLong(value))) return NULL;
-    Py_INCREF(*item);
-    return *item;
-}
-
-static PyObject *number_pair(Numbers *numbers, const uint32_t *values) {
-    PyObject *pair = PyTuple_New(2);
-    for (Py_ssize_t i = 0; pair && i < 2; i++) {
-        PyObject *item = number(numbers, values[i]);
-        if (item) PyTuple_SetItem(pair, i, item);
-        else Py_CLEAR(pair);
-    }
-    if (pair) PyObject_GC_UnTrack(pair); /* as the collector would, on its first visit to a tuple of ints */
-    return pair;
-}
-
-/* The lists are hidden from the collector until track_rows, or it would walk them all twice meanwhile. */
-static bool list_rows(const Job *job, Numbers *numbers, bool offsets, PyObject *rows) {
-    const uint32_t *values = offsets ? job->rows.offsets.data : job->rows.ids.data;
-    const uint64_t *bounds = job->rows.bounds.data;
-    for (size_t i = job->first; i < job->end; i++, bounds++) {
-        size_t start = (size_t)bounds[0], end = (size_t)bounds[1];
-        PyObject *row = PyList_New((Py_ssize_t)(end - start));
-        if (!row) return false;
-        PyObject_GC_UnTrack(row);
-        PyList_SetItem(rows, (Py_ssize_t)i, row);
-        for (size_t at = start; at < end; at++) {
-            PyObject *item = offsets ? number_pair(numbers, values + 2 * at) : number(numbers, values[at]);
-            if (!item) return false;
-            PyList_SetItem(row, (Py_ssize_t)(at - start), item);
-        }
-    }
+/* To a bytearray, which numpy can take over as a writable array. */
+static bool append_ids(const Job *job, PyObject *array) {
+    Py_ssize_t held = PyByteArray_Size(array), more = (Py_ssize_t)(job->rows.ids.size * sizeof(uint32_t));
+    if (PyByteArray_Resize(array, held + more) < 0) return false;
+    memcpy(PyByteArray_AsString(array) + held, job->rows.ids.data, (size_t)more);
     return true;
 }
 
-static PyObject *new_rows(Py_ssize_t count) {
-    PyObject *rows = PyList_New(count);
-    if (rows) PyObject_GC_UnTrack(rows);
-    return rows;
+/* What `encode` returns. With `numbers` the columns are lists, and without, the ids are a bytearray. */
+typedef struct {
+    Numbers *numbers;
+    PyObject *columns[COLUMN_COUNT], *lengths;
+    bool dropped, rewritten;
+} Encoded;
+
+static bool begin_encoded(Encoded *out, Py_ssize_t count, bool with_offsets, bool with_ones) {
+    if (!(out->lengths = PyBytes_FromStringAndSize(NULL, count * (Py_ssize_t)sizeof(int64_t)))) return false;
+    if (!out->numbers) return (out->columns[IDS] = PyByteArray_FromStringAndSize(NULL, 0)) != NULL;
+    const bool wanted[COLUMN_COUNT] = {true, with_offsets, with_ones};
+    for (Column column = 0; column < COLUMN_COUNT; column++)
+        if (wanted[column] && !(out->columns[column] = column_new(count))) return false;
+    return true;
 }
 
-static PyObject *track_rows(PyObject *rows) {
-    for (Py_ssize_t i = PyList_Size(rows); i--;) PyObject_GC_Track(PyList_GetItem(rows, i));
-    PyObject_GC_Track(rows);
-    return rows;
+static bool take_rows(Encoded *out, Job *job) {
+    int64_t *lengths = (int64_t *)PyBytes_AsString(out->lengths) + job->first;
+    for (size_t i = 0; i < job->end - job->first; i++)
+        lengths[i] = (int64_t)(job->rows.bounds.data[i + 1] - job->rows.bounds.data[i]);
+    out->rewritten |= job->rows.rewritten;
+    out->dropped |= job->rows.dropped;
+    bool ok = out->numbers || append_ids(job, out->columns[IDS]);
+    for (Column column = 0; ok && out->numbers && column < COLUMN_COUNT; column++)
+        ok = !out->columns[column] || column_fill(out->columns[column], column, job, out->numbers);
+    rows_free(&job->rows);
+    return ok;
 }
 
-/* All the jobs' ids end to end. A bytearray, so that numpy can take it over as a writable array. */
-static PyObject *joined_ids(const Batch *batch) {
-    size_t total = 0;
-    for (size_t job = 0; job < batch->job_count; job++) total += batch->jobs[job].rows.ids.size;
-    PyObject *joined = PyByteArray_FromStringAndSize(NULL, (Py_ssize_t)(total * sizeof(uint32_t)));
-    char *next = joined ? PyByteArray_AsString(joined) : NULL;
-    for (size_t job = 0; next && job < batch->job_count; job++) {
-        const Ints *ids = &batch->jobs[job].rows.ids;
-        next = (char *)memcpy(next, ids->data, ids->size * sizeof(uint32_t)) + ids->size * sizeof(uint32_t);
+static PyObject *end_encoded(Encoded *out, bool ok) {
+    if (out->rewritten || out->dropped) Py_CLEAR(out->columns[OFFSETS]);
+    PyObject *result = ok ? PyTuple_New(COLUMN_COUNT + 2) : NULL;
+    for (Column column = 0; column < COLUMN_COUNT; column++) {
+        PyObject *rows = out->columns[column];
+        if (!result) Py_XDECREF(rows);
+        else
+            PyTuple_SetItem(result, column,
+                            !rows          ? Py_NewRef(Py_None)
+                            : out->numbers ? column_finish(rows)
+                                           : rows);
     }
-    return joined;
-}
-
-/* Fills `lengths`, and returns the ids, the offsets or None, and whether a byte was dropped. */
-static PyObject *collect(Batch *batch, Py_ssize_t count, bool release_gil, Numbers *numbers, int64_t *lengths) {
-    bool with_offsets = numbers && batch->options.with_offsets, rewritten = false, dropped = false;
-    PyObject *ids = numbers ? new_rows(count) : NULL, *offsets = with_offsets ? new_rows(count) : NULL;
-    bool ok = !PyErr_Occurred();
-    /* Lists are built while the other threads encode. Otherwise the GIL is needed only for Ctrl-C. */
-    size_t step = numbers && batch->worker_count > 1 ? 1 : JOBS_BETWEEN_SIGNALS;
-    for (size_t number = 0; ok && number < batch->job_count; number++) {
-        Job *job = &batch->jobs[number];
-        size_t end = number + step < batch->job_count ? number + step : batch->job_count;
-        if (number % step == 0 && !(ok = finish_jobs(batch, number, end, release_gil))) break;
-        for (size_t i = 0; i < job->end - job->first; i++)
-            *lengths++ = (int64_t)(job->rows.bounds.data[i + 1] - job->rows.bounds.data[i]);
-        rewritten |= job->rows.rewritten;
-        dropped |= job->rows.dropped;
-        if (!numbers) continue;
-        ok = list_rows(job, numbers, false, ids) && (!offsets || list_rows(job, numbers, true, offsets));
-        rows_free(&job->rows);
+    if (!result) {
+        Py_XDECREF(out->lengths);
+        return PyErr_Occurred() ? NULL : PyErr_NoMemory();
     }
-    if (!ok || rewritten || dropped) Py_CLEAR(offsets);
-    if (!ok) Py_XDECREF(ids);
-    if (!ok) return NULL;
-    return Py_BuildValue("NNO", ids ? track_rows(ids) : joined_ids(batch),
-                         offsets ? track_rows(offsets) : Py_NewRef(Py_None), dropped ? Py_True : Py_False);
+    PyTuple_SetItem(result, COLUMN_COUNT, out->lengths);
+    PyTuple_SetItem(result, COLUMN_COUNT + 1, PyBool_FromLong(out->dropped));
+    return result;
 }
 
 static PyObject *encode(PyObject *module, PyObject *args) {
     Batch batch = {0};
-    PyObject *encoders, *texts, *result = NULL;
-    Numbers *numbers = NULL;
+    Encoded out = {0};
+    PyObject *encoders, *texts;
     Py_ssize_t limit;
-    int keep_last, with_offsets, split_special;
+    int keep_last, with_offsets, with_ones, split_special;
     Array prefix, suffix;
-    if (!PyArg_ParseTuple(args, "O!O&O!O&npppO&O&", &PyList_Type, &encoders, to_pretokenizer, &batch.pretokenizer,
-                          &PyTuple_Type, &texts, to_numbers, &numbers, &limit, &keep_last, &with_offsets,
-                          &split_special, to_array, &prefix, to_array, &suffix))
+    if (!PyArg_ParseTuple(args, "O!O&O!O&nppppO&O&", &PyList_Type, &encoders, to_pretokenizer,
+                          &batch.pretokenizer, &PyTuple_Type, &texts, to_numbers, &out.numbers, &limit,
+                          &keep_last, &with_offsets, &with_ones, &split_special, to_array, &prefix, to_array,
+                          &suffix))
         return NULL;
     batch.options = (RowOptions){(size_t)limit, keep_last,   with_offsets, split_special,
                                  prefix.data,   suffix.data, prefix.count, suffix.count};
-    Py_ssize_t count = PyTuple_Size(texts);
-    PyObject *lengths = PyBytes_FromStringAndSize(NULL, count * (Py_ssize_t)sizeof(int64_t));
-    Py_ssize_t size = lengths ? plan_jobs(&batch, texts) : -1;
-    if (size >= 0 && start_batch(&batch, texts, encoders))
-        result = collect(&batch, count, size >= FEWEST_CHARACTERS_WITHOUT_GIL, numbers, (int64_t *)PyBytes_AsString(lengths));
+    Py_ssize_t size = plan_jobs(&batch, texts);
+    bool ok = size >= 0 && begin_encoded(&out, PyTuple_Size(texts), with_offsets, with_ones) &&
+              start_batch(&batch, texts, encoders);
+    /* Each job's rows are taken while the other threads go on. */
+    for (size_t job = 0; ok && job < batch.job_count; job++)
+        ok = finish_job(&batch, job, size >= FEWEST_CHARACTERS_WITHOUT_GIL) &&
+             take_rows(&out, &batch.jobs[job]);
     batch_free(&batch);
-    if (result) return Py_BuildValue("NN", result, lengths);
-    Py_XDECREF(lengths);
-    return PyErr_Occurred() ? NULL : PyErr_NoMemory();
+    return end_encoded(&out, ok);
 }
 
 static void pad_row(const uint32_t *ids, size_t count, size_t width, int64_t pad_id, bool left, int64_t *row,
@@ -365,7 +329,8 @@ static PyObject *pad(PyObject *module, PyObject *args) {
     Py_ssize_t width;
     long long pad_id;
     int left;
-    if (!PyArg_ParseTuple(args, "y*O&nLpw*w*", &ids, to_array, &length_array, &width, &pad_id, &left, &matrix, &mask))
+    if (!PyArg_ParseTuple(args, "y*O&nLpw*w*", &ids, to_array, &length_array, &width, &pad_id, &left, &matrix,
+                          &mask))
         return NULL;
     const int64_t *lengths = length_array.data;
     const uint32_t *row = ids.buf;
@@ -410,20 +375,24 @@ static PyObject *decode(PyObject *module, PyObject *args) {
     }
     PyObject *decoded = NULL;
     if (i == count)
-        decoded = PyUnicode_DecodeUTF8(text.size ? (const char *)text.data : "", (Py_ssize_t)text.size, "replace");
+        decoded =
+            PyUnicode_DecodeUTF8(text.size ? (const char *)text.data : "", (Py_ssize_t)text.size, "replace");
     free(text.data);
     return decoded;
 }
 
 /* ---- Counting and training ---- */
 
-static PyObject *new_counter(PyObject *module, PyObject *args) { return new_capsule(counter_new(), "Counter"); }
+static PyObject *new_counter(PyObject *module, PyObject *args) {
+    return new_capsule(counter_new(), "Counter");
+}
 
 static PyObject *count(PyObject *module, PyObject *args) {
     Counter *counter;
     const Pretokenizer *pretokenizer;
     PyObject *texts;
-    if (!PyArg_ParseTuple(args, "O&O&O!", to_counter, &counter, to_pretokenizer, &pretokenizer, &PyTuple_Type, &texts))
+    if (!PyArg_ParseTuple(args, "O&O&O!", to_counter, &counter, to_pretokenizer, &pretokenizer, &PyTuple_Type,
+                          &texts))
         return NULL;
     Py_ssize_t count = PyTuple_Size(texts);
     Utf8 *utf8 = calloc((size_t)count + 1, sizeof *utf8);
@@ -431,7 +400,7 @@ static PyObject *count(PyObject *module, PyObject *args) {
     for (Py_ssize_t i = 0; ok && i < count; i++) ok = to_utf8(PyTuple_GetItem(texts, i), &utf8[i]);
     PyThreadState *released = PyEval_SaveThread();
     for (Py_ssize_t i = 0; ok && i < count; i++)
-        ok = counter_add_text(counter, pretokenizer, (const uint8_t *)utf8[i].bytes, (size_t)utf8[i].size);
+        ok = counter_add_text(counter, pretokenizer, (const uint8_t *)utf8[i].bytes, utf8[i].size);
     PyEval_RestoreThread(released);
     free(utf8);
     return PyErr_Occurred() ? NULL : none_if(ok);
@@ -455,8 +424,8 @@ static PyObject *counted(PyObject *module, PyObject *capsule) {
 static PyObject *new_trainer(PyObject *module, PyObject *args) {
     Strings spellings;
     Array symbols, bounds, counts;
-    if (!PyArg_ParseTuple(args, "O&O&O&O&", to_strings, &spellings, to_array, &symbols, to_array, &bounds, to_array,
-                          &counts))
+    if (!PyArg_ParseTuple(args, "O&O&O&O&", to_strings, &spellings, to_array, &symbols, to_array, &bounds,
+                          to_array, &counts))
         return NULL;
     CountedWords words = {spellings, symbols.data, bounds.data, counts.data, counts.count / 2};
     PyThreadState *released = PyEval_SaveThread();

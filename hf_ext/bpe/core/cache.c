@@ -6,7 +6,7 @@ enum { SLOTS = 1 << CACHE_BITS, MOST_USED = SLOTS / 8 * 5, MOST_SPILLED = 1 << 1
 
 bool cache_init(Cache *cache) {
     cache->slots = table_new(SLOTS * sizeof(Slot));
-    return cache->slots != NULL;
+    return cache->slots && ints_reserve(&cache->spilled, COPY_BLOCK);
 }
 
 void cache_free(Cache *cache) {

@@ -15,7 +15,9 @@ enum {
 
 /* A short piece's bytes and then zeros, or a longer one's hash. The last byte is the size.
  * All zeros marks a free slot. */
-typedef struct { uint64_t low, high; } Key;
+typedef struct {
+    uint64_t low, high;
+} Key;
 /* Keeps a part of a word apart from a whole word with the same bytes. */
 #define PART_OF_A_WORD (UINT64_C(1) << 63)
 
@@ -62,6 +64,10 @@ static inline bool same_key(Key a, Key b) { return ((a.low ^ b.low) | (a.high ^ 
 
 static inline size_t home_of(Key key) {
     return (size_t)(scatter(key.low ^ scatter(key.high) ^ key.low >> 29) >> (64 - CACHE_BITS));
+}
+
+static inline void prefetch_spilled(const Cache *cache, const Slot *slot) {
+    prefetch(cache->spilled.data + (slot->spills ? slot->ids[0] : 0));
 }
 
 /* Writes the slot's ids, and up to COPY_BLOCK more that mean nothing. */

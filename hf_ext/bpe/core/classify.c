@@ -91,9 +91,7 @@ static uint64_t neon_between(uint8x16x4_t bytes, uint8_t fold, uint8_t low, uint
     return vgetq_lane_u64(vreinterpretq_u64_u8(vpaddq_u8(sums, sums)), 0);
 }
 
-static uint64_t neon_equal(uint8x16x4_t bytes, uint8_t byte) {
-    return neon_between(bytes, 0, byte, byte);
-}
+static uint64_t neon_equal(uint8x16x4_t bytes, uint8_t byte) { return neon_between(bytes, 0, byte, byte); }
 
 static void classify_neon(const uint8_t *window, Masks *masks) {
     uint8x16x4_t bytes;

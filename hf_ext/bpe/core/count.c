@@ -28,7 +28,8 @@ bool counter_add_text(Counter *counter, const Pretokenizer *pretokenizer, const 
 bool counter_add_counter(Counter *counter, const Counter *other) {
     Strings words = lexicon_strings(&other->words);
     for (size_t i = 0; i < words.count; i++)
-        if (!add_word(counter, string_at(words, i), string_size(words, i), other->counts.data[i])) return false;
+        if (!add_word(counter, string_at(words, i), string_size(words, i), other->counts.data[i]))
+            return false;
     return true;
 }
 

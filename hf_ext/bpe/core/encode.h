@@ -1,4 +1,4 @@
-/* A text to a row of ids, truncated and wrapped in special tokens, with offsets if asked. */
+/* Texts to rows of ids, truncated and wrapped in special tokens, with offsets if asked. */
 #ifndef HF_EXT_ENCODE_H
 #define HF_EXT_ENCODE_H
 
@@ -15,13 +15,19 @@ typedef struct {
 typedef struct {
     Ints ids;
     Ints offsets;   /* a start and an end for each id, in characters */
-    Longs bounds;   /* row i is ids[bounds[i] : bounds[i + 1]]; the owner pushes the first 0 */
+    Longs bounds;   /* row i is ids[bounds[i] : bounds[i + 1]] */
     bool rewritten; /* NFC changed a text, so the offsets are void */
     bool dropped;   /* a byte that has no token was left out, which voids them too */
 } Rows;
 
-bool encode_text(WordEncoder *encoder, const Pretokenizer *pretokenizer, const RowOptions *options,
-                 const uint8_t *text, size_t size, Rows *rows);
+typedef struct {
+    const char *bytes;
+    size_t size;
+} Utf8;
+
+/* Both fill zeroed Rows. */
+bool encode_texts(WordEncoder *encoder, const Pretokenizer *pretokenizer, const RowOptions *options,
+                  const Utf8 *texts, size_t count, Rows *rows);
 /* A row for each word, which is merged as it is. */
 bool encode_each_word(WordEncoder *encoder, Strings words, Rows *rows);
 void rows_free(Rows *rows);

@@ -98,8 +98,7 @@ static size_t match_gpt_oss(const Text *text) {
     size_t start = match_prefix(text);
     size_t end = match_lower_ending(text, start);
     if (!end && start) end = match_lower_ending(text, 0); /* a mark is a prefix and a letter */
-    if (!end && has_class(text, start, UPPERISH, UPPERISH))
-        end = skip_class(text, start, UPPERISH, UPPERISH);
+    if (!end && has_class(text, start, UPPERISH, UPPERISH)) end = skip_class(text, start, UPPERISH, UPPERISH);
     if (!end) return match_non_letters(text, 3, true);
     return end + match_contraction(text->bytes + end, text->size - end, true);
 }

@@ -89,7 +89,8 @@ typedef struct {
 static bool heap_push(Longs *heap, uint64_t entry) {
     if (!longs_push(heap, entry)) return false;
     size_t at = heap->size - 1;
-    for (; at && heap->data[(at - 1) / 2] > entry; at = (at - 1) / 2) heap->data[at] = heap->data[(at - 1) / 2];
+    for (; at && heap->data[(at - 1) / 2] > entry; at = (at - 1) / 2)
+        heap->data[at] = heap->data[(at - 1) / 2];
     heap->data[at] = entry;
     return true;
 }
@@ -108,7 +109,8 @@ static uint64_t heap_pop(Longs *heap) {
 
 static bool rank_symbol(const Model *model, Symbol *symbols, uint32_t at, size_t size, Longs *heap) {
     Symbol *symbol = &symbols[at];
-    symbol->rank = symbol->next < size ? rank_of(&model->ranks, symbol->id, symbols[symbol->next].id) : NO_RANK;
+    symbol->rank =
+        symbol->next < size ? rank_of(&model->ranks, symbol->id, symbols[symbol->next].id) : NO_RANK;
     return symbol->rank == NO_RANK || heap_push(heap, (uint64_t)symbol->rank << 32 | at);
 }
 
@@ -133,7 +135,8 @@ static bool merge_symbols(const Model *model, Symbol *symbols, size_t size, Long
 bool merge_long(const Model *model, const uint8_t *bytes, size_t size, Ints *out) {
     Symbol *symbols = size < UINT32_MAX && ints_reserve(out, size) ? calloc(size, sizeof *symbols) : NULL;
     if (!symbols) return false;
-    for (uint32_t at = 0; at < size; at++) symbols[at] = (Symbol){model->byte_ids[bytes[at]], at - 1, at + 1, 0};
+    for (uint32_t at = 0; at < size; at++)
+        symbols[at] = (Symbol){model->byte_ids[bytes[at]], at - 1, at + 1, 0};
     Longs heap = {0};
     bool ok = merge_symbols(model, symbols, size, &heap);
     for (size_t at = 0; ok && at < size; at = symbols[at].next) out->data[out->size++] = symbols[at].id;

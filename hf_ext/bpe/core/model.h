@@ -12,9 +12,9 @@ typedef struct {
     bool lacks_bytes;
     Ranks ranks;
     uint32_t byte_pair_ranks[256 * 256];
-    uint32_t *merged; /* by rank */
+    uint32_t *merged;                /* by rank */
     uint32_t first_merged, in_order; /* the first `in_order` merges make the ids from `first_merged` up */
-    uint32_t *sizes;  /* by id, in bytes */
+    uint32_t *sizes;                 /* by id, in bytes */
 
     /* `ignore_merges`: a word that is in the vocabulary is that token. Otherwise empty. */
     Lexicon whole_words;

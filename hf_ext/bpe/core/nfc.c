@@ -65,8 +65,8 @@ static void compose(const Normalizer *nfc, Longs *run) {
 }
 
 /* Normalizes the character at `*at` together with the unstable ones that follow it. */
-static bool normalize_run(const Normalizer *nfc, const uint8_t *text, size_t *at, size_t size,
-                          Longs *run, Bytes *out) {
+static bool normalize_run(const Normalizer *nfc, const uint8_t *text, size_t *at, size_t size, Longs *run,
+                          Bytes *out) {
     run->size = 0;
     do {
         if (!decompose(nfc, read_char(text, at), run)) return false;

@@ -20,8 +20,9 @@ void *table_new(size_t size) {
     char *table = start + (unit - (uintptr_t)start % unit) % unit;
     ((char **)table)[-1] = block;
 #ifdef MADV_HUGEPAGE
-    /* Reused memory has small pages already, which have to go first. */
-    if (unit == HUGE_PAGE && madvise(table, size, MADV_HUGEPAGE) == 0) madvise(table, size, MADV_DONTNEED);
+    /* Reused memory has small pages already. Once dropped, they come back as huge pages of zeros. */
+    if (unit == HUGE_PAGE && !madvise(table, size, MADV_HUGEPAGE) && !madvise(table, size, MADV_DONTNEED))
+        return table;
 #endif
     return memset(table, 0, size);
 }

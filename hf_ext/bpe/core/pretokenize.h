@@ -32,7 +32,9 @@ struct Reader {
     bool rewritten;   /* set once NFC has changed a text, whose words then lie in a copy */
 };
 
-typedef struct { uint32_t left, right, value; } NfcFact;
+typedef struct {
+    uint32_t left, right, value;
+} NfcFact;
 
 typedef struct {
     const uint8_t *classes;

@@ -34,7 +34,8 @@ static bool place_bucket(Ranks *ranks, const Buckets *buckets, size_t bucket) {
         uint64_t *taken[LARGEST_BUCKET];
         size_t count = 0;
         for (uint32_t rank = buckets->firsts[bucket]; rank != NO_NEXT; rank = buckets->nexts[rank]) {
-            uint64_t key = key_of(buckets, rank), *slot = &ranks->slots[steered(ranks, key * ranks->seed, pilot)];
+            uint64_t key = key_of(buckets, rank),
+                     *slot = &ranks->slots[steered(ranks, key * ranks->seed, pilot)];
             if (*slot != EMPTY_PAIR_SLOT) break;
             *slot = key << PAIR_VALUE_BITS | rank;
             taken[count++] = slot;
@@ -57,8 +58,8 @@ static bool place_buckets(Ranks *ranks, const Buckets *buckets) {
 
 bool ranks_init(Ranks *ranks, const Merge *merges, size_t count) {
     size_t bucket_count = count / PAIRS_PER_BUCKET + 1, slot_count = count + count / 4 + LARGEST_BUCKET;
-    *ranks = (Ranks){table_new(slot_count * sizeof(uint64_t)), calloc(bucket_count, sizeof(uint16_t)), slot_count,
-                     bucket_count, scatter(1)};
+    *ranks = (Ranks){table_new(slot_count * sizeof(uint64_t)), calloc(bucket_count, sizeof(uint16_t)),
+                     slot_count, bucket_count, scatter(1)};
     Buckets buckets = {merges, calloc(bucket_count, sizeof(uint32_t)), calloc(count + 1, sizeof(uint32_t)),
                        malloc(bucket_count)};
     bool ok = ranks->slots && ranks->pilots && buckets.firsts && buckets.nexts && buckets.sizes;

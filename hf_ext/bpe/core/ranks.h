@@ -7,7 +7,9 @@
 
 enum { NO_RANK = NO_VALUE };
 
-typedef struct { uint32_t left, right, merged; } Merge;
+typedef struct {
+    uint32_t left, right, merged;
+} Merge;
 
 typedef struct {
     uint64_t *slots; /* as in Pairs */

@@ -121,8 +121,7 @@ static uint64_t word_ends(const Splitter *splitter, const uint8_t *text, size_t 
     return (starts & ~UINT64_C(1)) | end_of_text;
 }
 
-size_t split_words(const Splitter *splitter, const uint8_t *text, size_t size, size_t wanted,
-                   size_t *ends) {
+size_t split_words(const Splitter *splitter, const uint8_t *text, size_t size, size_t wanted, size_t *ends) {
     bool by_masks = splitter->classify && splitter->pattern <= LLAMA3;
     size_t count = 0;
     for (size_t at = 0; at < size && at < wanted; at = ends[count - 1]) {

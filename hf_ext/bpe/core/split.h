@@ -21,7 +21,6 @@ size_t match_contraction(const uint8_t *text, size_t size, bool any_case);
 
 /* split.c: writes where each word ends, until the words cover `wanted` bytes or the text.
  * `ends` has room for wanted + WINDOW items. Returns their number. */
-size_t split_words(const Splitter *splitter, const uint8_t *text, size_t size, size_t wanted,
-                   size_t *ends);
+size_t split_words(const Splitter *splitter, const uint8_t *text, size_t size, size_t wanted, size_t *ends);
 
 #endif

@@ -28,7 +28,10 @@ struct Trainer {
     Cell *cells;
     size_t cell_count;
     uint64_t *word_counts;
-    struct { Pair *data; size_t size, capacity; } pairs;
+    struct {
+        Pair *data;
+        size_t size, capacity;
+    } pairs;
     Ints places, changed;
 
     Bytes spellings;
@@ -37,7 +40,10 @@ struct Trainer {
     Ints before, after;
 
     /* Only pairs that reach `floor` are queued: most are too rare to be worth sorting. */
-    struct { Entry *data; size_t size, capacity; } queue;
+    struct {
+        Entry *data;
+        size_t size, capacity;
+    } queue;
     uint64_t floor;
     int32_t proposed;
 };
@@ -141,7 +147,8 @@ static bool list_cells(Trainer *t, size_t first_pair, const uint32_t *cells, siz
 
 /* Moves a cell to the pair (left, right), of which one is the new symbol. `known` remembers that
  * pair, unless it dates from an earlier step. */
-static bool move_cell(Trainer *t, uint32_t at, uint32_t left, uint32_t right, uint32_t *known, size_t first_new) {
+static bool move_cell(Trainer *t, uint32_t at, uint32_t left, uint32_t right, uint32_t *known,
+                      size_t first_new) {
     if (*known < first_new) {
         int32_t made = new_pair(t, left, right);
         if (made == NO_PAIR) return false;
@@ -179,12 +186,14 @@ static bool merge_at(Trainer *t, uint32_t at, uint32_t symbol, size_t first_new)
 }
 
 static bool add_symbol(Trainer *t) {
-    return longs_push(&t->spelling_bounds, t->spellings.size) && ints_push(&t->before, 0) && ints_push(&t->after, 0);
+    return longs_push(&t->spelling_bounds, t->spellings.size) && ints_push(&t->before, 0) &&
+           ints_push(&t->after, 0);
 }
 
 static bool spell_again(Trainer *t, uint32_t symbol) {
     size_t size = string_size(spellings_of(t), symbol);
-    return bytes_reserve(&t->spellings, size) && bytes_extend(&t->spellings, string_at(spellings_of(t), symbol), size);
+    return bytes_reserve(&t->spellings, size) &&
+           bytes_extend(&t->spellings, string_at(spellings_of(t), symbol), size);
 }
 
 bool trainer_merge(Trainer *t) {
@@ -197,7 +206,8 @@ bool trainer_merge(Trainer *t) {
     t->changed.size = 0;
     for (size_t i = 0; i < merged.size; i++) {
         if (i + LOOK_AHEAD < merged.size) prefetch(&t->cells[places[i + LOOK_AHEAD]]);
-        if (t->cells[places[i]].pair == t->proposed && !merge_at(t, places[i], symbol, first_new)) return false;
+        if (t->cells[places[i]].pair == t->proposed && !merge_at(t, places[i], symbol, first_new))
+            return false;
     }
     if (!list_cells(t, first_new, t->changed.data, t->changed.size)) return false;
     for (size_t pair = first_new; pair < t->pairs.size; pair++)
@@ -210,7 +220,8 @@ static bool add_word(Trainer *t, const CountedWords *words, uint32_t word, Lexic
     for (size_t at = (size_t)words->bounds[word]; at < end; at++) {
         uint32_t sides[2] = {words->symbols[at], at + 1 < end ? words->symbols[at + 1] : END_OF_WORD};
         uint32_t pair = lexicon_add(seen, (const uint8_t *)sides, sizeof sides);
-        if (pair == NOT_FOUND || (pair == t->pairs.size && new_pair(t, sides[0], sides[1]) == NO_PAIR)) return false;
+        if (pair == NOT_FOUND || (pair == t->pairs.size && new_pair(t, sides[0], sides[1]) == NO_PAIR))
+            return false;
         t->cells[at] = (Cell){(int32_t)pair, word};
         t->pairs.data[pair].count += words->counts[word];
     }
@@ -245,8 +256,9 @@ Trainer *trainer_new(const CountedWords *words) {
 
 void trainer_free(Trainer *t) {
     if (!t) return;
-    void *owned[] = {t->cells, t->word_counts, t->pairs.data, t->places.data, t->changed.data, t->spellings.data,
-                     t->spelling_bounds.data, t->before.data, t->after.data, t->queue.data};
+    void *owned[] = {t->cells,        t->word_counts,    t->pairs.data,           t->places.data,
+                     t->changed.data, t->spellings.data, t->spelling_bounds.data, t->before.data,
+                     t->after.data,   t->queue.data};
     for (size_t i = 0; i < sizeof owned / sizeof *owned; i++) free(owned[i]);
     free(t);
 }

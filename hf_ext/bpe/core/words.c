@@ -1,12 +1,14 @@
 #include "words.h"
 
+#define ROW_END UINT64_MAX
+
 WordEncoder *encoder_new(const Model *model) {
     WordEncoder *e = calloc(1, sizeof *e);
     if (e && cache_init(&e->cache)) {
         e->model = model;
         return e;
     }
-    free(e);
+    if (e) encoder_free(e);
     return NULL;
 }
 
@@ -39,7 +41,7 @@ static bool encode_uncached(WordEncoder *e, const Piece *piece, Ints *out) {
     size_t count = 0;
     for (size_t at = 0; at < piece->size; at++)
         if (e->model->byte_ids[piece->bytes[at]] != NOT_FOUND) kept[count++] = piece->bytes[at];
-    e->dropped |= count < piece->size;
+    e->output->dropped |= count < piece->size;
     bool ok = !count || merge_long(e->model, kept, count, out);
     free(kept);
     return ok;
@@ -72,40 +74,65 @@ static bool look_up(WordEncoder *e, Piece *piece) {
     Slot *slot = cache_find(&e->cache, piece->key, piece->bytes, piece->size);
     if (!slot->key.high && lacks_a_byte(e->model, piece->bytes, piece->size)) return true;
     piece->slot = slot;
-    return slot->key.high || (cache_take(&e->cache, slot, piece->key, piece->bytes, piece->size) && learn(e, piece));
+    return slot->key.high ||
+           (cache_take(&e->cache, slot, piece->key, piece->bytes, piece->size) && learn(e, piece));
 }
 
-static bool write_ids(WordEncoder *e, const Piece *pieces, size_t count, Ints *out) {
-    size_t most = (size_t)(pieces[count - 1].bytes - pieces[0].bytes) + pieces[count - 1].size + COPY_BLOCK;
-    if (!ints_reserve(out, most)) return false;
-    uint32_t *next = out->data + out->size;
-    for (const Piece *piece = pieces; piece < pieces + count; piece++) {
-        const Slot *slot = piece->slot;
-        if (slot) {
+static bool write_uncached(WordEncoder *e, const Piece *piece) {
+    Output *output = e->output;
+    if (piece->bytes) return encode_uncached(e, piece, output->ids);
+    return piece->key.low == ROW_END ? output->end_row(output->owner)
+                                     : ints_push(output->ids, (uint32_t)piece->key.low);
+}
+
+/* `most` bounds the number of ids that come from the cache. */
+static bool write_ids(WordEncoder *e, const Piece *piece, const Piece *end, size_t most) {
+    Ints *out = e->output->ids;
+    while (piece < end) {
+        if (!ints_reserve(out, most + COPY_BLOCK)) return false;
+        uint32_t *first = out->data + out->size, *next = first;
+        for (const Slot *slot; piece < end && (slot = piece->slot); piece++) {
             copy_slot(&e->cache, slot, next);
             next += slot->count;
-            continue;
         }
-        out->size = (size_t)(next - out->data);
-        if (!encode_uncached(e, piece, out)) return false;
-        next = out->data + out->size;
+        out->size += (size_t)(next - first);
+        most -= (size_t)(next - first);
+        if (piece < end && !write_uncached(e, piece++)) return false;
     }
-    out->size = (size_t)(next - out->data);
     return true;
 }
 
-static bool encode_pieces(WordEncoder *e, size_t count, Ints *out) {
+bool flush_queue(WordEncoder *e) {
+    Piece *end = e->pieces + e->piece_count;
+    size_t most = 0;
+    e->piece_count = 0;
     cache_make_room(&e->cache);
-    for (Piece *piece = e->pieces; piece < e->pieces + count; piece++) {
+    for (Piece *piece = e->pieces; piece < end; piece++) {
         bool at_home = piece->size <= KEY_SIZE && same_key(piece->slot->key, piece->key);
         if (!at_home && !look_up(e, piece)) return false;
-        if (piece->slot) prefetch(e->cache.spilled.data + (piece->slot->spills ? piece->slot->ids[0] : 0));
+        if (!piece->slot) continue;
+        most += piece->size;
+        prefetch_spilled(&e->cache, piece->slot);
     }
-    return !count || (merge_waiting(e) && write_ids(e, e->pieces, count, out));
+    return merge_waiting(e) && write_ids(e, e->pieces, end, most);
 }
 
-static inline Piece piece_of(const WordEncoder *e, const uint8_t *bytes, size_t size, size_t readable, uint64_t part) {
-    Key key = size <= KEY_SIZE ? short_key(bytes, size, readable) : long_key(bytes, size <= LONGEST_CACHED ? size : 16);
+static bool queue_piece(WordEncoder *e, Piece piece) {
+    if (e->piece_count == MOST_PIECES && !flush_queue(e)) return false;
+    e->pieces[e->piece_count++] = piece;
+    return true;
+}
+
+bool queue_id(WordEncoder *e, uint32_t id) {
+    return queue_piece(e, (Piece){.key = {id, 0}, .size = SIZE_MAX});
+}
+
+bool queue_row_end(WordEncoder *e) { return queue_piece(e, (Piece){.key = {ROW_END, 0}, .size = SIZE_MAX}); }
+
+static inline Piece piece_of(const WordEncoder *e, const uint8_t *bytes, size_t size, size_t readable,
+                             uint64_t part) {
+    Key key = size <= KEY_SIZE ? short_key(bytes, size, readable)
+                               : long_key(bytes, size <= LONGEST_CACHED ? size : 16);
     key.high |= part;
     Slot *home = &e->cache.slots[home_of(key)];
     prefetch(home);
@@ -113,39 +140,36 @@ static inline Piece piece_of(const WordEncoder *e, const uint8_t *bytes, size_t 
 }
 
 /* Long words seldom come twice, but the pieces between their seams do. */
-static bool add_long_word(WordEncoder *e, const uint8_t *word, size_t size, size_t readable, Ints *out) {
+static bool queue_long_word(WordEncoder *e, const uint8_t *word, size_t size, size_t readable) {
     const Model *model = e->model;
     bool whole = lacks_a_byte(model, word, size) || whole_word_id(model, word, size) != NOT_FOUND;
     uint64_t part = model->whole_words.count && !whole ? PART_OF_A_WORD : 0;
     for (size_t start = 0, end; start < size; start = end) {
         end = whole ? size : next_seam(model, word, start, size);
-        if (e->piece_count == MOST_PIECES) {
-            if (!encode_pieces(e, MOST_PIECES, out)) return false;
-            e->piece_count = 0;
-        }
-        e->pieces[e->piece_count++] = piece_of(e, word + start, end - start, readable - start, part);
+        if (!queue_piece(e, piece_of(e, word + start, end - start, readable - start, part))) return false;
     }
     return true;
 }
 
-static bool add_and_encode(WordEncoder *e, const Words *words, Ints *out) {
-    size_t count = 0;
-    for (size_t i = 0, start = 0; i < words->count; start = words->ends[i++]) {
+bool queue_words(WordEncoder *e, const Words *words) {
+    const uint8_t *text = words->text;
+    const size_t readable = words->readable, word_count = words->count;
+    size_t count = e->piece_count; /* in a local, since every store to a piece could change the field */
+    for (size_t i = 0, start = 0; i < word_count; start = words->ends[i++]) {
         size_t size = words->ends[i] - start;
         if (size <= KEY_SIZE && count < MOST_PIECES) {
-            e->pieces[count++] = piece_of(e, words->text + start, size, words->readable - start, 0);
+            e->pieces[count++] = piece_of(e, text + start, size, readable - start, 0);
             continue;
         }
         e->piece_count = count;
-        if (!add_long_word(e, words->text + start, size, words->readable - start, out)) return false;
+        if (!queue_long_word(e, text + start, size, readable - start)) return false;
         count = e->piece_count;
     }
-    return encode_pieces(e, count, out);
+    e->piece_count = count;
+    return true;
 }
 
-bool encode_words(WordEncoder *e, const Words *words, Ints *out) {
-    if (add_and_encode(e, words, out)) return true;
-    e->lane_count = 0;
-    cache_clear(&e->cache); /* some slots were taken and never filled */
-    return false;
+void encoder_recover(WordEncoder *e) {
+    e->piece_count = e->lane_count = 0;
+    cache_clear(&e->cache); /* some slots may have been taken and never filled */
 }

@@ -1,0 +1,26 @@
+/* Rows of ids as Python lists. Part of the binding. */
+#ifndef HF_EXT_LISTS_H
+#define HF_EXT_LISTS_H
+
+#include <Python.h>
+
+#include "batch.h"
+
+/* The ints from 0 up, each made when first needed and then shared by every list. */
+typedef struct {
+    size_t count;
+    PyObject *items[];
+} Numbers;
+
+Numbers *numbers_new(size_t count);
+void numbers_free(Numbers *numbers);
+
+typedef enum { IDS, OFFSETS, ONES, COLUMN_COUNT } Column;
+
+/* A list with a place for each row. It and its rows are hidden from the garbage collector, which
+ * would otherwise walk them again and again while they are built, until column_finish. */
+PyObject *column_new(Py_ssize_t rows);
+bool column_fill(PyObject *list, Column column, const Job *job, Numbers *numbers);
+PyObject *column_finish(PyObject *list);
+
+#endif
