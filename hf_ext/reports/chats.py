@@ -47,14 +47,17 @@ def explain_chat(subject: Subject, conversation: Sequence[Any]) -> Explanation:
         encoded = encode(mask=False)
         notes.append(say("There is no assistant mask: {}", prose(str(error))))
 
-    disguise = None
-    if plain_ids(subject.engine, text) != encoded["input_ids"]:
-        disguise = _disguise(subject.engine, text, encoded["input_ids"], encoded["offset_mapping"])
+    ids, disguise = encoded["input_ids"], None
+    if plain_ids(subject.engine, text) != ids:
         notes.append(
             say("A message holds a control token. It stays text, as with {}.", "sanitize_control_tokens=True")
         )
+        disguise = _disguise(subject.engine, text, ids, encoded["offset_mapping"])
+        if plain_ids(*disguise) != ids:  # the template acts on such a token, as Qwen3 does on </think>
+            text = subject.engine.decode(ids)
+            disguise = _disguise(subject.engine, text, ids, encoded["offset_mapping"])
     explanation = explain_text(subject.name, subject.engine, text, False, disguise)
-    if explanation.ids != encoded["input_ids"]:
+    if explanation.ids != ids:
         raise ValueError(
             "the template rewrites a control token that a message holds; take it out of the message"
         )

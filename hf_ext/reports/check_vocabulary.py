@@ -8,7 +8,7 @@ from hf_ext.engine import library
 from hf_ext.engine.engine import Engine
 from hf_ext.engine.stages import WORD_END, is_byte_level
 from hf_ext.reports.findings import Finding, NotApplicable
-from hf_ext.reports.subject import Subject, plain_ids, unknown_id
+from hf_ext.reports.subject import Subject, affixes, plain_ids, unknown_id
 from hf_ext.reports.wording import BYTE_TOKEN, advice, counted, listed, prose, say, token_labels
 
 _NEVER_IN_UTF8 = bytes([0xC0, 0xC1, *range(0xF5, 0x100)])
@@ -62,13 +62,17 @@ def unreachable_tokens(subject: Subject) -> list[Finding]:
         if model["type"] == "BPE"
         else None
     )
+    # Added tokens that match only as whole words leave other words alone, which `words` does not know.
+    splitter = engine.with_stages(
+        engine.spec | {"added_tokens": [t for t in engine.added.values() if not t["single_word"]]}
+    )
     unmerged, cut = [], []
     for id_, token in sorted(engine.vocabulary.tokens.items()):
         if token in engine.added or id_ == unknown_id(engine) or BYTE_TOKEN.fullmatch(token):
             continue
         if merger and not _merges_make(merger, model, token, id_):
             unmerged.append(id_)
-        elif not _fits_in_a_word(engine, token):
+        elif not _fits_in_a_word(splitter, token):
             cut.append(id_)
     causes = (
         (unmerged, "the merges never build them", "Give each a merge, or make it an added token."),
@@ -82,17 +86,17 @@ def unreachable_tokens(subject: Subject) -> list[Finding]:
 
 
 def _bare(model: dict[str, Any], token: str) -> str:
-    prefix, suffix = (model.get(key) or "" for key in ("continuing_subword_prefix", "end_of_word_suffix"))
+    prefix, suffix = affixes(model)
     return token.removeprefix(prefix).removesuffix(suffix) or token
 
 
 def _merges_make(merger: Any, model: dict[str, Any], token: str, id_: int) -> bool:
     """What does not merge into one token alone never does so in a longer word either."""
-    bare = _bare(model, token)
+    prefix, suffix = affixes(model)
     # A character that no rule knows keeps the token away from the start or the end of the word.
-    before = "" if token.startswith(bare) else "\U0010ffff"
-    after = "\U0010ffff" if model.get("end_of_word_suffix") and token.endswith(bare) else ""
-    return any(piece.id == id_ for piece in merger.tokenize(before + bare + after))
+    before = "\U0010ffff" if prefix and token.startswith(prefix) and token != prefix else ""
+    after = "" if token.endswith(suffix) else "\U0010ffff"
+    return any(piece.id == id_ for piece in merger.tokenize(before + _bare(model, token) + after))
 
 
 def _text_of(engine: Engine, token: str) -> str | None:

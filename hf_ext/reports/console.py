@@ -160,7 +160,7 @@ def stats(report: "Stats") -> RenderableType:
     for rows in report.by_text():
         cells = [row.cells() for row in rows]
         lines = [(heading, *(column[heading] for column in cells)) for heading in cells[0]]
-        headings = ("", *(visible(row.model) for row in rows))
+        headings = ("", *("/\n".join(visible(row.model).rsplit("/", 1)) for row in rows))
         parts += [
             Text.assemble("\n" if parts else "", (visible(rows[0].text), "bold"), f": {rows[0].summary()}"),
             _table(headings, lines, right=range(1, len(headings))),

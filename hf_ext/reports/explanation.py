@@ -1,6 +1,7 @@
 """The result of `explain`, as data."""
 
-from collections import defaultdict
+import unicodedata
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby
@@ -135,6 +136,11 @@ class Explanation(Report):
                 zip(self.text[start:end], holders[start:end], strict=True), key=lambda pair: pair[1]
             )
         ]
+
+    def direction(self, start: int = 0, end: int | None = None) -> str:
+        """ "rtl" if most letters are written from right to left."""
+        classes = Counter(map(unicodedata.bidirectional, self.text[start:end]))
+        return "rtl" if classes["R"] + classes["AL"] > classes["L"] else "ltr"
 
     def stories(self) -> list[tuple[Word, list[Gap]]]:
         """Each distinct word that there is something to say about, with the gaps inside it."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import count, pairwise
 
 from hf_ext.engine.vocabulary import Vocabulary
+from hf_ext.reports.subject import affixes
 
 
 @dataclass(eq=False)
@@ -52,9 +53,7 @@ class Rules:
 
     def spell(self, word: str) -> list[Node]:
         """The symbols before any merge. A character that nothing can stand for is left out."""
-        prefix, suffix = (
-            self._model.get(key) or "" for key in ("continuing_subword_prefix", "end_of_word_suffix")
-        )
+        prefix, suffix = affixes(self._model)
         unknown = self._ids.get(self._model.get("unk_token", ""))
         nodes: list[Node] = []
         end = 0

@@ -41,7 +41,10 @@ class Measure:
     over_limit: int | None  # documents longer than the tokenizer's model_max_length, if it has one
 
     def summary(self) -> str:
-        return ", ".join(map(counted, (self.documents, self.words, self.bytes), ("document", "word", "byte")))
+        sizes = ", ".join(
+            map(counted, (self.documents, self.words, self.bytes), ("document", "word", "byte"))
+        )
+        return sizes + (" (for the lengths of lines, set the unit to line)" if self.documents == 1 else "")
 
     def cells(self) -> dict[str, str]:
         """The figures as people read them, by heading."""

@@ -9,7 +9,7 @@ from hf_ext.engine.engine import Engine
 from hf_ext.engine.stages import is_byte_level
 from hf_ext.reports.explanation import Merge, Tree
 from hf_ext.reports.merges import Loss, Node, Rules, roots
-from hf_ext.reports.subject import unknown_id
+from hf_ext.reports.subject import affixes, unknown_id
 from hf_ext.reports.wording import BYTE_TOKEN, Sentence, listed, readable, say, visible
 
 DEEPEST_TREE = 100
@@ -110,7 +110,7 @@ class Teller:
 
     def _joined(self, left: Node, right: Node) -> int | None:
         vocabulary = self.engine.vocabulary
-        prefix = vocabulary.model.get("continuing_subword_prefix") or ""
+        prefix = affixes(vocabulary.model)[0]
         return vocabulary.ids.get(
             vocabulary.tokens[left.id] + vocabulary.tokens[right.id].removeprefix(prefix)
         )
@@ -131,7 +131,7 @@ class Teller:
         model = self.engine.vocabulary.model
         nodes, end = [], 0
         for id_, token in zip(ids, tokens, strict=True):
-            piece = token.removeprefix(model.get("continuing_subword_prefix", "")) if end else token
+            piece = token.removeprefix(affixes(model)[0]) if end else token
             size = 1 if model.get("byte_fallback") and BYTE_TOKEN.fullmatch(piece) else len(piece.encode())
             nodes.append(Node(id_, end, end + size))
             end += size

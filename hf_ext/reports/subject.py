@@ -67,5 +67,10 @@ def unknown_id(engine: Engine) -> int | None:
     return model.get("unk_id", engine.vocabulary.ids.get(model.get("unk_token", "")))
 
 
+def affixes(model: dict[str, Any]) -> tuple[str, str]:
+    """What marks a token that continues a word, such as `##`, and one that ends it, such as `</w>`."""
+    return model.get("continuing_subword_prefix") or "", model.get("end_of_word_suffix") or ""
+
+
 def plain_ids(engine: Engine, text: str) -> list[int]:
     return engine.encode((text,), PLAIN)[0]["input_ids"][0]

@@ -2,8 +2,8 @@
 "use strict";
 
 const MOST_MATCHES = 8;
-const LABEL_HEIGHT = 15; // pixels
-const LABEL_ROOM = 36; // pixels kept free around a label while the view is crowded
+const [LABEL_HEIGHT, LABEL_OFFSET, LETTER_WIDTH] = [15, 7, 6.5]; // pixels
+const LABEL_ROOM = 24; // pixels kept free around a label while the view is crowded
 const HOVER_REACH = 12; // pixels
 const KINDS = [
   ["word", "#3b7dd8", /^␣\p{Ll}[\p{L}\p{M}]*$/u],
@@ -46,10 +46,10 @@ const dots = KINDS.map(([name, colour], kind) => {
 const links = new Bokeh.ColumnDataSource({ data: { x0: [], y0: [], x: [], y: [] } });
 plot.segment({ field: "x0" }, { field: "y0" }, { field: "x" }, { field: "y" }, { source: links, color: "#b42318", alpha: 0.35 });
 plot.scatter({ field: "x" }, { field: "y" }, { source: links, size: 9, fill_color: null, line_color: "#b42318" });
-const names = new Bokeh.ColumnDataSource({ data: { x: [], y: [], text: [], colour: [] } });
+const names = new Bokeh.ColumnDataSource({ data: { x: [], y: [], text: [], colour: [], align: [], offset: [] } });
 plot.text({ field: "x" }, { field: "y" }, { field: "text" }, {
-  source: names, text_color: { field: "colour" }, text_font_size: "12px", text_baseline: "middle", x_offset: 7,
-  background_fill_color: "white", background_fill_alpha: 0.75,
+  source: names, text_color: { field: "colour" }, text_font_size: "12px", text_baseline: "middle",
+  text_align: { field: "align" }, x_offset: { field: "offset" }, background_fill_color: "white", background_fill_alpha: 0.75,
 });
 
 function onScreen(id) {
@@ -65,24 +65,28 @@ function inView() {
   return everyId.filter((id) => xs[id] > left && xs[id] < right && ys[id] > bottom && ys[id] < top);
 }
 
-// The chosen token and its neighbours come first, then low ids, which are the common tokens.
+// Labels go to the chosen token and its neighbours, then to words, by id: low ids are the common ones.
 function drawLabels() {
   const seen = inView();
   const first = chosen === null ? [] : [chosen, ...neighboursOf(chosen)];
+  const words = seen.filter((id) => kindOf[id] < 2 && labels[id].length > 5);
   const room = seen.length > 2000 ? LABEL_ROOM : 0;
-  const [placed, shown] = [[], new Set()];
-  for (const id of [...first, ...seen]) {
+  const placed = [];
+  for (const id of new Set([...first, ...words, ...seen])) {
     const [x, y] = onScreen(id);
-    const right = x + 10 + 6.5 * labels[id].length;
-    const clear = ([left, end, top]) => x > end + room || right < left - room || Math.abs(y - top) > LABEL_HEIGHT + room;
-    if (shown.has(id) || !placed.every(clear)) continue;
-    placed.push([x, right, y]);
-    shown.add(id);
+    const width = LABEL_OFFSET + LETTER_WIDTH * labels[id].length;
+    const isFree = (left) => placed.every((other) =>
+      left > other.left + other.width + room || left + width < other.left - room || Math.abs(y - other.y) > LABEL_HEIGHT + room);
+    const left = [x, x - width].find(isFree);
+    if (left !== undefined) placed.push({ id, left, width, y, side: left === x ? 1 : -1 });
   }
-  const ids = [...shown];
   names.data = {
-    x: ids.map((id) => xs[id]), y: ids.map((id) => ys[id]), text: ids.map((id) => labels[id]),
-    colour: ids.map((id) => (first.includes(id) ? "#b42318" : "#1b212b")),
+    x: placed.map(({ id }) => xs[id]),
+    y: placed.map(({ id }) => ys[id]),
+    text: placed.map(({ id }) => labels[id]),
+    colour: placed.map(({ id }) => (first.includes(id) ? "#b42318" : "#1b212b")),
+    align: placed.map(({ side }) => (side > 0 ? "left" : "right")),
+    offset: placed.map(({ side }) => side * LABEL_OFFSET),
   };
   for (const dot of dots) dot.glyph.size = seen.length > 10000 ? 2 : seen.length > 1000 ? 4 : 7;
 }
@@ -134,7 +138,7 @@ function choose(id) {
 function visit(id) {
   const distances = neighboursOf(id).map((other) => Math.hypot(xs[other] - xs[id], ys[other] - ys[id]));
   choose(id);
-  frame(xs[id], ys[id], 2 * distances.sort((a, b) => a - b)[count >> 1] || 1);
+  frame(xs[id], ys[id], 2.5 * distances.sort((a, b) => a - b)[count >> 1] || 1);
 }
 
 const bare = (text) => text.replaceAll("␣", " ").trim().toLowerCase();

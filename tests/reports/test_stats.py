@@ -1,0 +1,54 @@
+import pytest
+
+import hf_ext
+
+
+def test_figures_that_can_be_counted_by_hand(make_folder):
+    [row] = hf_ext.stats(make_folder([("a", "b")], model_max_length=4), {"two": ["ab ab", "é abab"]}).rows
+    assert (row.documents, row.bytes, row.words, row.tokens) == (2, 12, 4, 8)
+    assert (row.bytes_per_token, row.tokens_per_word) == (1.5, 2)
+    assert (row.vocabulary_used, row.vocabulary_size, row.over_limit) == (4, 257, 1)
+
+
+def test_a_percentile_is_a_length_that_leaves_that_share_whole():
+    [row] = hf_ext.stats(hf_ext.CharTokenizer(), {"a": ["a" * size for size in range(1, 101)]}).rows
+    assert row.lengths == {"p50": 52, "p90": 92, "p95": 97, "p99": 101, "max": 102}  # with bos and eos
+    assert (row.tokens, row.over_limit) == (5050, None)
+
+
+def test_each_tokenizer_meets_each_file(pair_of, tmp_path):
+    lines = {"en.txt": ["The row  7.", "Another line"], "he.txt": ["בוקר טוב", "עולם"]}
+    for name, texts in lines.items():
+        (tmp_path / name).write_text("\n".join(texts))
+    pairs = [pair_of(name) for name in ("smollm2", "bert")]
+    report = hf_ext.stats([ours for ours, _ in pairs], [tmp_path / name for name in lines], unit="line")
+    assert [row.tokens for row in report.rows] == [
+        sum(len(reference.encode(text, add_special_tokens=False)) for text in texts)
+        for texts in lines.values()
+        for _, reference in pairs
+    ]
+
+
+def test_lost_text_is_counted(pair_of):
+    models = [pair_of("smollm2")[0], pair_of("bert")[0], hf_ext.CharTokenizer()]
+    rows = hf_ext.stats(models, {"odd": ["a\x04 😀 \u200b b"]}).rows
+    assert [(row.unknown_tokens, row.dropped_bytes) for row in rows] == [(0, 1), (1, 4), (3, 0)]
+
+
+def test_a_text_without_tokens_or_words_has_no_ratios(pair_of):
+    report = hf_ext.stats(pair_of("bert")[0], {"blank": ["  "]})
+    assert (report.rows[0].bytes_per_token, report.rows[0].tokens_per_word) == (None, None)
+    assert "bytes per token" in report.to_html()
+
+
+def test_bad_input_is_refused(make_folder, tmp_path):
+    folder = make_folder()
+    (tmp_path / "empty.txt").touch()
+    with pytest.raises(ValueError, match=r"empty\.txt: there is no text"):
+        hf_ext.stats(folder, tmp_path / "empty.txt")
+    with pytest.raises(FileNotFoundError, match=r"absent\.txt"):
+        hf_ext.stats(folder, [tmp_path / "absent.txt"])
+    with pytest.raises(ValueError, match="at least one"):
+        hf_ext.stats([], {"a": ["a"]})
+    with pytest.raises(ValueError, match="'page'"):
+        hf_ext.stats(folder, {"a": ["a"]}, unit="page")
