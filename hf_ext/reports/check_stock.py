@@ -75,7 +75,7 @@ def _compare(subject: Subject, name: str) -> list[Finding]:
     if differing:
         findings.append(_differs(engine, seen, differing))
     if ours and seen["plugin_class"] != saved:
-        findings.append(_ignored(subject, saved, seen["plugin_class"]))
+        findings.append(_ignored(subject, str(saved), seen["plugin_class"]))
     return findings
 
 

@@ -15,7 +15,7 @@ def observe(name: str, texts: list[str], with_plugin: bool) -> dict[str, Any]:
 
     try:
         stock = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
-        seen = {"class": type(stock).__name__, "ids": [_ids(stock, text) for text in texts]}
+        seen: dict[str, Any] = {"class": type(stock).__name__, "ids": [_ids(stock, text) for text in texts]}
         if hasattr(stock, "backend_tokenizer"):
             spec = json.loads(stock.backend_tokenizer.to_str())
             seen["stages"] = {key: spec[key] for key in ("normalizer", "pre_tokenizer", "post_processor")}
