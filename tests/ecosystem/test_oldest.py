@@ -29,5 +29,7 @@ SUITES = {
 @pytest.mark.parametrize("arguments", SUITES.values(), ids=SUITES)
 def test_the_oldest_transformers(arguments):
     environment = os.environ | {"PYTHONPATH": str(release(f"transformers=={OLDEST}"))}
+    # The installed Hub client announces a pytest plugin that the older one does not have.
+    environment["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
     command = [sys.executable, "-c", CHECKED_PYTEST, "-q", "--tb=short", *arguments]
     assert subprocess.run(command, cwd=ROOT, env=environment, timeout=900).returncode == 0

@@ -88,8 +88,12 @@ class TestByteBPEWithPrefixSpace(Kind, unittest.TestCase):
     options = (("add_prefix_space", True),)
 
     def get_clean_sequence(self, tokenizer, with_prefix_space=False, **lengths):
-        """The mixin's text has its space already, and a second one would be a token of its own."""
-        return super().get_clean_sequence(tokenizer, **lengths)
+        """A list of words cannot hold the runs of spaces that the mixin's text has for this vocabulary."""
+        text, ids = super().get_clean_sequence(tokenizer, **lengths)
+        if with_prefix_space:
+            text = "".join(f" {word}" for word in text.split())
+            ids = tokenizer.encode(text, add_special_tokens=False)
+        return text, ids
 
 
 class TestWordPiece(Kind, unittest.TestCase):

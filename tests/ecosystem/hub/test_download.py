@@ -48,7 +48,8 @@ def test_every_loader_follows_revision_subfolder_and_cache_dir(load, hub, go_off
 
     hub.requests.clear()
     assert marks(local_files_only=True) == list(places)
-    assert hub.requests == []
+    # Older releases of transformers look for a PEFT adapter in spite of local_files_only.
+    assert [path for _, path in hub.requests if not path.endswith("adapter_config.json")] == []
     go_offline()
     assert marks() == list(places)
     with pytest.raises((OSError, ValueError)):
@@ -93,9 +94,15 @@ def repository(request, hub, tmp_path):
     ids=["stock fills it", "we fill it"],
 )
 @pytest.mark.filterwarnings("ignore:.*no token for")
-def test_a_cache_serves_both_us_and_stock_offline(first, second, repository, go_offline):
+def test_a_cache_serves_both_us_and_stock_offline(first, second, repository, go_offline, tmp_path):
     first("me/stock")
+    second("me/stock", cache_dir=tmp_path / "its-own")
     go_offline()
+    if second is not hf_ext.load_tokenizer:
+        try:
+            second("me/stock", cache_dir=tmp_path / "its-own")
+        except OSError:
+            pytest.skip("offline, this release of transformers cannot load it from its own cache either")
     cached, local = second("me/stock"), second(repository)
     assert type(cached) is type(local)
     assert cached(TEXTS) == local(TEXTS)
