@@ -5,12 +5,13 @@ import io
 import json
 import lzma
 import os
+import re
 import sys
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from pathlib import Path
-from typing import IO, Any, Literal, TypeAlias
+from typing import IO, Any, Literal, TypeAlias, get_args
 
 Source: TypeAlias = str | os.PathLike[str] | Iterable[Any]
 Unit: TypeAlias = Literal["paragraph", "line", "file"]
@@ -22,6 +23,8 @@ _BATCH = 1 << 18
 _OPENERS: dict[str, Callable[[IO[bytes]], Any]] = {".gz": gzip.open, ".xz": lzma.open}
 _JSON_LINES = (".jsonl", ".ndjson", ".json")
 _FILE_ENDINGS = (".txt", *_JSON_LINES, *_OPENERS)
+# A line of only spaces is blank too. Its line end is left to the next match, which may be in the next block.
+_SEPARATORS = {"paragraph": re.compile(r"\n[ \t]*(?=\n)"), "line": re.compile(r"\n(?:[ \t]*(?=\n))?")}
 
 
 def read_documents(
@@ -36,6 +39,8 @@ def read_documents(
     A text file is cut into `unit`s; a JSON line or a Dataset row gives its `field`, by default "text".
     `on_read` gets the bytes read so far and their total, if known. Missing files are reported at once.
     """
+    if unit not in get_args(Unit):
+        raise ValueError(f"unit is {unit!r}, not one of {', '.join(get_args(Unit))}")
     if isinstance(source, str | os.PathLike):
         source = [Path(source)]
     if isinstance(source, Mapping | bytes) or not isinstance(source, Iterable):
@@ -152,7 +157,7 @@ def _read_files(
         elif unit == "file":
             yield "".join(blocks(file))
         else:
-            yield from _cut(blocks(file), "\n\n" if unit == "paragraph" else "\n")
+            yield from _cut(blocks(file), _SEPARATORS[unit])
 
 
 def _label(file: Path) -> str:
@@ -188,10 +193,10 @@ def _read_blocks(file: Path) -> Iterator[tuple[str, int]]:
             yield block, size
 
 
-def _cut(blocks: Iterable[str], separator: str) -> Iterator[str]:
-    rest = ""
+def _cut(blocks: Iterable[str], separator: re.Pattern[str]) -> Iterator[str]:
+    rest = "\n"
     for block in blocks:
-        *whole, rest = (rest + block).split(separator)
+        *whole, rest = separator.split(rest + block)
         if len(rest) > LONGEST_PARAGRAPH:
             at = next((at for at in (rest.rfind("\n"), rest.rfind(" ")) if at > 0), len(rest))
             whole.append(rest[:at])
@@ -213,15 +218,21 @@ def _lines(blocks: Iterable[str]) -> Iterator[str]:
 
 
 def _records(blocks: Iterable[str], field: str | None, label: str) -> Iterator[str]:
-    for number, line in enumerate(_lines(blocks), 1):
-        if not line or line.isspace():
-            continue
-        where = f"{label}, line {number}"
-        try:
-            record = json.loads(line)
-        except (ValueError, RecursionError) as error:
-            reason = getattr(error, "msg", error)
-            raise ValueError(
-                f"{where}: not valid JSON ({reason}); JSON Lines has one object a line"
-            ) from None
-        yield _field_of(record, field, where)
+    """JSON Lines, or one JSON array, which has to be read whole."""
+    lines = enumerate(_lines(blocks), 1)
+    for count, (number, line) in enumerate((n, text) for n, text in lines if text and not text.isspace()):
+        if count == 0 and line.lstrip().startswith("["):
+            array = _parse("\n".join([line, *(text for _, text in lines)]), label, number)
+            yield from (_field_of(record, field, f"{label}, item {n}") for n, record in enumerate(array, 1))
+        else:
+            yield _field_of(_parse(line, label, number), field, f"{label}, line {number}")
+
+
+def _parse(text: str, label: str, first_line: int) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise ValueError(
+            f"{label}, line {first_line + getattr(error, 'lineno', 1) - 1}: not valid JSON "
+            f"({getattr(error, 'msg', error)}); expected one object a line, or one array of objects"
+        ) from None

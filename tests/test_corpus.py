@@ -26,6 +26,8 @@ FILES = {
     "no-ending": TEXT.rstrip().encode(),
     "windows.txt": windows(TEXT),
     "spaced.txt": ("\n" + TEXT.replace("\n\n", "\n\n\n") + "\n\n").encode(),
+    "spaces.txt": (" \n" + TEXT.replace("\n\n", "\n \t\n  \n") + "  \n").encode(),
+    "array.json": windows("\n" + json.dumps([{"text": text} for text in DOCUMENTS], indent=2)),
     "a.txt.gz": gzip.compress(TEXT.encode()),
     "a.txt.xz": lzma.compress(windows(TEXT)),
     "a.jsonl": LINES.encode(),
@@ -69,9 +71,11 @@ def test_a_folder_is_read_in_order_without_hidden_files(tmp_path):
 
 
 def test_the_unit_decides_where_a_text_file_is_cut(tmp_path):
-    (tmp_path / "a.txt").write_text("a\nb\n\nc\n")
+    (tmp_path / "a.txt").write_text("a\nb\n \nc\n")
     assert list(read_documents(tmp_path, unit="line")) == ["a", "b", "c"]
-    assert list(read_documents(tmp_path, unit="file")) == ["a\nb\n\nc\n"]
+    assert list(read_documents(tmp_path, unit="file")) == ["a\nb\n \nc\n"]
+    with pytest.raises(ValueError, match="unit is 'word'"):
+        read_documents(tmp_path, unit="word")
 
 
 def test_an_endless_corpus_streams():
@@ -99,7 +103,9 @@ def test_a_file_with_no_blank_line_comes_in_bounded_pieces(tmp_path, unit):
         ("a.jsonl", b'{"body": "a"}', r"""a\.jsonl, line 1: no "text" field; name one of \['body'\]"""),
         ("a.jsonl", b'{"text": null}', r'a\.jsonl, line 1, field "text": expected a str, got NoneType'),
         ("a.jsonl", b'{"text": "\\ud800"}', r"a\.jsonl, line 1.*lone surrogate"),
-        ("a.json", b'[{"text": "a"}]', r"a\.json, line 1: expected an object"),
+        ("a.json", b'[{"text": "a"}, 7]', r"a\.json, item 2: expected an object"),
+        ("a.json", b'\n[\n{"text": "a"}\n{}]', r"a\.json, line 4: not valid JSON"),
+        ("a.jsonl", b'{"text": "a"}\n["b"]', r"a\.jsonl, line 2: expected an object"),
         ("a.txt.gz", b"plain text", r"a\.txt\.gz: cannot be read"),
         ("a.txt.xz", lzma.compress(b"text" * 99)[:-20], r"a\.txt\.xz: cannot be read"),
     ],
