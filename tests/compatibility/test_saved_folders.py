@@ -1,0 +1,78 @@
+"""What any release saved opens in this one, and means the same. save_folders.py adds a release."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from transformers import AutoTokenizer
+
+import hf_ext
+from hf_ext.cli import main
+
+SAVED = Path(__file__).with_name("saved")
+FOLDERS = ("char", "word", "bpe", "byte-bpe", "wordpiece", "unigram", "chat", "table", "extended")
+
+
+@pytest.fixture(params=sorted(SAVED.iterdir()), ids=lambda path: path.name)
+def release(request):
+    return request.param
+
+
+def read(path):
+    return json.loads(path.read_bytes())
+
+
+@pytest.mark.parametrize("name", FOLDERS)
+def test_a_tokenizer_keeps_its_class_and_ids_also_when_saved_again(release, name, tmp_path):
+    expected = read(release / name / "expected.json")
+    loaded = hf_ext.load_tokenizer(release / name)
+    loaded.save_pretrained(tmp_path)
+    for tokenizer in (loaded, AutoTokenizer.from_pretrained(release / name), hf_ext.load_tokenizer(tmp_path)):
+        assert type(tokenizer) is getattr(hf_ext, expected["class"])
+        assert len(tokenizer) == expected["size"]
+        assert tokenizer.special_tokens_map == expected["special_tokens"]
+        for text, ids, decoded in expected["texts"]:
+            assert tokenizer.encode(text) == ids
+            assert tokenizer.decode(ids) == decoded
+
+
+def test_added_tokens_named_templates_and_settings_come_back(release):
+    tokenizer = hf_ext.load_tokenizer(release / "chat")
+    chat = [{"role": "user", "content": "Hi"}]
+    assert tokenizer.apply_chat_template(chat, tokenize=False) == "user: Hi<eos>"
+    assert tokenizer.apply_chat_template(chat, tokenize=False, chat_template="last") == "<tool>Hi"
+    assert tokenizer.convert_tokens_to_ids(["jalapeño", "<tool>"]) == [290, 291]
+    assert tokenizer.decode([290, 291], skip_special_tokens=True) == "jalapeño"
+    assert tokenizer.padding_side == "left"
+
+
+def test_a_table_keeps_its_rows_and_its_tokenizer(release):
+    table = hf_ext.TokenEmbedding.from_pretrained(release / "table")
+    assert table.weight.tolist() == [[2 * row, 2 * row + 1] for row in range(len(table.tokenizer))]
+
+
+def test_an_extended_model_gives_the_same_logits(release):
+    expected = read(release / "extended" / "expected.json")
+    model, _ = hf_ext.load(release / "extended")
+    logits = model(torch.tensor([expected["prompt"]])).logits[0, -1, -len(expected["last_logits"]) :]
+    assert logits.tolist() == pytest.approx(expected["last_logits"], abs=1e-3)
+
+
+def test_shards_are_read_and_written_as_before(release, tmp_path):
+    texts, rows = zip(*read(release / "shards.expected.json"), strict=True)
+    (tmp_path / "corpus.txt").write_text("\n\n".join(texts), "utf-8")
+    arguments = [release / "byte-bpe", tmp_path / "corpus.txt", "-o", tmp_path / "new", "--shard-tokens", 60]
+    with pytest.raises(SystemExit, match="0"):
+        main(["encode", *map(str, arguments)])
+
+    manifest = read(release / "shards" / "shards.json")
+    assert manifest.items() <= read(tmp_path / "new" / "shards.json").items()
+    for folder in (release / "shards", tmp_path / "new"):
+        documents = []
+        for shard in manifest["shards"]:
+            ids, bounds = np.load(folder / shard["ids"]), np.load(folder / shard["bounds"])
+            assert (ids.dtype, bounds.dtype) == (manifest["dtype"], "int64")
+            documents += [part.tolist() for part in np.split(ids, bounds[1:-1])]
+        assert documents == list(rows)
