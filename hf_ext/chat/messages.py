@@ -1,6 +1,7 @@
 """Conversations as plain, checked data: what a template is given."""
 
 import dataclasses
+import re
 from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
@@ -10,6 +11,7 @@ Render: TypeAlias = Callable[[list[Message], bool], str]
 
 REASONING_FIELDS = ("reasoning_content", "thinking", "reasoning")
 _IN_PLACE_OF_CONTENT = (*REASONING_FIELDS, "tool_calls", "function_calls", "tools", "functions")
+_EXPECTS_NO_CONTENT = re.compile(r"""\bcontent(?:["']\])? is (?:not |un)?defined""")
 
 
 def as_conversations(given: Any) -> tuple[list[Any], bool]:
@@ -50,9 +52,10 @@ def _checked_message(given: Any, index: int, source: str) -> Message:
             f'message {index}: its role must be a str such as "user", not {message.get("role")!r}'
         )
     if "content" not in message and "content" in source:
-        if not any(map(message.get, _IN_PLACE_OF_CONTENT)):
+        if any(map(message.get, _IN_PLACE_OF_CONTENT)):
+            message["content"] = ""
+        elif not _EXPECTS_NO_CONTENT.search(source):
             raise ValueError(f'{named(index, message)} has no content; pass "" for an empty message')
-        message["content"] = ""
     content = message.get("content", "")
     if not isinstance(content, str | list | tuple | dict) and message.get("role") != "tool":
         raise TypeError(
