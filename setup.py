@@ -21,6 +21,7 @@ class BuildCore(build_ext):
 
 
 FLAGS = ["/std:c11"] if sys.platform == "win32" else ["-std=c11", "-O3", "-fvisibility=hidden"]
+FLAGS += ["-fno-plt"] if sys.platform == "linux" else []
 core = Extension(
     "hf_ext.bpe._core",
     sources=sorted(glob("hf_ext/bpe/core/*.c")),

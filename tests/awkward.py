@@ -70,11 +70,25 @@ PIECES = [
 ]
 
 
+def awkward_text(rng, extra=()):
+    """It draws on a few pieces only, so that rare neighbours meet."""
+    pieces = rng.sample(PIECES, rng.choice([2, 4, 8, 40])) + list(extra)
+    return "".join(rng.choices(pieces, k=rng.choice([0, 1, 2, 3, 5, 10, 30, 90])))
+
+
 def awkward_texts(seed, count, extra=()):
-    """Each text draws on a few pieces only, so that rare neighbours meet."""
     rng = random.Random(seed)
-    texts = []
-    for _ in range(count):
-        pieces = rng.sample(PIECES, rng.choice([2, 4, 8, 40])) + list(extra)
-        texts.append("".join(rng.choices(pieces, k=rng.choice([0, 1, 2, 3, 5, 10, 30, 90]))))
-    return texts
+    return [awkward_text(rng, extra) for _ in range(count)]
+
+
+def wild_text(rng):
+    """With characters from anywhere in Unicode too."""
+    ranges = [
+        (0, 0x100),
+        (0x300, 0x370),
+        (0x100, 0x3100),
+        (0x3100, 0xD800),
+        (0xE000, 0x20000),
+        (0x20000, 0x110000),
+    ]
+    return awkward_text(rng, [chr(rng.randrange(*rng.choice(ranges))) for _ in range(rng.choice([0, 2, 8]))])

@@ -7,7 +7,7 @@ from hf_ext.bpe import _core
 from hf_ext.bpe.packed import pack
 
 MOST_SYMBOLS = 2**31 - 2
-LONGEST_TOKEN = 1024  # bytes; one huge word would otherwise fill the vocabulary with its prefixes
+LONGEST_LEARNED = 1024  # bytes; one huge word would otherwise fill the vocabulary with its prefixes
 
 
 class Merge(NamedTuple):
@@ -38,7 +38,7 @@ def learn_merges(
     while proposal := _core.propose(trainer):
         left, right = spellings[proposal[0]], spellings[proposal[1]]
         token = left + right
-        if token in taken or len(token) > LONGEST_TOKEN or (allow and not allow(left, right)):
+        if token in taken or len(token) > LONGEST_LEARNED or (allow and not allow(left, right)):
             continue
         yield Merge(left, right, proposal[2])
         _core.accept_proposal(trainer)

@@ -1,21 +1,14 @@
 import pytest
-from tokenizers import Regex, normalizers, pre_tokenizers
+from tokenizers import normalizers
 
 from hf_ext.bpe import twin
-from hf_ext.bpe.patterns import REGEXES, Pattern
+from hf_ext.bpe.patterns import Pattern
 from hf_ext.bpe.pretokenizer import INSTRUCTION_SETS, Pretokenizer
 from tests.awkward import awkward_texts
+from tests.fuzz.splitter import library_split
 from tools.unicode_classes import CHARACTERS
 
 TEXTS = awkward_texts(seed=1, count=4000)
-
-
-def library_split(pattern):
-    if pattern is Pattern.GPT2_DIGITS:
-        steps = [pre_tokenizers.Digits(True), pre_tokenizers.Split(Regex(REGEXES[Pattern.GPT2]), "isolated")]
-    else:
-        steps = [pre_tokenizers.Split(Regex(REGEXES[pattern]), "isolated")]
-    return lambda text: [word for word, _ in pre_tokenizers.Sequence(steps).pre_tokenize_str(text)]
 
 
 @pytest.mark.parametrize("pattern", Pattern, ids=lambda pattern: pattern.name)

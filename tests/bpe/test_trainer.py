@@ -11,7 +11,7 @@ from hf_ext.bpe.counting import count_words
 from hf_ext.bpe.packed import uint32s, uint64s
 from hf_ext.bpe.patterns import Pattern
 from hf_ext.bpe.pretokenizer import Pretokenizer
-from hf_ext.bpe.trainer import LONGEST_TOKEN, learn_merges
+from hf_ext.bpe.trainer import LONGEST_LEARNED, learn_merges
 from tests.awkward import awkward_texts
 
 BYTES = [bytes([byte]) for byte in range(256)]
@@ -65,7 +65,7 @@ def test_a_refused_pair_is_passed_over():
 
 
 def test_a_huge_word_makes_no_huge_token():
-    assert max(len(left + right) for left, right, _ in core_merges({"a" * 1_000_000: 1})) == LONGEST_TOKEN
+    assert max(len(left + right) for left, right, _ in core_merges({"a" * 1_000_000: 1})) == LONGEST_LEARNED
 
 
 def test_words_are_counted_as_the_twin_splits_them():

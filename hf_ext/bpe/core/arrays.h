@@ -1,5 +1,5 @@
 /* Growable arrays. A zeroed struct is an empty array, and its owner frees `data`.
- * Throughout the core, a function that returns false has run out of memory. */
+ * Throughout the core, a function that returns false has run out of memory, or was stopped. */
 #ifndef HF_EXT_ARRAYS_H
 #define HF_EXT_ARRAYS_H
 

@@ -6,10 +6,23 @@
 /* Roughly the time of one job. Sleeping at once made a 100 kB batch slower than one thread. */
 enum { TRIES_BEFORE_SLEEP = 20000 };
 
-static void wait_for(void *lock) {
+enum { MICROSECONDS_BETWEEN_CHECKS = 50000 };
+
+static bool spin_for(void *lock) {
     for (int i = 0; i < TRIES_BEFORE_SLEEP; i++)
-        if (PyThread_acquire_lock(lock, NOWAIT_LOCK)) return;
-    PyThread_acquire_lock(lock, WAIT_LOCK);
+        if (PyThread_acquire_lock(lock, NOWAIT_LOCK)) return true;
+    return false;
+}
+
+static void wait_for(void *lock) {
+    if (!spin_for(lock)) PyThread_acquire_lock(lock, WAIT_LOCK);
+}
+
+static bool wait_watching(void *lock, Watch *watch) {
+    if (spin_for(lock)) return true;
+    while (PyThread_acquire_lock_timed(lock, MICROSECONDS_BETWEEN_CHECKS, 0) != PY_LOCK_ACQUIRED)
+        if (!watch->may_go_on(watch)) return false;
+    return true;
 }
 
 static void *new_held_lock(void) {
@@ -25,32 +38,40 @@ static void free_lock(void *lock) {
     PyThread_free_lock(lock);
 }
 
-static void encode_job(const Batch *batch, Job *job, WordEncoder *encoder) {
-    job->ok = ints_reserve(&job->rows.ids, batch->job_count > 1 ? JOB_CHARACTERS : 0) &&
-              encode_texts(encoder, batch->pretokenizer, &batch->options, batch->texts + job->first,
-                           job->end - job->first, &job->rows);
+static bool encode_job(const Batch *batch, Job *job, WordEncoder *encoder, Watch *watch) {
+    if (job->supplied) wait_for(job->supplied);
+    bool ok = job->ok = ints_reserve(&job->rows.ids, batch->job_count > 1 ? JOB_CHARACTERS : 0) &&
+                        encode_texts(encoder, batch->pretokenizer, &batch->options, batch->texts + job->first,
+                                     job->end - job->first, &job->rows, watch);
+    if (job->encoded) PyThread_release_lock(job->encoded);
+    return ok;
 }
 
-/* False once every job has been claimed. */
-static bool do_next_job(const Worker *worker) {
-    Batch *batch = worker->batch;
+/* NULL once every job has been claimed. */
+static Job *claim_job(Batch *batch) {
     wait_for(batch->claiming);
-    Job *job = batch->claimed < batch->job_count ? &batch->jobs[batch->claimed++] : NULL;
+    Job *job = !batch->stopping && batch->claimed < batch->job_count ? &batch->jobs[batch->claimed++] : NULL;
     PyThread_release_lock(batch->claiming);
-    if (!job) return false;
-    wait_for(job->supplied);
-    encode_job(batch, job, worker->encoder);
-    PyThread_release_lock(job->encoded);
-    return true;
+    return job;
 }
 
-static void work(void *worker) {
-    while (do_next_job(worker)) {}
-    PyThread_release_lock(((Worker *)worker)->stopped);
+static bool is_still_wanted(Watch *watch) {
+    Batch *batch = ((Worker *)watch)->batch;
+    wait_for(batch->claiming);
+    bool wanted = !batch->stopping;
+    PyThread_release_lock(batch->claiming);
+    return wanted;
+}
+
+static void work(void *argument) {
+    Worker *worker = argument;
+    for (Job *job; (job = claim_job(worker->batch));)
+        encode_job(worker->batch, job, worker->encoder, &worker->watch);
+    PyThread_release_lock(worker->stopped);
 }
 
 bool batch_start(Batch *batch, WordEncoder **encoders, size_t count) {
-    batch->workers[batch->worker_count++] = (Worker){batch, encoders[0], NULL};
+    batch->workers[batch->worker_count++] = (Worker){.encoder = encoders[0]};
     if (count == 1) return true;
     if (!(batch->claiming = PyThread_allocate_lock())) return false;
     for (Job *job = batch->jobs; job < batch->jobs + batch->job_count; job++)
@@ -58,7 +79,7 @@ bool batch_start(Batch *batch, WordEncoder **encoders, size_t count) {
 
     while (batch->worker_count < count) {
         Worker *worker = &batch->workers[batch->worker_count];
-        *worker = (Worker){batch, encoders[batch->worker_count], new_held_lock()};
+        *worker = (Worker){{is_still_wanted, 0}, batch, encoders[batch->worker_count], new_held_lock()};
         if (!worker->stopped) return false;
         if (PyThread_start_new_thread(work, worker) == (unsigned long)-1) {
             free_lock(worker->stopped);
@@ -80,19 +101,21 @@ bool batch_is_finished(Batch *batch, size_t number) {
     return job->finished;
 }
 
-void batch_finish(Batch *batch, size_t number) {
+bool batch_finish(Batch *batch, size_t number, Watch *watch) {
     Job *job = &batch->jobs[number];
+    WordEncoder *encoder = batch->workers[0].encoder;
+    if (!job->encoded) return job->finished = encode_job(batch, job, encoder, watch);
     while (!batch_is_finished(batch, number)) {
-        if (!job->encoded) encode_job(batch, job, batch->workers[0].encoder);
-        else if (do_next_job(&batch->workers[0])) continue;
-        else wait_for(job->encoded);
-        job->finished = true;
+        Job *next = claim_job(batch);
+        if (!next) return job->finished = wait_watching(job->encoded, watch);
+        if (!encode_job(batch, next, encoder, watch)) return false;
     }
+    return true;
 }
 
 static void stop_workers(Batch *batch) {
     wait_for(batch->claiming);
-    batch->claimed = batch->job_count;
+    batch->stopping = true;
     PyThread_release_lock(batch->claiming);
     while (batch->supplied < batch->job_count) {
         Job *job = &batch->jobs[batch->supplied];

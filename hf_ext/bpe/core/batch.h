@@ -21,6 +21,7 @@ typedef struct {
 
 typedef struct Batch Batch;
 typedef struct {
+    Watch watch; /* first, so that a Watch pointer is also the Worker's */
     Batch *batch;
     WordEncoder *encoder;
     void *stopped;
@@ -37,6 +38,7 @@ struct Batch {
     size_t worker_count;
     void *claiming;
     size_t claimed, supplied;
+    bool stopping;
 };
 
 /* Once the fields above `workers` are set. There is a thread for each encoder but the first. */
@@ -44,8 +46,8 @@ bool batch_start(Batch *batch, WordEncoder **encoders, size_t count);
 /* The next job's texts are in place. */
 void batch_supply(Batch *batch);
 bool batch_is_finished(Batch *batch, size_t job);
-/* Returns once the job is encoded. All jobs must have been supplied. */
-void batch_finish(Batch *batch, size_t job);
+/* Returns once the job is encoded, or false if any work fails. All jobs must have been supplied. */
+bool batch_finish(Batch *batch, size_t job, Watch *watch);
 /* Stops the threads, also halfway, and frees the texts' array, the jobs and their rows. */
 void batch_free(Batch *batch);
 

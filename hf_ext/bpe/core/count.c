@@ -12,7 +12,7 @@ static bool add_word(Counter *counter, const uint8_t *word, size_t size, uint64_
 static bool read_words(Reader *reader, const Words *words) {
     for (size_t i = 0, start = 0; i < words->count; start = words->ends[i++])
         if (!add_word((Counter *)reader, words->text + start, words->ends[i] - start, 1)) return false;
-    return true;
+    return watch_work(((Counter *)reader)->watch, words->ends[words->count - 1]);
 }
 
 static bool skip_added(Reader *reader, uint32_t id, const uint8_t *text, size_t size) {
@@ -20,7 +20,9 @@ static bool skip_added(Reader *reader, uint32_t id, const uint8_t *text, size_t 
     return true;
 }
 
-bool counter_add_text(Counter *counter, const Pretokenizer *pretokenizer, const uint8_t *text, size_t size) {
+bool counter_add_text(Counter *counter, const Pretokenizer *pretokenizer, const uint8_t *text, size_t size,
+                      Watch *watch) {
+    counter->watch = watch;
     counter->reader = (Reader){.read_words = read_words, .read_added = skip_added, .wanted = MOST_WANTED};
     return pretokenize(pretokenizer, text, size, &counter->reader);
 }

@@ -3,16 +3,19 @@
 #define HF_EXT_COUNT_H
 
 #include "pretokenize.h"
+#include "watch.h"
 
 typedef struct {
     Reader reader; /* first, so that a Reader pointer is also the Counter's */
+    Watch *watch;
     Lexicon words;
     Longs counts;
 } Counter;
 
 Counter *counter_new(void);
 void counter_free(Counter *counter);
-bool counter_add_text(Counter *counter, const Pretokenizer *pretokenizer, const uint8_t *text, size_t size);
+bool counter_add_text(Counter *counter, const Pretokenizer *pretokenizer, const uint8_t *text, size_t size,
+                      Watch *watch);
 bool counter_add_counter(Counter *counter, const Counter *other);
 
 #endif

@@ -112,9 +112,9 @@ static bool write_row(Writer *w, const Pretokenizer *pretokenizer, Utf8 text) {
     return w->eager ? end_row(w) : queue_row_end(w->encoder);
 }
 
-static bool begin_rows(Writer *w, WordEncoder *encoder, const RowOptions *options, Rows *rows) {
+static bool begin_rows(Writer *w, WordEncoder *encoder, const RowOptions *options, Rows *rows, Watch *watch) {
     Reader reader = {read_words, read_added, .ignored = options->split_special_tokens ? SPECIAL : 0};
-    *w = (Writer){reader, {&rows->ids, end_row, w, false}, encoder, options, rows, NULL, false};
+    *w = (Writer){reader, {&rows->ids, end_row, w, watch, false}, encoder, options, rows, NULL, false};
     encoder->output = &w->output;
     return ints_reserve(&rows->ids, COPY_BLOCK) && longs_push(&rows->bounds, 0);
 }
@@ -128,9 +128,9 @@ static bool end_rows(Writer *w, bool ok) {
 }
 
 bool encode_texts(WordEncoder *encoder, const Pretokenizer *pretokenizer, const RowOptions *options,
-                  const Utf8 *texts, size_t count, Rows *rows) {
+                  const Utf8 *texts, size_t count, Rows *rows, Watch *watch) {
     Writer w;
-    bool ok = begin_rows(&w, encoder, options, rows);
+    bool ok = begin_rows(&w, encoder, options, rows, watch);
     for (size_t i = 0; ok && i < count; i++) {
         for (size_t at = 0; i + 1 < count && at < texts[i + 1].size && at < PREFETCHED_BYTES;
              at += CACHE_LINE)
@@ -140,11 +140,11 @@ bool encode_texts(WordEncoder *encoder, const Pretokenizer *pretokenizer, const 
     return end_rows(&w, ok);
 }
 
-bool encode_each_word(WordEncoder *encoder, Strings words, Rows *rows) {
+bool encode_each_word(WordEncoder *encoder, Strings words, Rows *rows, Watch *watch) {
     const RowOptions options = {.limit = SIZE_MAX};
     Writer w;
     Words one;
-    bool ok = begin_rows(&w, encoder, &options, rows);
+    bool ok = begin_rows(&w, encoder, &options, rows, watch);
     for (size_t i = 0; ok && i < words.count; i++) {
         one.text = string_at(words, i);
         one.readable = (size_t)(words.bounds[words.count] - words.bounds[i]);

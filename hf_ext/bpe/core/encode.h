@@ -27,9 +27,9 @@ typedef struct {
 
 /* Both fill zeroed Rows. */
 bool encode_texts(WordEncoder *encoder, const Pretokenizer *pretokenizer, const RowOptions *options,
-                  const Utf8 *texts, size_t count, Rows *rows);
+                  const Utf8 *texts, size_t count, Rows *rows, Watch *watch);
 /* A row for each word, which is merged as it is. */
-bool encode_each_word(WordEncoder *encoder, Strings words, Rows *rows);
+bool encode_each_word(WordEncoder *encoder, Strings words, Rows *rows, Watch *watch);
 void rows_free(Rows *rows);
 
 #endif

@@ -81,6 +81,8 @@ void merge_lanes(const Model *model, Lane *lanes, size_t count) {
     }
 }
 
+enum { HEAP_WORK = 16 };
+
 typedef struct {
     uint32_t id, previous, next;
     uint32_t rank; /* of the merge with the next symbol; a heap entry with another rank is stale */
@@ -114,10 +116,11 @@ static bool rank_symbol(const Model *model, Symbol *symbols, uint32_t at, size_t
     return symbol->rank == NO_RANK || heap_push(heap, (uint64_t)symbol->rank << 32 | at);
 }
 
-static bool merge_symbols(const Model *model, Symbol *symbols, size_t size, Longs *heap) {
+static bool merge_symbols(const Model *model, Symbol *symbols, size_t size, Longs *heap, Watch *watch) {
     for (uint32_t at = 0; at < size; at++)
-        if (!rank_symbol(model, symbols, at, size, heap)) return false;
+        if (!rank_symbol(model, symbols, at, size, heap) || !watch_work(watch, HEAP_WORK)) return false;
     while (heap->size) {
+        if (!watch_work(watch, HEAP_WORK)) return false;
         uint64_t entry = heap_pop(heap);
         uint32_t at = (uint32_t)entry;
         Symbol *symbol = &symbols[at];
@@ -132,13 +135,13 @@ static bool merge_symbols(const Model *model, Symbol *symbols, size_t size, Long
     return true;
 }
 
-bool merge_long(const Model *model, const uint8_t *bytes, size_t size, Ints *out) {
+bool merge_long(const Model *model, const uint8_t *bytes, size_t size, Ints *out, Watch *watch) {
     Symbol *symbols = size < UINT32_MAX && ints_reserve(out, size) ? calloc(size, sizeof *symbols) : NULL;
     if (!symbols) return false;
     for (uint32_t at = 0; at < size; at++)
         symbols[at] = (Symbol){model->byte_ids[bytes[at]], at - 1, at + 1, 0};
     Longs heap = {0};
-    bool ok = merge_symbols(model, symbols, size, &heap);
+    bool ok = merge_symbols(model, symbols, size, &heap, watch);
     for (size_t at = 0; ok && at < size; at = symbols[at].next) out->data[out->size++] = symbols[at].id;
     free(heap.data);
     free(symbols);

@@ -4,6 +4,7 @@
 #define HF_EXT_MERGE_H
 
 #include "model.h"
+#include "watch.h"
 
 /* Up to SHORT_SIZE, scanning for the lowest rank beats a heap. */
 enum { POSITION_BITS = 6, LANE_SIZE = 1 << POSITION_BITS, SHORT_SIZE = LANE_SIZE - 2, MOST_LANES = 24 };
@@ -22,6 +23,6 @@ void lane_load(const Model *model, Lane *lane, const uint8_t *bytes, size_t size
 /* Merging waits for memory at every step, so several pieces take each step together. */
 void merge_lanes(const Model *model, Lane *lanes, size_t count);
 /* Appends the ids of a piece of any size. */
-bool merge_long(const Model *model, const uint8_t *bytes, size_t size, Ints *out);
+bool merge_long(const Model *model, const uint8_t *bytes, size_t size, Ints *out, Watch *watch);
 
 #endif

@@ -215,7 +215,7 @@ bool trainer_merge(Trainer *t) {
     return true;
 }
 
-static bool add_word(Trainer *t, const CountedWords *words, uint32_t word, Lexicon *seen) {
+static bool add_word(Trainer *t, const CountedWords *words, uint32_t word, Lexicon *seen, Watch *watch) {
     size_t end = (size_t)words->bounds[word + 1];
     for (size_t at = (size_t)words->bounds[word]; at < end; at++) {
         uint32_t sides[2] = {words->symbols[at], at + 1 < end ? words->symbols[at + 1] : END_OF_WORD};
@@ -224,12 +224,13 @@ static bool add_word(Trainer *t, const CountedWords *words, uint32_t word, Lexic
             return false;
         t->cells[at] = (Cell){(int32_t)pair, word};
         t->pairs.data[pair].count += words->counts[word];
+        if (!watch_work(watch, 1)) return false;
     }
     t->word_counts[word] = words->counts[word];
     return true;
 }
 
-static bool add_words(Trainer *t, const CountedWords *words) {
+static bool add_words(Trainer *t, const CountedWords *words, Watch *watch) {
     t->cell_count = (size_t)words->bounds[words->word_count];
     t->cells = calloc(t->cell_count + 1, sizeof *t->cells);
     t->word_counts = calloc(words->word_count + 1, sizeof *t->word_counts);
@@ -238,14 +239,15 @@ static bool add_words(Trainer *t, const CountedWords *words) {
         ok = bytes_extend(&t->spellings, string_at(words->spellings, i), string_size(words->spellings, i)) &&
              add_symbol(t);
     Lexicon seen = {0};
-    for (uint32_t word = 0; ok && word < words->word_count; word++) ok = add_word(t, words, word, &seen);
+    for (uint32_t word = 0; ok && word < words->word_count; word++)
+        ok = add_word(t, words, word, &seen, watch);
     lexicon_free(&seen);
     return ok && (!t->cell_count || list_cells(t, 0, NULL, t->cell_count));
 }
 
-Trainer *trainer_new(const CountedWords *words) {
+Trainer *trainer_new(const CountedWords *words, Watch *watch) {
     Trainer *t = calloc(1, sizeof *t);
-    if (t && add_words(t, words)) {
+    if (t && add_words(t, words, watch)) {
         t->floor = UINT64_MAX;
         t->proposed = NO_PAIR;
         return t;

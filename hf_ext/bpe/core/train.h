@@ -3,6 +3,7 @@
 #define HF_EXT_TRAIN_H
 
 #include "lexicon.h"
+#include "watch.h"
 
 typedef struct Trainer Trainer;
 
@@ -20,7 +21,7 @@ typedef struct {
 } Proposal;
 
 /* The words must hold fewer than INT32_MAX symbols in all. */
-Trainer *trainer_new(const CountedWords *words);
+Trainer *trainer_new(const CountedWords *words, Watch *watch);
 void trainer_free(Trainer *trainer);
 /* The commonest pair not yet proposed; of equals, the one whose spellings sort first. */
 bool trainer_propose(Trainer *trainer, Proposal *proposal);

@@ -42,7 +42,7 @@ static bool encode_uncached(WordEncoder *e, const Piece *piece, Ints *out) {
     for (size_t at = 0; at < piece->size; at++)
         if (e->model->byte_ids[piece->bytes[at]] != NOT_FOUND) kept[count++] = piece->bytes[at];
     e->output->dropped |= count < piece->size;
-    bool ok = !count || merge_long(e->model, kept, count, out);
+    bool ok = !count || merge_long(e->model, kept, count, out, e->output->watch);
     free(kept);
     return ok;
 }
@@ -114,7 +114,7 @@ bool flush_queue(WordEncoder *e) {
         most += piece->size;
         prefetch_spilled(&e->cache, piece->slot);
     }
-    return merge_waiting(e) && write_ids(e, e->pieces, end, most);
+    return merge_waiting(e) && write_ids(e, e->pieces, end, most) && watch_work(e->output->watch, most);
 }
 
 static bool queue_piece(WordEncoder *e, Piece piece) {

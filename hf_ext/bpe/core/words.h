@@ -22,6 +22,7 @@ typedef struct {
     Ints *ids;
     bool (*end_row)(void *owner); /* may add and remove ids */
     void *owner;
+    Watch *watch;
     bool dropped; /* set when a byte that has no token was left out */
 } Output;
 

@@ -1,4 +1,6 @@
-#include "lists.h"
+#include "binding_lists.h"
+
+enum { ITEMS_BETWEEN_CHECKS = 1 << 20 };
 
 Numbers *numbers_new(size_t count) {
     Numbers *numbers = calloc(1, sizeof *numbers + count * sizeof(PyObject *));
@@ -30,30 +32,32 @@ static PyObject *number_pair(Numbers *numbers, const uint32_t *values) {
     return pair;
 }
 
-static PyObject *row_of(Column column, const Rows *rows, size_t start, size_t end, Numbers *numbers) {
+static bool fill_row(PyObject *row, Column column, const Rows *rows, size_t start, size_t count,
+                     Numbers *numbers) {
     const uint32_t *ids = rows->ids.data, *offsets = rows->offsets.data;
-    PyObject *row = PyList_New((Py_ssize_t)(end - start));
-    for (size_t at = start; row && at < end; at++) {
+    for (size_t i = 0, at = start; i < count; i++, at++) {
+        if (i % ITEMS_BETWEEN_CHECKS == ITEMS_BETWEEN_CHECKS - 1 && PyErr_CheckSignals() < 0) return false;
         PyObject *item = column == IDS ? number(numbers, ids[at]) : number_pair(numbers, offsets + 2 * at);
-        if (item) PyList_SetItem(row, (Py_ssize_t)(at - start), item);
-        else Py_CLEAR(row);
+        if (!item) return false;
+        PyList_SetItem(row, (Py_ssize_t)i, item);
     }
-    return row;
+    return true;
 }
 
 bool column_fill(PyObject *list, Column column, const Job *job, Numbers *numbers) {
-    PyObject *one = column == ONES ? Py_BuildValue("[i]", 1) : Py_NewRef(Py_None), *row = one;
+    PyObject *one = column == ONES ? Py_BuildValue("[i]", 1) : NULL;
     const uint64_t *bounds = job->rows.bounds.data;
-    for (size_t i = job->first; row && i < job->end; i++, bounds++) {
-        size_t start = (size_t)bounds[0], end = (size_t)bounds[1];
-        row = column == ONES ? PySequence_Repeat(one, (Py_ssize_t)(end - start))
-                             : row_of(column, &job->rows, start, end, numbers);
-        if (!row) break;
+    bool ok = one || column != ONES;
+    for (size_t i = job->first; ok && i < job->end; i++, bounds++) {
+        Py_ssize_t count = (Py_ssize_t)(bounds[1] - bounds[0]);
+        PyObject *row = one ? PySequence_Repeat(one, count) : PyList_New(count);
+        if (!(ok = row != NULL)) break;
         PyObject_GC_UnTrack(row);
         PyList_SetItem(list, (Py_ssize_t)i, row);
+        ok = one || fill_row(row, column, &job->rows, (size_t)bounds[0], (size_t)count, numbers);
     }
     Py_XDECREF(one);
-    return row != NULL;
+    return ok;
 }
 
 PyObject *column_new(Py_ssize_t rows) {
@@ -62,8 +66,7 @@ PyObject *column_new(Py_ssize_t rows) {
     return list;
 }
 
-PyObject *column_finish(PyObject *list) {
+void column_finish(PyObject *list) {
     for (Py_ssize_t i = PyList_Size(list); i--;) PyObject_GC_Track(PyList_GetItem(list, i));
     PyObject_GC_Track(list);
-    return list;
 }

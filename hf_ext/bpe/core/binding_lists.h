@@ -1,10 +1,8 @@
-/* Rows of ids as Python lists. Part of the binding. */
-#ifndef HF_EXT_LISTS_H
-#define HF_EXT_LISTS_H
+/* Rows of ids as Python lists. */
+#ifndef HF_EXT_BINDING_LISTS_H
+#define HF_EXT_BINDING_LISTS_H
 
-#include <Python.h>
-
-#include "batch.h"
+#include "binding.h"
 
 /* The ints from 0 up, each made when first needed and then shared by every list. */
 typedef struct {
@@ -21,6 +19,6 @@ typedef enum { IDS, OFFSETS, ONES, COLUMN_COUNT } Column;
  * would otherwise walk them again and again while they are built, until column_finish. */
 PyObject *column_new(Py_ssize_t rows);
 bool column_fill(PyObject *list, Column column, const Job *job, Numbers *numbers);
-PyObject *column_finish(PyObject *list);
+void column_finish(PyObject *list);
 
 #endif

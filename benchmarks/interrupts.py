@@ -1,0 +1,43 @@
+"""How long after Ctrl-C a long call stops: the worst of several moments, for each kind of work."""
+
+import os
+import signal
+import subprocess
+import time
+
+import hf_ext
+from benchmarks.workload import unpacked
+
+MOMENTS = (0.2, 0.6, 1.4)
+
+
+def delay(work, moment):
+    """The signal comes from another process, as a thread of this one might have to wait for the GIL."""
+    sender = subprocess.Popen(f"sleep {moment}; kill -{signal.SIGINT.value} {os.getpid()}", shell=True)
+    start = time.perf_counter()
+    try:
+        work()
+        sender.wait()
+    except KeyboardInterrupt:
+        pass
+    return time.perf_counter() - start - moment
+
+
+def main():
+    tok = hf_ext.load_tokenizer("HuggingFaceTB/SmolLM2-135M-Instruct", model_max_length=10**30)
+    text = unpacked("en").read_text("utf-8")
+    whole, documents, word = text * 10, text.split("\n\n") * 20, " " * 20_000_000
+    works = {
+        "one text of 200 MB": lambda: tok(whole),
+        "a batch of 400 MB": lambda: tok(documents),
+        "20 million spaces": lambda: tok(word),
+        "training": lambda: hf_ext.ByteBPETokenizer.train(
+            list(map(unpacked, ("en", "zh", "he", "multi"))), 300_000
+        ),
+    }
+    for name, work in works.items():
+        print(f"{name}: {max(delay(work, moment) for moment in MOMENTS):.2f} s")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,47 @@
+/* hf_ext.bpe._core. Only the binding* files know Python's objects; _core.pyi describes each function.
+ *
+ * Arrays cross as bytes objects, and C objects as capsules. The callers in hf_ext.bpe pass arrays
+ * that agree with each other, and give an encoder, counter or trainer to one thread at a time. */
+#ifndef HF_EXT_BINDING_H
+#define HF_EXT_BINDING_H
+
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+
+#include "batch.h"
+
+extern PyMethodDef SPLIT_FUNCTIONS[], ENCODE_FUNCTIONS[], DECODE_FUNCTIONS[], TRAIN_FUNCTIONS[];
+
+typedef struct {
+    const void *data;
+    size_t count; /* of 32-bit items */
+} Array;
+
+/* Converters for "O&". */
+int to_strings(PyObject *packed, void *strings);
+int to_array(PyObject *bytes, void *array);
+int to_pretokenizer(PyObject *capsule, void *out);
+int to_model(PyObject *capsule, void *out);
+int to_encoder(PyObject *capsule, void *out);
+int to_numbers(PyObject *capsule_or_none, void *out);
+int to_counter(PyObject *capsule, void *out);
+int to_trainer(PyObject *capsule, void *out);
+/* The UTF-8 lives as long as the str. */
+bool to_utf8(PyObject *text, Utf8 *utf8);
+
+/* Takes over the object. NULL stands for a failure to make it. */
+PyObject *new_capsule(void *object, const char *name);
+PyObject *bytes_of(const void *items, size_t count, size_t item_size);
+/* NULL, with MemoryError set unless another exception is. */
+PyObject *failure(void);
+
+/* A stretch of work without the GIL. Its watch takes the GIL back now and then, to look for Ctrl-C. */
+typedef struct {
+    Watch watch;          /* first, so that a Watch pointer is also this one */
+    PyThreadState *state; /* NULL while the GIL is held */
+} Unlocked;
+
+Unlocked unlock(bool release_gil);
+void relock(Unlocked *unlocked);
+
+#endif
