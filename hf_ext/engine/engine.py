@@ -13,8 +13,9 @@ from tokenizers import Encoding, Tokenizer
 
 from hf_ext.bpe.alphabet import ALPHABET
 from hf_ext.corpus import batches, check_text
-from hf_ext.engine import library, losses
+from hf_ext.engine import library, limits, losses
 from hf_ext.engine.added import Added, check_addition, matched_texts, numbered, with_repairs
+from hf_ext.engine.checks import checked
 from hf_ext.engine.native import Native
 from hf_ext.engine.options import Columns, EncodeOptions, Spec
 from hf_ext.engine.plan import Unsupported, make_plan
@@ -35,18 +36,13 @@ class FlatIds(NamedTuple):
 class Engine:
     """`Engine(json.loads(text)).encode(("Hello",), EncodeOptions())`. It never changes once made.
 
-    Pass `vocabulary` to save checking a model again.
+    Pass `vocabulary` for a spec derived from a checked one, with the same model.
     """
 
     def __init__(self, spec: Spec, vocabulary: Vocabulary | None = None) -> None:
-        if not isinstance(spec, dict):
-            raise ValueError(f"expected a JSON object, got a {type(spec).__name__}")
         self.vocabulary = vocabulary or Vocabulary(spec.get("model"))
-        for field in spec.keys() - {"model"}:
-            library.build_part(**{field: spec[field]})
-        if self.vocabulary.kind == "BPE":
-            library.build_part(model=self.vocabulary.model | {"vocab": {}, "merges": []})
-
+        if vocabulary is None:
+            spec = checked(spec, self.vocabulary)
         added = numbered(spec.get("added_tokens", ()), self.vocabulary)
         self.spec: Spec = spec | {"added_tokens": added, "model": self.vocabulary.model}
         self.added: dict[str, Added] = {token["content"]: token for token in added}
@@ -83,7 +79,7 @@ class Engine:
 
     def with_tokens(self, tokens: Sequence[Added], refuse_clashes: bool = True) -> "Engine":
         for token in tokens:
-            check_text(token["content"], "an added token")
+            limits.check_token_length(check_text(token["content"], "an added token"), "added_tokens")
             if refuse_clashes and token["content"] not in self.added:
                 check_addition(self.spec, self.vocabulary, token)
         spec = self.spec | {"added_tokens": numbered([*self.added.values(), *tokens], self.vocabulary)}

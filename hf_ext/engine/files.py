@@ -11,6 +11,7 @@ from hf_ext.bpe.patterns import Pattern
 from hf_ext.engine import recipes
 from hf_ext.engine.downloading import download
 from hf_ext.engine.engine import Engine
+from hf_ext.engine.limits import LARGEST_FILE
 from hf_ext.engine.options import Spec
 
 TOKENIZER_FILE = "tokenizer.json"
@@ -20,7 +21,6 @@ TEMPLATE_FOLDER = "additional_chat_templates"
 # Stands in for the config while a save replaces the other files. No loader can take it for JSON.
 UNFINISHED_SAVE = "hf-ext is saving this tokenizer. If this text stays, the save was cut short.\n"
 HUB_OPTIONS = ("cache_dir", "force_download", "local_files_only", "revision", "token")
-LARGEST_FILE = 256 << 20
 
 _OLD_FILES = ("vocab.json", "merges.txt")
 _SETTINGS_FILES = (
@@ -111,4 +111,6 @@ def _gpt2_spec(vocab: Path, merges: Path) -> Spec:
     lines = [
         line for line in read_text(merges).split("\n") if line.strip() and not line.startswith("#version")
     ]
+    if not lines:
+        raise ValueError(f"{merges}: the file holds no merges")
     return recipes.byte_bpe(Pattern.GPT2, read_object(vocab), [line.split() for line in lines])

@@ -3,7 +3,7 @@
 import json
 import os
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 from weakref import WeakSet
@@ -23,14 +23,14 @@ _ATTRIBUTES = {
 
 
 @contextmanager
-def as_value_error(context: str = "") -> Iterator[None]:
+def as_value_error(context: str = "", detail: Callable[[], str] = str) -> Iterator[None]:
     """The library raises bare `Exception`s, and its panics are not even that."""
     try:
         yield
     except BaseException as error:
         if type(error) is not Exception and type(error).__name__ != "PanicException":
             raise
-        raise ValueError(context + str(error).split(" at line ")[0]) from None
+        raise ValueError(context + str(error).split(" at line ")[0] + detail()) from None
 
 
 def build(spec: Spec) -> Tokenizer:
@@ -41,7 +41,9 @@ def build(spec: Spec) -> Tokenizer:
 
 def build_part(**fields: Any) -> Tokenizer:
     """Some fields of a file around an empty vocabulary: quick, and checked by the library."""
-    with as_value_error(f"{', '.join(fields)}: "):
+    with as_value_error(
+        f"{', '.join(fields)}: ", lambda: f", in {json.dumps([*fields.values()])[1:-1]:.300}"
+    ):
         return Tokenizer.from_str(json.dumps({"model": {"type": "BPE", "vocab": {}, "merges": []}} | fields))
 
 

@@ -49,6 +49,8 @@ def load(name: str | os.PathLike[str], **hub_options: Any) -> tuple[Engine, dict
         raise ValueError(
             f"{folder}: the special or added tokens of its config are malformed ({error!r})"
         ) from None
+    if not isinstance(length := settings.get("model_max_length"), int | float | None):
+        raise ValueError(f"{folder}: model_max_length in {files.CONFIG_FILE} is {length!r}, not a number")
     if len(located.vocabulary) == 1:
         settings = {key: value for key, value in settings.items() if key not in _STAGE_SETTINGS}
     # Stock classes wrote this by default, and it changes the decoded text. In our own saves, the
@@ -124,4 +126,5 @@ def _read_templates(folder: Path) -> dict[str, str]:
     paths = {path.stem: path for path in sorted((folder / files.TEMPLATE_FOLDER).glob("*.jinja"))}
     if (folder / files.TEMPLATE_FILE).is_file():
         paths = {"default": folder / files.TEMPLATE_FILE} | paths
-    return {name: files.read_text(path) for name, path in paths.items()}
+    templates = {name: files.read_text(path) for name, path in paths.items()}
+    return {name: source for name, source in templates.items() if source.strip()}

@@ -16,10 +16,10 @@ from hf_ext.bpe.patterns import Pattern
 from hf_ext.engine import library, merging, recipes
 from hf_ext.engine.added import added_token
 from hf_ext.engine.engine import Engine
+from hf_ext.engine.limits import LARGEST_ID
 from hf_ext.engine.merging import Corpus
 from hf_ext.engine.options import Spec
 from hf_ext.engine.stages import with_wrapping
-from hf_ext.engine.vocabulary import LARGEST_ID
 
 PATTERNS = {
     "gpt2": Pattern.GPT2,
@@ -41,6 +41,7 @@ class Request:
     eos_token: str = "<eos>"
     unk_token: str | None = None
     extra_tokens: tuple[str, ...] = ()
+    tags: tuple[str, ...] = ()  # reserved like the others, but kept by `skip_special_tokens`
     on_token: Callable[[int, int], None] | None = None
 
     def __post_init__(self) -> None:
@@ -56,7 +57,9 @@ class Request:
         """In the order of their ids."""
         unknown = [] if self.unk_token is None else [self.unk_token]
         return list(
-            dict.fromkeys([self.pad_token, self.bos_token, self.eos_token, *unknown, *self.extra_tokens])
+            dict.fromkeys(
+                [self.pad_token, self.bos_token, self.eos_token, *unknown, *self.extra_tokens, *self.tags]
+            )
         )
 
     def size(self) -> int:
@@ -165,7 +168,7 @@ def _texts(corpus: Corpus, request: Request) -> Iterator[str]:
 
 def _with_special_tokens(recipe: Spec, request: Request) -> Engine:
     engine = Engine(recipe).with_tokens(
-        [added_token(t, special=True) for t in request.special], refuse_clashes=False
+        [added_token(t, special=t not in request.tags) for t in request.special], refuse_clashes=False
     )
     first, last = ((token, engine.added[token]["id"]) for token in (request.bos_token, request.eos_token))
     return engine.with_stages(with_wrapping(engine.spec, first, last))

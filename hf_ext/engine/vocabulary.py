@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from hf_ext.bpe.alphabet import ALPHABET, from_printable, pack_tokens
 from hf_ext.bpe.encoder import Encoder
 from hf_ext.bpe.packed import Packed
+from hf_ext.engine.limits import LARGEST_ID, check_token_count, check_token_length
 
-LARGEST_ID = 2**24 - 1
 _KINDS = ("BPE", "WordPiece", "WordLevel", "Unigram")
 
 
@@ -22,17 +22,19 @@ class Vocabulary:
     def __init__(self, model: object) -> None:
         if not isinstance(model, dict) or "vocab" not in model:
             raise ValueError('there is no "model" with a "vocab"')
-        self.kind: str = model.get("type") or _guess_kind(model)
+        self.kind: str = model["type"] if "type" in model else _guess_kind(model)
         if self.kind not in _KINDS:
             raise ValueError(f"model.type is {self.kind!r}, not one of {', '.join(_KINDS)}")
         self.model: dict[str, Any] = {"type": self.kind} | model
         vocab = model["vocab"]
+        check_token_count(len(vocab) if isinstance(vocab, dict | list) else 0, "model.vocab")
         self.tokens: dict[int, str] = (
             _scored_tokens(vocab) if self.kind == "Unigram" else _tokens_by_id(vocab)
         )
         self.ids: dict[str, int] = (
             {token: id_ for id_, token in self.tokens.items()} if self.kind == "Unigram" else vocab
         )
+        check_token_length(max(self.ids, key=len, default=""), "model.vocab")
         self.has_gaps = max(self.tokens, default=-1) >= len(self.tokens)
         self.merge_ids = self._number_merges() if self.kind == "BPE" else b""
 
@@ -66,7 +68,7 @@ class Vocabulary:
         merges = self.model.get("merges")
         if not isinstance(merges, list):
             raise ValueError('model.merges must be a list of pairs, or of "left right" strings')
-        prefix = len(self.model.get("continuing_subword_prefix") or "")
+        prefix = len(str(self.model.get("continuing_subword_prefix") or ""))
         try:
             lefts, rights = _sides(merges)
             merged = list(map(add, lefts, [right[prefix:] for right in rights] if prefix else rights))

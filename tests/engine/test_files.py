@@ -134,3 +134,14 @@ def test_the_wrong_class_points_to_the_loader(folder_of):
 def test_the_class_and_the_special_tokens_follow_from_the_files(pair_of, name, kind, role, token):
     tok = pair_of(name)[0]
     assert (type(tok).__name__, getattr(tok, role)) == (kind, token)
+
+
+def test_settings_and_merges_that_would_mislead_are_refused(tmp_path):
+    (tmp_path / "vocab.json").write_text('{"a": 0, "aa": 1}')
+    (tmp_path / "merges.txt").write_text("")
+    with pytest.raises(ValueError, match=r"merges\.txt: the file holds no merges"):
+        hf_ext.load_tokenizer(tmp_path)
+    (tmp_path / "merges.txt").write_text("a a")
+    (tmp_path / "tokenizer_config.json").write_text('{"model_max_length": "n/a"}')
+    with pytest.raises(ValueError, match=r"model_max_length in tokenizer_config\.json is 'n/a'"):
+        hf_ext.load_tokenizer(tmp_path)
