@@ -27,11 +27,15 @@ def train(
     ] = None,
     pad_token: str = "<pad>",
     bos_token: str = "<bos>",
-    eos_token: str = "<eos>",
+    eos_token: Annotated[
+        str | None, typer.Option(help="[default: <eos>, or the chat template's stop token]")
+    ] = None,
     unk_token: Annotated[
         str | None, typer.Option(help="[default: <unk>; none for char and byte-bpe]")
     ] = None,
-    chat_template: Annotated[str | None, typer.Option(metavar="FILE", help="A jinja2 chat template.")] = None,
+    chat_template: Annotated[
+        str | None, typer.Option(metavar="NAME|FILE", help="chatml, chatml-tools, plain or a jinja2 file.")
+    ] = None,
     ngram: Annotated[int | None, typer.Option(help="For word: tokens of this many characters.")] = None,
     pattern: Annotated[
         Literal["gpt2", "smollm2", "qwen", "llama3", "gpt-oss"] | None,
@@ -44,6 +48,7 @@ def train(
     as_json: AsJson = False,
 ) -> None:
     """Train a tokenizer on text or JSON Lines, plain, .gz or .xz."""
+    from hf_ext.chat.templates import TEMPLATE_NAMES
     from hf_ext.engine.files import check_output_folder, read_text
     from hf_ext.tokenizer import cards, hub
     from hf_ext.tokenizer.kinds import KINDS
@@ -55,7 +60,9 @@ def train(
         if value is not None:
             options[name] = value
     if chat_template:
-        options["chat_template"] = read_text(Path(chat_template))
+        options["chat_template"] = (
+            chat_template if chat_template in TEMPLATE_NAMES else read_text(Path(chat_template))
+        )
     check_output_folder(output, overwrite)
     repo = None if push is None else hub.check_access(push)
 

@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Self
 
 from transformers.tokenization_utils_base import PreTrainedTokenizerBase
 
+from hf_ext.chat.templates import TEMPLATE_NAMES, NamedTemplate, named_template
 from hf_ext.corpus import Source
 from hf_ext.engine import files, recipes, settings
 from hf_ext.engine.engine import Engine
@@ -24,6 +25,20 @@ from hf_ext.tokenizer.vocabulary import as_added
 
 # What AutoTokenizer and pipelines pass along that concerns only them.
 _LOADER_ARGUMENTS = ("trust_remote_code", "use_fast", "code_revision", "proxies", "config", "tokenizer_class")
+_SAVED_SETTINGS = (
+    "padding_side",
+    "truncation_side",
+    "model_input_names",
+    "split_special_tokens",
+    "clean_up_tokenization_spaces",
+)
+_SETTINGS = (
+    *_SAVED_SETTINGS,
+    "chat_template",
+    "missing_bytes",
+    "model_max_length",
+    "sanitize_control_tokens",
+)
 
 
 class EngineName(str):
@@ -63,6 +78,7 @@ class Tokenizer(ChatMethods):
     vocab_files_names: ClassVar[dict[str, str]] = {"tokenizer_file": files.TOKENIZER_FILE}
     _model_type: ClassVar[str]
     _default_unk_token: ClassVar[str | None] = "<unk>"
+    _own_options: ClassVar[tuple[str, ...]] = ()  # of `train`
 
     def __init__(
         self,
@@ -149,22 +165,35 @@ class Tokenizer(ChatMethods):
 
         The corpus is files, folders, texts, a Dataset, or a dict of word counts. `vocab_size` counts the
         special tokens: pad, bos, eos, unk if the kind has one, and `special_tokens`. Texts are wrapped in
-        bos and eos. Other arguments, such as `eos_token` or `chat_template`, go to the constructor.
+        bos and eos. `chat_template` is a template's source, or the name of one of ours, whose tokens are
+        then added. Other arguments, such as `eos_token` or `model_max_length`, go to the constructor.
         """
         if isinstance(special_tokens, str):
             raise TypeError("special_tokens is a list of str; for one, pass [token]")
-        roles = {"pad_token": "<pad>", "bos_token": "<bos>", "eos_token": "<eos>"}
-        roles |= {key: kwargs.pop(key) for key in list(roles) if key in kwargs}
+        for key in kwargs.keys() - {*cls._own_options, *_SETTINGS}:
+            if not key.endswith("_token"):
+                raise TypeError(f"{cls.__name__}.train has no option {key!r}")
+        name = kwargs.get("chat_template")
+        template = named_template(name) if name in TEMPLATE_NAMES else NamedTemplate("", (), (), None)
+        roles = {"pad_token": "<pad>", "bos_token": "<bos>", "eos_token": template.stop_token or "<eos>"}
+        roles = {key: kwargs.pop(key, None) or token for key, token in roles.items()}
         unk_token = kwargs.pop("unk_token", None) or cls._default_unk_token
-        extra = tuple(special_tokens)
+        extra = (*special_tokens, *template.special_tokens)
         with feeding(files_or_texts, field, show_progress) as (corpus, on_token):
-            request = Request(vocab_size, **roles, unk_token=unk_token, extra_tokens=extra, on_token=on_token)
+            request = Request(
+                vocab_size,
+                **roles,
+                unk_token=unk_token,
+                extra_tokens=extra,
+                tags=template.tags,
+                on_token=on_token,
+            )
             engine = cls._train(corpus, request, kwargs)
-        kwargs = {
-            "model_input_names": ["input_ids", "attention_mask"],
-            "extra_special_tokens": list(extra),
-        } | kwargs
-        return cls(tokenizer_object=engine, unk_token=unk_token, **roles, **kwargs)
+        kwargs.setdefault("model_input_names", ["input_ids", "attention_mask"])
+        kwargs["chat_template"] = template.source or name
+        return cls(
+            tokenizer_object=engine, unk_token=unk_token, extra_special_tokens=list(extra), **roles, **kwargs
+        )
 
     @classmethod
     def _train(cls, corpus: Corpus, request: Request, kwargs: dict[str, Any]) -> Engine:
@@ -193,8 +222,7 @@ class Tokenizer(ChatMethods):
         prefix = f"{filename_prefix}-" if filename_prefix else ""
         # transformers saves the present value of just those settings that the constructor was given.
         saved = self._with_engine(self._engine)
-        names = ("padding_side", "truncation_side", "model_input_names", "split_special_tokens")
-        saved.init_kwargs |= dict.fromkeys((*names, "clean_up_tokenization_spaces", *settings.ROLES))
+        saved.init_kwargs |= dict.fromkeys((*_SAVED_SETTINGS, *settings.ROLES))
 
         def write(stage: Path) -> None:
             jinja_files = kwargs.get("save_jinja_files", True)

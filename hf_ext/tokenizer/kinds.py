@@ -46,6 +46,7 @@ class WordTokenizer(Tokenizer):
     """One token a word or run of punctuation; with `train(..., ngram=3)`, one for every three characters."""
 
     _model_type = "WordLevel"
+    _own_options = ("ngram",)
 
     @classmethod
     def _train(cls, corpus: Corpus, request: Request, kwargs: dict[str, Any]) -> Engine:
@@ -104,6 +105,7 @@ class ByteBPETokenizer(_BPETokenizer):
     """
 
     _default_unk_token = None
+    _own_options = ("pattern",)
 
     @classmethod
     def _train(cls, corpus: Corpus, request: Request, kwargs: dict[str, Any]) -> Engine:

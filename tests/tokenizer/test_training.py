@@ -92,3 +92,17 @@ def test_more_merges_than_the_corpus_holds_are_refused(smollm2):
 def test_bad_options_are_named(options, message):
     with pytest.raises(ValueError, match=message):
         ByteBPETokenizer.train(["some text"], **options)
+
+
+def test_an_option_that_the_kind_lacks_is_refused():
+    with pytest.raises(TypeError, match="has no option 'ngram'"):
+        ByteBPETokenizer.train(["some text"], 300, ngram=2)
+
+
+def test_a_named_chat_template_brings_its_tokens_within_the_size():
+    tok = ByteBPETokenizer.train(TEXTS, 300, chat_template="chatml-tools")
+    assert (len(tok), tok.eos_token) == (300, "<|im_end|>")
+    ids = tok.apply_chat_template([{"role": "user", "content": "Hi"}], return_dict=False)
+    assert ids[0] == tok.convert_tokens_to_ids("<|im_start|>")
+    assert tok.decode(tok.encode("<tool_call>"), skip_special_tokens=True) == "<tool_call>"
+    assert tok.tokenize("<tool_call>") == ["<tool_call>"]
