@@ -14,6 +14,8 @@ from hf_ext.tokenizer import load_tokenizer
 
 # These say where the files are, so the tokenizer has to follow them too.
 _LOCATION = (*HUB_OPTIONS, "subfolder")
+# Unless the caller says otherwise, nothing in a folder is run or unpickled.
+_NO_CODE = {"trust_remote_code": False, "use_safetensors": True}
 
 
 def load(name: str | os.PathLike[str], **options: Any) -> tuple[PreTrainedModel, PreTrainedTokenizerBase]:
@@ -23,7 +25,7 @@ def load(name: str | os.PathLike[str], **options: Any) -> tuple[PreTrainedModel,
     """
     tokenizer = load_tokenizer(name, **{key: options[key] for key in _LOCATION if key in options})
     try:
-        model = AutoModelForCausalLM.from_pretrained(name, **options)
+        model = AutoModelForCausalLM.from_pretrained(name, **_NO_CODE | options)
     except SafetensorError as error:
         raise ValueError(f"{name}: the weights are not a readable safetensors file ({error})") from None
     return attach(model, tokenizer), tokenizer
