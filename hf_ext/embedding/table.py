@@ -17,6 +17,7 @@ from hf_ext.embedding import geometry
 from hf_ext.embedding.checkpoint import TABLE_FILE, TABLE_KEY, locate_table
 from hf_ext.embedding.placement import read_weight
 from hf_ext.tokenizer import cards, hub, load_tokenizer
+from hf_ext.tokenizer.saving import save_staged
 
 
 class Neighbour(NamedTuple):
@@ -80,10 +81,12 @@ class TokenEmbedding(nn.Embedding):
     def save_pretrained(self, save_directory: str | os.PathLike[str], **_: Any) -> None:
         """Write the table and the tokenizer, for `from_pretrained` to read."""
         tokenizer = self._require_tokenizer()
-        folder = Path(save_directory)
-        folder.mkdir(parents=True, exist_ok=True)
-        save_file({TABLE_KEY: self._table().contiguous()}, folder / TABLE_FILE, {"format": "pt"})
-        tokenizer.save_pretrained(folder)
+
+        def write(stage: Path) -> None:
+            save_file({TABLE_KEY: self._table().contiguous()}, stage / TABLE_FILE, {"format": "pt"})
+            tokenizer.save_pretrained(stage)
+
+        save_staged(Path(save_directory), "", write)
 
     def push_to_hub(self, repo_id: str, **options: Any) -> str:
         """Upload the table, the tokenizer and a card: `table.push_to_hub("me/table", private=True)`."""
