@@ -1,12 +1,11 @@
 """`hf-ext encode`: text to ids, printed or written as shards."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import typer
 
+from hf_ext.cli.showing import progress
 from hf_ext.cli.terminal import AsJson, Field, Model, tell, write, write_json
 
 
@@ -55,10 +54,12 @@ def encode(
         raise ValueError(f"{model}: --append-eos needs an eos token, and this tokenizer names none")
     end_id = engine.token_to_id(config["eos_token"]) if append_eos else None
     options = EncodeOptions(add_special_tokens=special_tokens, missing_bytes=missing_bytes)
+    if engine.encode(("",), options)[0]["input_ids"][0][-1:] == [end_id]:
+        end_id = None  # the tokenizer appends it already
     source = (files or [Path(STDIN)]) if text is None else iter([text])
 
     if output:
-        with _progress() as on_read:
+        with progress("Encoding") as on_read:
             documents = read_documents(source, field, unit=unit or "paragraph", on_read=on_read)
             output.mkdir(parents=True, exist_ok=True)
             manifest = write_shards(engine, documents, output, options, shard_tokens, end_id)
@@ -87,13 +88,3 @@ def _print_row(ids: list[int], tokens: list[str] | None, as_json: bool) -> None:
                 "  ".join(str(cell).ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
                 + "\n"
             )
-
-
-@contextmanager
-def _progress() -> Iterator[Any]:
-    from rich.console import Console
-    from rich.progress import Progress
-
-    with Progress(console=Console(stderr=True), redirect_stdout=False, transient=True) as bars:
-        bar = bars.add_task("Encoding", total=None)
-        yield lambda done, total: bars.update(bar, completed=done, total=total)

@@ -3,6 +3,8 @@ import json
 import numpy as np
 import pytest
 
+import hf_ext
+
 TEXT = "row  7\n\nשלום [bold]\x1b[31m\n"
 
 
@@ -60,3 +62,9 @@ def test_bad_input_is_one_line_and_a_failing_status(run, model, arguments, stdin
     status, _, err = run(*[model if argument == "MODEL" else argument for argument in arguments], stdin=stdin)
     assert status == 1
     assert err.startswith("error: ") and message in err and err.count("\n") == 1
+
+
+def test_eos_is_not_appended_twice(run, tmp_path):
+    hf_ext.CharTokenizer().save_pretrained(tmp_path)
+    assert run("encode", tmp_path, "--append-eos", stdin=b"a").out == "1 13 2\n"
+    assert run("encode", tmp_path, "--append-eos", "--no-special-tokens", stdin=b"a").out == "13 2\n"
