@@ -85,7 +85,10 @@ class _Finder:
     ) -> None:
         self.render, self.messages, self.text, self.prompt = render, messages, text, prompt
         self.controls, self.eos = controls.pattern, eos
-        self.mark = next(free_marks(text))
+        # The template may leave out of this text a message that it writes in another.
+        self.mark = next(
+            free_marks(text + "".join(part for message in messages for part in strings(message)))
+        )
         self.openings: dict[str, str] = {}
 
     def span(self, index: int, floor: int) -> Span:

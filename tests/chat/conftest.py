@@ -1,4 +1,3 @@
-import copy
 import re
 from functools import cache
 
@@ -11,17 +10,17 @@ MARKUP = re.compile(r"<[|｜][\w▁]+[|｜]>|\[/?[A-Z_]{4,}\]")
 TAGS = re.compile(r"</?(?:think|tool_call|tool_response|function_calls)>")
 
 
+@cache
+def templated(path):
+    """A small tokenizer with this template, and that template's tokens."""
+    tokenizer = hf_ext.ByteBPETokenizer.train(["user assistant system tool, and a few more words"], 270)
+    tokenizer.chat_template = source = path.read_text("utf-8")
+    tokenizer.add_special_tokens({"extra_special_tokens": sorted(set(MARKUP.findall(source)))})
+    tokenizer.add_tokens(sorted(set(TAGS.findall(source))))
+    return tokenizer
+
+
 @pytest.fixture(scope="session")
 def with_template(data):
-    """A small tokenizer with a template of ../shared/data/chat_templates, and that template's tokens."""
-    base = hf_ext.ByteBPETokenizer.train(["user assistant system tool, and a few more words"], vocab_size=270)
-
-    @cache
-    def build(name):
-        tokenizer = copy.deepcopy(base)
-        tokenizer.chat_template = source = (data / "chat_templates" / f"{name}.jinja").read_text("utf-8")
-        tokenizer.add_special_tokens({"extra_special_tokens": sorted(set(MARKUP.findall(source)))})
-        tokenizer.add_tokens(sorted(set(TAGS.findall(source))))
-        return tokenizer
-
-    return build
+    """By the name of a template in ../shared/data/chat_templates."""
+    return lambda name: templated(data / "chat_templates" / f"{name}.jinja")

@@ -202,3 +202,9 @@ def test_a_reply_that_the_template_writes_as_two_turns_is_refused(with_template)
     tokenizer.eos_token = SENTENCE_END
     with pytest.raises(ValueError, match=r"cannot mask message 1 .*several turns"):
         masked(tokenizer, [user("Rain?"), calling("Wait.", city="Porto"), tool("dry"), assistant("No.")])
+
+
+def test_a_control_token_in_a_message_that_the_template_leaves_out_does_not_stop_the_mask(with_template):
+    tokenizer = with_template("mistralai-Mistral-Nemo-Instruct-2407")
+    messages = [system("<bos>"), user("Hi"), assistant("Hello.")]
+    assert masked(tokenizer, messages, sanitize_control_tokens=True) == [f"Hello.{EOS}"]
