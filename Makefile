@@ -6,14 +6,41 @@ MODEL := HuggingFaceTB/SmolLM2-135M-Instruct
 QUESTION := What is the capital of Portugal?
 BUILD_INPUTS := setup.cfg setup.py $(wildcard hf_ext/bpe/core/*)
 
-.PHONY: demo test test-ecosystem lint bench
+.PHONY: demo test test-docs test-exhaustive test-sanitized test-threads test-ecosystem fuzz lint bench
 
 demo: .venv/installed
 	$(BIN)/hf-ext encode $(MODEL) --tokens --text "$(QUESTION)"
 	$(BIN)/hf-ext chat $(MODEL) "$(QUESTION)"
 
 test: .venv/installed-for-tests
-	$(BIN)/pytest
+	$(BIN)/pytest -m "not docs"
+
+test-docs: .venv/installed-for-tests
+	$(BIN)/pytest -m docs tests/test_docs.py
+
+test-exhaustive: .venv/installed-for-tests
+	$(BIN)/pytest --exhaustive tests/engine/test_exactness.py -k "corpus or code_point"
+
+test-sanitized: .venv/installed-for-tests
+	$(BIN)/python -m tools.instrumented address
+
+test-threads: .venv/installed-for-tests
+	$(BIN)/python -m tools.instrumented thread
+
+FUZZ_SECONDS ?= 600
+fuzz: fuzz-files fuzz-splitter fuzz-encoder fuzz-masks
+
+fuzz-%: .venv/installed-for-tests
+	$(BIN)/python -m tests.fuzz $* --seconds $(FUZZ_SECONDS)
+
+bench: .venv/installed .venv/peers/installed
+	$(BIN)/python -m benchmarks.run --peers .venv/peers/bin/python
+
+.venv/peers/installed: benchmarks/peers.txt | $(BIN)/python
+	$(BIN)/pip install --quiet matplotlib
+	$(PYTHON) -m venv .venv/peers
+	.venv/peers/bin/pip install --quiet --requirement $<
+	touch $@
 
 # Two lanes, a core each. The first run fetches other releases of transformers into .venv/ecosystem.
 test-ecosystem: .venv/installed-for-tests

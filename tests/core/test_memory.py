@@ -1,0 +1,89 @@
+"""Leaks and failed allocations. `make test-sanitized` also counts and fails the core's own blocks."""
+
+import ctypes
+import gc
+import os
+import sys
+from contextlib import suppress
+from functools import partial
+from itertools import count
+
+import pytest
+
+from hf_ext.bpe import _core
+from hf_ext.bpe.encoder import RowOptions
+from hf_ext.engine import merging
+from hf_ext.engine.engine import Engine
+from hf_ext.engine.options import EncodeOptions
+from tests.awkward import awkward_texts
+
+INSTRUMENTED = "HF_EXT_INSTRUMENTED" in os.environ
+TEXTS = (*awkward_texts(1, 12, ["<s>"]), "é" * 100 + "e\u0301")
+WITH_OFFSETS = EncodeOptions(("offset_mapping", "attention_mask"))
+
+
+def variable(name):
+    return ctypes.c_long.in_dll(ctypes.CDLL(_core.__file__), name)
+
+
+def blocks_in_use():
+    gc.collect()
+    return variable("live_blocks").value if INSTRUMENTED else sys.getallocatedblocks()
+
+
+def test_a_million_calls_leak_nothing(spec):
+    native = Engine(spec).native
+    encode = partial(native._vocabulary.encoder.encode, native.pretokenizer)
+    options = RowOptions(with_offsets=True, with_ones=True)
+
+    def calls(rounds):
+        for _ in range(rounds):
+            ids = encode(("Hello <s> é",), options, True).ids[0]
+            encode(("a", "b c"), options, False)
+            native.decode(ids, False)
+            with suppress(TypeError):
+                encode(("a", None), options, True)
+            with suppress(ValueError):
+                native.decode([*ids, 9999], False)
+        return ids[0]
+
+    shared_int = calls(100)
+    before = blocks_in_use(), sys.getrefcount(shared_int)
+    calls(5_000 if INSTRUMENTED else 200_000)
+    assert blocks_in_use() - before[0] < 100
+    assert sys.getrefcount(shared_int) - before[1] < 100
+
+
+def encode_and_decode(engine):
+    ids = engine.encode(TEXTS, EncodeOptions())[0]["input_ids"]
+    return ids, engine.encode(("plain <s> text",), WITH_OFFSETS)[0], engine.decode(ids[-1])
+
+
+def encode_on_threads(engine):
+    return engine.encode_flat(("some words, " * 700,) * 8, EncodeOptions()).ids.tobytes()
+
+
+def train(engine):
+    return merging.add_merges(engine, merging.count_corpus(engine, ["zebra zebras שמש"] * 3), 4).spec
+
+
+@pytest.mark.skipif(not INSTRUMENTED, reason="needs the core of `make test-sanitized`")
+@pytest.mark.parametrize("work", [encode_and_decode, encode_on_threads, train])
+def test_each_allocation_that_fails_raises_memory_error_and_leaves_all_in_order(spec, work):
+    expected, before = work(Engine(spec)), blocks_in_use()
+    countdown = variable("allocations_until_failure")
+    for allocations in count():
+        engine = Engine(spec)
+        countdown.value = allocations
+        try:
+            work(engine)
+        except MemoryError:
+            countdown.value = -1
+            assert work(engine) == expected
+        else:
+            break
+    unused, countdown.value = countdown.value, -1
+    del engine
+    assert unused >= 0, f"allocation {allocations} failed in silence"
+    assert allocations > 20
+    assert blocks_in_use() == before
