@@ -22,6 +22,8 @@ _FEATURES = 512
 # Step sizes, in units of the old rows' root mean square.
 _OWN_RATE = 0.02
 _SHARED_RATE = 2.3
+_LATE_OWN_RATE = 0.015
+_LATE_SHARED_RATE = 0.4
 
 
 class InputRows:
@@ -41,8 +43,13 @@ class InputRows:
         parts += [weight[[ids[index % len(ids)] for ids in pieces]].float() for index in (0, -2, -1)]
         parts += self._read(start).unbind()
         features = token_features([standardized(part.cpu()) for part in parts], _FEATURES)
-        unit = weight[: self.first_new_id].std().item()
-        self.optimizer = SharedRows(self.rows, features, _OWN_RATE * unit, _SHARED_RATE * unit)
+        self.unit = weight[: self.first_new_id].std().item()
+        self.optimizer = SharedRows(self.rows, features, _OWN_RATE * self.unit, _SHARED_RATE * self.unit)
+
+    def switch_to_loss(self) -> None:
+        """Start afresh with smaller steps: the language model's loss is noisier, and on another scale."""
+        rates = _LATE_OWN_RATE * self.unit, _LATE_SHARED_RATE * self.unit
+        self.optimizer = SharedRows(self.rows, self.optimizer.features, *rates)
 
     def mismatch(self, windows: torch.Tensor) -> torch.Tensor:
         """How far the states after each token lie from those after the same text in old tokens."""

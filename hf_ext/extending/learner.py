@@ -22,13 +22,12 @@ from hf_ext.extending.replay import Replay
 
 # Where the first two stages end, as shares of the run.
 _INPUT_END = 0.2
-_READING_END = 0.55
+_READING_END = 0.4
 _SHORT_WINDOW, _LONG_WINDOW = 32, 128
 _CALIBRATION_TOKENS = 4096
 _OLD_WINDOWS, _OLD_WINDOW = 64, 64
 _HEAD_BATCH = 1024
 _HEAD_STEPS = 2
-_LATE_INPUT_SCALE = 0.2
 _BODY_RATE = 5e-5
 
 
@@ -91,6 +90,7 @@ class Learner:
         while self.replay.added < _CALIBRATION_TOKENS:
             self.replay.add(self._read(2 * self.batch_size))
         self.outputs.calibrate(self.replay.kept().states[:_CALIBRATION_TOKENS].float())
+        self.inputs.switch_to_loss()
         self.calibrated = True
 
     def state(self) -> dict[str, torch.Tensor]:
@@ -123,7 +123,7 @@ class Learner:
             self.body_optimizer.param_groups[0]["lr"] = _BODY_RATE * scale
             self.body_optimizer.step()
             self.body_optimizer.zero_grad()
-        self.inputs.step(_LATE_INPUT_SCALE * scale)
+        self.inputs.step(scale)
 
     def _drift(self) -> torch.Tensor:
         """How far the body has moved its predictions for the old language, as a KL divergence."""
