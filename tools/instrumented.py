@@ -17,6 +17,7 @@ FLAGS = ["-std=c11", "-O1", "-g", "-shared", "-fPIC", "-DPy_LIMITED_API=0x030B00
 FLAGS += ["-Wall", "-Wextra", "-Wno-unused-parameter", "-Werror"]
 # tests/core/allocations.c counts the core's allocations, and fails them on demand.
 WRAPPED = [f"-Wl,--wrap={name}" for name in ("malloc", "calloc", "realloc", "free")]
+TIMED_LOCKS = ["-Wl,--wrap=PyThread_acquire_lock_timed", ROOT / "tests" / "core" / "timed_locks.c"]
 CORE_TESTS = [
     "tests/bpe",
     "tests/core",
@@ -26,7 +27,7 @@ CORE_TESTS = [
 ]
 MODES = {
     "address": (["-fsanitize=address,undefined", "-fno-sanitize-recover=all"], "libasan.so", CORE_TESTS),
-    "thread": (["-fsanitize=thread"], "libtsan.so", ["tests/core/test_concurrency.py"]),
+    "thread": (["-fsanitize=thread", *TIMED_LOCKS], "libtsan.so", ["tests/core/test_concurrency.py"]),
 }
 
 

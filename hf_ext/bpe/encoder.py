@@ -57,9 +57,8 @@ class Encoder:
     def encode(
         self, pretokenizer: Pretokenizer, texts: tuple[str, ...], options: RowOptions, as_lists: bool
     ) -> Rows:
-        workers = [self._take()]
-        if len(texts) > 1 and (shares := _estimated_size(texts) // _SHARE_OF_A_THREAD) > 1:
-            workers += [self._take() for _ in range(min(shares, thread_count()) - 1)]
+        shares = _estimated_size(texts) // _SHARE_OF_A_THREAD if len(texts) > 1 else 1
+        workers = [self._take() for _ in range(min(shares, thread_count()))] if shares > 1 else [self._take()]
         numbers = self._numbers if as_lists else None
         try:
             return Rows._make(_core.encode(workers, pretokenizer.core, texts, numbers, *options))

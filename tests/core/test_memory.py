@@ -41,8 +41,8 @@ def test_a_million_calls_leak_nothing(spec):
             ids = encode(("Hello <s> é",), options, True).ids[0]
             encode(("a", "b c"), options, False)
             native.decode(ids, False)
-            with suppress(TypeError):
-                encode(("a", None), options, True)
+            with suppress(UnicodeError):
+                encode(("a", "\ud800"), options, True)
             with suppress(ValueError):
                 native.decode([*ids, 9999], False)
         return ids[0]

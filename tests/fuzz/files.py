@@ -83,6 +83,8 @@ def check(rng):
     try:
         engine = Engine(copy.deepcopy(spec))
     except ValueError as error:
+        if isinstance(spec.get("model"), dict) and "type" not in spec["model"]:
+            return  # the library would take a broken model for one of a simpler type
         assert (
             any(reason in str(error) for reason in OUR_OWN_CHECKS) or outcome(load_reference) == "refused"
         ), error

@@ -3,23 +3,11 @@
 
 #include "batch.h"
 
-/* Roughly the time of one job. Sleeping at once made a 100 kB batch slower than one thread. */
-enum { TRIES_BEFORE_SLEEP = 20000 };
-
 enum { MICROSECONDS_BETWEEN_CHECKS = 50000 };
 
-static bool spin_for(void *lock) {
-    for (int i = 0; i < TRIES_BEFORE_SLEEP; i++)
-        if (PyThread_acquire_lock(lock, NOWAIT_LOCK)) return true;
-    return false;
-}
-
-static void wait_for(void *lock) {
-    if (!spin_for(lock)) PyThread_acquire_lock(lock, WAIT_LOCK);
-}
+static void wait_for(void *lock) { PyThread_acquire_lock(lock, WAIT_LOCK); }
 
 static bool wait_watching(void *lock, Watch *watch) {
-    if (spin_for(lock)) return true;
     while (PyThread_acquire_lock_timed(lock, MICROSECONDS_BETWEEN_CHECKS, 0) != PY_LOCK_ACQUIRED)
         if (!watch->may_go_on(watch)) return false;
     return true;

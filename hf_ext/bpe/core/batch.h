@@ -1,8 +1,8 @@
 /* Encoding many texts on several threads.
  *
  * The texts are cut into jobs. The owner supplies each job's UTF-8, then takes the rows job by job,
- * and encodes too whenever it would have to wait. The other threads never need Python, so nobody
- * sleeps: waking a thread takes about as long as a whole job. They last for one batch, so a fork
+ * and encodes too whenever it would have to wait. The other threads never need the GIL, so they
+ * seldom sleep: waking one takes 0.2 ms, as long as several jobs. They last for one batch, so a fork
  * inherits none. */
 #ifndef HF_EXT_BATCH_H
 #define HF_EXT_BATCH_H

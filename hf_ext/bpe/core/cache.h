@@ -66,10 +66,6 @@ static inline size_t home_of(Key key) {
     return (size_t)(scatter(key.low ^ scatter(key.high) ^ key.low >> 29) >> (64 - CACHE_BITS));
 }
 
-static inline void prefetch_spilled(const Cache *cache, const Slot *slot) {
-    prefetch(cache->spilled.data + (slot->spills ? slot->ids[0] : 0));
-}
-
 /* Writes the slot's ids, and up to COPY_BLOCK more that mean nothing. */
 static inline void copy_slot(const Cache *cache, const Slot *slot, uint32_t *out) {
     memcpy(out, (const uint8_t *)slot + sizeof(Key), sizeof(Slot) - sizeof(Key));

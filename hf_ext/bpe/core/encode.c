@@ -1,6 +1,6 @@
 #include "encode.h"
 
-enum { BYTES_WANTED_PER_ID = 2, PREFETCHED_BYTES = 512, CACHE_LINE = 64 };
+enum { BYTES_WANTED_PER_ID = 2 };
 
 typedef struct {
     Reader reader; /* first, so that a Reader pointer is also the Writer's */
@@ -131,12 +131,7 @@ bool encode_texts(WordEncoder *encoder, const Pretokenizer *pretokenizer, const 
                   const Utf8 *texts, size_t count, Rows *rows, Watch *watch) {
     Writer w;
     bool ok = begin_rows(&w, encoder, options, rows, watch);
-    for (size_t i = 0; ok && i < count; i++) {
-        for (size_t at = 0; i + 1 < count && at < texts[i + 1].size && at < PREFETCHED_BYTES;
-             at += CACHE_LINE)
-            prefetch(texts[i + 1].bytes + at);
-        ok = write_row(&w, pretokenizer, texts[i]);
-    }
+    for (size_t i = 0; ok && i < count; i++) ok = write_row(&w, pretokenizer, texts[i]);
     return end_rows(&w, ok);
 }
 

@@ -47,7 +47,7 @@ static inline void finish_lookup(Lane *lane, Lookup lookup) {
 static inline void make_merge(const Model *model, Lane *lane, int32_t best, Lookup *lookups) {
     uint8_t at = best & (LANE_SIZE - 1), gone = lane->next[at];
     uint8_t before = lane->previous[at], after = lane->next[gone];
-    uint32_t id = merged_id(model, (uint32_t)best >> POSITION_BITS);
+    uint32_t id = model->merged[best >> POSITION_BITS];
     lookups[0] = start_lookup(&model->ranks, before, lane->ids[before], id);
     lookups[1] = start_lookup(&model->ranks, at, id, lane->ids[after]);
     lane->ids[at] = id;
@@ -125,7 +125,7 @@ static bool merge_symbols(const Model *model, Symbol *symbols, size_t size, Long
         uint32_t at = (uint32_t)entry;
         Symbol *symbol = &symbols[at];
         if (symbol->rank != entry >> 32) continue;
-        symbol->id = merged_id(model, symbol->rank);
+        symbol->id = model->merged[symbol->rank];
         symbols[symbol->next].rank = NO_RANK;
         symbol->next = symbols[symbol->next].next;
         if (symbol->next < size) symbols[symbol->next].previous = at;

@@ -6,8 +6,6 @@ static bool add_merges(Model *model, const Vocabulary *v) {
     for (uint32_t rank = 0; rank < v->merge_count; rank++) {
         Merge merge = v->merges[rank];
         model->merged[rank] = merge.merged;
-        if (rank == 0) model->first_merged = merge.merged;
-        if (rank == model->in_order && merge.merged == model->first_merged + rank) model->in_order++;
         add_seam(model, v->tokens, merge);
     }
     for (size_t pair = 0; pair < 256 * 256; pair++) {

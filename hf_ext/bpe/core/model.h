@@ -12,9 +12,8 @@ typedef struct {
     bool lacks_bytes;
     Ranks ranks;
     uint32_t byte_pair_ranks[256 * 256];
-    uint32_t *merged;                /* by rank */
-    uint32_t first_merged, in_order; /* the first `in_order` merges make the ids from `first_merged` up */
-    uint32_t *sizes;                 /* by id, in bytes */
+    uint32_t *merged; /* by rank */
+    uint32_t *sizes;  /* by id, in bytes */
 
     /* `ignore_merges`: a word that is in the vocabulary is that token. Otherwise empty. */
     Lexicon whole_words;
@@ -36,11 +35,6 @@ typedef struct {
 
 Model *model_new(const Vocabulary *vocabulary);
 void model_free(Model *model);
-
-/* Most files number tokens in the order of their merges, which saves a wait for memory. */
-static inline uint32_t merged_id(const Model *model, uint32_t rank) {
-    return rank < model->in_order ? model->first_merged + rank : model->merged[rank];
-}
 
 /* seams.c */
 void add_seam(Model *model, Strings tokens, Merge merge);
