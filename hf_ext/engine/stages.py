@@ -50,14 +50,26 @@ def marks_word_ends(spec: Spec) -> bool:
 
 
 def with_prefix_space(spec: Spec, wanted: bool) -> Spec:
-    if not has_step(spec, "pre_tokenizer", "ByteLevel"):
-        raise ValueError("add_prefix_space is a setting of byte-level tokenizers, and this is not one")
-    for stage in ("pre_tokenizer", "post_processor"):
-        changed = [
-            s | {"add_prefix_space": wanted} if "add_prefix_space" in s else s for s in steps(spec, stage)
-        ]
-        spec = with_steps(spec, stage, changed)
+    """Steps that drop the spaces between words have no such setting, and stay as they are."""
+
+    def changed(step: dict[str, Any]) -> dict[str, Any]:
+        if "prepend_scheme" in step and _adds_prefix_space(step) != wanted:
+            return step | {"prepend_scheme": "always" if wanted else "never"}
+        return step | {"add_prefix_space": wanted} if "add_prefix_space" in step else step
+
+    if adds_prefix_space(spec) == wanted:
+        return spec
+    for stage in ("pre_tokenizer", "post_processor", "decoder"):
+        spec = with_steps(spec, stage, [changed(step) for step in steps(spec, stage)])
     return spec
+
+
+def adds_prefix_space(spec: Spec) -> bool:
+    return any(map(_adds_prefix_space, steps(spec, "pre_tokenizer")))
+
+
+def _adds_prefix_space(step: dict[str, Any]) -> bool:
+    return step.get("add_prefix_space") or step.get("prepend_scheme", "never") != "never"
 
 
 def with_wrapping(spec: Spec, first: tuple[str, int] | None, last: tuple[str, int] | None) -> Spec:

@@ -14,7 +14,6 @@ from hf_ext.corpus import Source
 from hf_ext.engine import files, recipes, settings
 from hf_ext.engine.engine import Engine
 from hf_ext.engine.merging import Corpus
-from hf_ext.engine.stages import with_prefix_space
 from hf_ext.engine.training import Request
 from hf_ext.tokenizer import cards, hub
 from hf_ext.tokenizer.calls import check_policy
@@ -92,11 +91,11 @@ class Tokenizer(ChatMethods):
         engine = self._engine_from(
             tokenizer_file, vocab_file, merges_file, kwargs.pop("tokenizer_object", None)
         )
-        if (prefix_space := kwargs.pop("add_prefix_space", None)) is not None:
-            engine = engine.with_stages(with_prefix_space(engine.spec, prefix_space))
         self._engine = engine
         self.missing_bytes = check_policy(missing_bytes)
-        wrapping = {key: kwargs.pop(key, None) for key in ("add_bos_token", "add_eos_token")}
+        wrapping = {
+            key: kwargs.pop(key, None) for key in ("add_bos_token", "add_eos_token", "add_prefix_space")
+        }
         listed = sorted(kwargs.pop("added_tokens_decoder", {}).items())
         kwargs = {key: value for key, value in kwargs.items() if key not in _LOADER_ARGUMENTS}
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import tokenizers
 
-from hf_ext.engine.stages import steps, with_wrapping
+from hf_ext.engine.stages import adds_prefix_space, with_prefix_space, with_wrapping
 from hf_ext.tokenizer.vocabulary import VocabularyMethods
 
 
@@ -50,7 +50,12 @@ class WrappingMethods(VocabularyMethods):
 
     @property
     def add_prefix_space(self) -> bool:
-        return any(step.get("add_prefix_space") for step in steps(self._engine.spec, "pre_tokenizer"))
+        """Whether the first word is read as if a space came before it. It can be set."""
+        return adds_prefix_space(self._engine.spec)
+
+    @add_prefix_space.setter
+    def add_prefix_space(self, wanted: bool) -> None:
+        self._engine = self._engine.with_stages(with_prefix_space(self._engine.spec, bool(wanted)))
 
     @property
     def add_bos_token(self) -> bool:

@@ -247,3 +247,13 @@ def test_encoding_goes_on_after_a_fork_even_in_the_middle_of_a_call(twins, capfd
                 os._exit(2)
     assert os.waitpid(child, 0)[1] == 0
     assert capfd.readouterr().err == ""
+
+
+@pytest.mark.parametrize(
+    ("name", "spaced", "bare"), [("gpt2", "Ġcat", "cat"), ("t5", "▁cat", "cat"), ("bert", "cat", "cat")]
+)
+def test_the_space_before_the_first_word_can_be_set(pair_of, name, spaced, bare):
+    tok = copy.deepcopy(pair_of(name)[0])
+    for wanted, token in ((True, spaced), (False, bare)):
+        tok.add_prefix_space = wanted
+        assert tok.tokenize("cat") == [token]
