@@ -33,6 +33,7 @@ _SAVED_SETTINGS = (
 )
 _SETTINGS = (
     *_SAVED_SETTINGS,
+    "add_prefix_space",
     "chat_template",
     "missing_bytes",
     "model_max_length",
