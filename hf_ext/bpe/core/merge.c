@@ -1,5 +1,7 @@
 #include "merge.h"
 
+#include "agenda.h"
+
 enum { NO_CANDIDATE = NO_RANK << POSITION_BITS, NO_TOKEN = (1 << PAIR_KEY_BITS) - 1, SCAN_BLOCK = 16 };
 
 static int32_t candidate(uint32_t rank, size_t at) { return (int32_t)(rank << POSITION_BITS | at); }
@@ -81,47 +83,26 @@ void merge_lanes(const Model *model, Lane *lanes, size_t count) {
     }
 }
 
-enum { HEAP_WORK = 16 };
+enum { MERGE_WORK = 16 };
 
 typedef struct {
     uint32_t id, previous, next;
-    uint32_t rank; /* of the merge with the next symbol; a heap entry with another rank is stale */
+    uint32_t rank; /* of the merge with the next symbol; an agenda entry with another rank is stale */
 } Symbol;
 
-static bool heap_push(Longs *heap, uint64_t entry) {
-    if (!longs_push(heap, entry)) return false;
-    size_t at = heap->size - 1;
-    for (; at && heap->data[(at - 1) / 2] > entry; at = (at - 1) / 2)
-        heap->data[at] = heap->data[(at - 1) / 2];
-    heap->data[at] = entry;
-    return true;
-}
-
-static uint64_t heap_pop(Longs *heap) {
-    uint64_t *entries = heap->data, lowest = entries[0], last = entries[--heap->size];
-    size_t at = 0;
-    for (size_t child; (child = 2 * at + 1) < heap->size; at = child) {
-        child += entries[child + 1] < entries[child]; /* at worst `last`, still in its old place */
-        if (last <= entries[child]) break;
-        entries[at] = entries[child];
-    }
-    entries[at] = last;
-    return lowest;
-}
-
-static bool rank_symbol(const Model *model, Symbol *symbols, uint32_t at, size_t size, Longs *heap) {
+static bool rank_symbol(const Model *model, Symbol *symbols, uint32_t at, size_t size, Agenda *agenda) {
     Symbol *symbol = &symbols[at];
     symbol->rank =
         symbol->next < size ? rank_of(&model->ranks, symbol->id, symbols[symbol->next].id) : NO_RANK;
-    return symbol->rank == NO_RANK || heap_push(heap, (uint64_t)symbol->rank << 32 | at);
+    return symbol->rank == NO_RANK || agenda_push(agenda, symbol->rank, at);
 }
 
-static bool merge_symbols(const Model *model, Symbol *symbols, size_t size, Longs *heap, Watch *watch) {
+static bool merge_symbols(const Model *model, Symbol *symbols, size_t size, Agenda *agenda, Watch *watch) {
     for (uint32_t at = 0; at < size; at++)
-        if (!rank_symbol(model, symbols, at, size, heap) || !watch_work(watch, HEAP_WORK)) return false;
-    while (heap->size) {
-        if (!watch_work(watch, HEAP_WORK)) return false;
-        uint64_t entry = heap_pop(heap);
+        if (!rank_symbol(model, symbols, at, size, agenda) || !watch_work(watch, MERGE_WORK)) return false;
+    while (agenda->heap.size) {
+        if (!watch_work(watch, MERGE_WORK)) return false;
+        uint64_t entry = agenda_pop(agenda);
         uint32_t at = (uint32_t)entry;
         Symbol *symbol = &symbols[at];
         if (symbol->rank != entry >> 32) continue;
@@ -129,21 +110,22 @@ static bool merge_symbols(const Model *model, Symbol *symbols, size_t size, Long
         symbols[symbol->next].rank = NO_RANK;
         symbol->next = symbols[symbol->next].next;
         if (symbol->next < size) symbols[symbol->next].previous = at;
-        if (!rank_symbol(model, symbols, at, size, heap)) return false;
-        if (at > 0 && !rank_symbol(model, symbols, symbol->previous, size, heap)) return false;
+        if (!rank_symbol(model, symbols, at, size, agenda)) return false;
+        if (at > 0 && !rank_symbol(model, symbols, symbol->previous, size, agenda)) return false;
     }
     return true;
 }
 
 bool merge_long(const Model *model, const uint8_t *bytes, size_t size, Ints *out, Watch *watch) {
-    Symbol *symbols = size < UINT32_MAX && ints_reserve(out, size) ? calloc(size, sizeof *symbols) : NULL;
+    /* At most two merges wait for each byte, and they are numbered in 32 bits. */
+    Symbol *symbols = size < UINT32_MAX / 2 && ints_reserve(out, size) ? calloc(size, sizeof *symbols) : NULL;
     if (!symbols) return false;
     for (uint32_t at = 0; at < size; at++)
         symbols[at] = (Symbol){model->byte_ids[bytes[at]], at - 1, at + 1, 0};
-    Longs heap = {0};
-    bool ok = merge_symbols(model, symbols, size, &heap, watch);
+    Agenda agenda = {0};
+    bool ok = agenda_init(&agenda, size) && merge_symbols(model, symbols, size, &agenda, watch);
     for (size_t at = 0; ok && at < size; at = symbols[at].next) out->data[out->size++] = symbols[at].id;
-    free(heap.data);
+    agenda_free(&agenda);
     free(symbols);
     return ok;
 }
