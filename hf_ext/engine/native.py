@@ -1,6 +1,7 @@
 """Running a tokenizer.json on the C core, and shaping its rows into lists, matrices or one flat array."""
 
 from functools import cached_property
+from itertools import repeat
 
 import numpy as np
 from numpy.typing import NDArray
@@ -50,6 +51,10 @@ class Native:
 
     def decode(self, ids: list[int], skip_special_tokens: bool) -> str:
         return _core.decode(self._plain_tokens if skip_special_tokens else self._all_tokens, ids)
+
+    def decode_rows(self, rows: list[list[int]], skip_special_tokens: bool) -> list[str]:
+        tokens = self._plain_tokens if skip_special_tokens else self._all_tokens
+        return list(map(_core.decode, repeat(tokens), rows))
 
     def encode(self, texts: tuple[str, ...], options: EncodeOptions) -> tuple[Columns, bool] | None:
         """The columns, and whether a byte was dropped. None for offsets that only the library can give."""

@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from functools import wraps
 from typing import Any
 
@@ -180,6 +181,10 @@ class CallMethods(WrappingMethods):
         rows = _as_list(sequences)
         if rows and not isinstance(rows[0], list | tuple) and not getattr(rows[0], "ndim", 0):
             rows = [rows]
+        if self._engine.native:
+            # Rows of plain, known ids need none of the steps below, which take an eighth of the time.
+            with suppress(TypeError, ValueError, OverflowError):
+                return self._engine.native.decode_rows(rows, skip_special_tokens)
         texts: list[str] = []
         try:
             for row in rows:
