@@ -72,7 +72,7 @@ def table(speed, training, cache_growth):
         for model in models if over_peer else models[:1]:
             cells = [speed[key] for group in (*LANGUAGES, "other") if (key := (model, task, group)) in speed]
             rows.append(row(title, model, cells, over_stock, over_peer))
-    for title, at, targets in (("Training, s", 0, (5, 2)), ("Training, peak MB", 1, (2, 1))):
+    for title, at, targets in (("Training, s", 0, (5, 2)), ("Training, peak MB", 1, (1, 1))):
         rows.append(row(title, "", [{name: 1 / figures[at] for name, figures in training.items()}], *targets))
     rows.append(
         ["Memory that 1 GB adds, MB", models[0], f"{cache_growth:.0f} (aim under 100)", "", "", "", ""]

@@ -34,8 +34,9 @@ def encode(
     missing_bytes: Annotated[
         Literal["warn", "raise", "ignore"], typer.Option(help="What to do about a byte that has no token.")
     ] = "warn",
-    shard_tokens: Annotated[int, typer.Option(min=1, help="Start a new shard after this many tokens.")] = 1
-    << 24,
+    shard_tokens: Annotated[
+        int, typer.Option(min=1, help="Start a new shard after this many tokens.")
+    ] = 16_777_216,
     as_json: AsJson = False,
 ) -> None:
     """Turn text into ids: a line for each document, or shards that numpy can memory-map."""
