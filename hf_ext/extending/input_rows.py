@@ -22,8 +22,8 @@ _FEATURES = 512
 # Step sizes, in units of the old rows' root mean square.
 _OWN_RATE = 0.02
 _SHARED_RATE = 2.3
-_LATE_OWN_RATE = 0.015
-_LATE_SHARED_RATE = 0.4
+_LATE_OWN_RATE = 0.045
+_LATE_SHARED_RATE = 1.2
 
 
 class InputRows:
@@ -47,7 +47,7 @@ class InputRows:
         self.optimizer = SharedRows(self.rows, features, _OWN_RATE * self.unit, _SHARED_RATE * self.unit)
 
     def switch_to_loss(self) -> None:
-        """Start afresh with smaller steps: the language model's loss is noisier, and on another scale."""
+        """Start the optimizer afresh: the language model's loss is noisier, and on another scale."""
         rates = _LATE_OWN_RATE * self.unit, _LATE_SHARED_RATE * self.unit
         self.optimizer = SharedRows(self.rows, self.optimizer.features, *rates)
 
@@ -63,12 +63,6 @@ class InputRows:
         return functional.mse_loss(
             block_states(self.model, windows, _MATCHED_DEPTHS)[:, rows, columns], wanted
         )
-
-    def step(self, scale: float) -> None:
-        """Follow the gradient that a backward pass left on the rows."""
-        if self.rows.grad is not None:
-            self.optimizer.step(self.rows.grad, scale)
-            self.rows.grad = None
 
     def _spell(self, token: int) -> list[int]:
         return [token] if token < self.first_new_id else list(self.pieces[token - self.first_new_id])

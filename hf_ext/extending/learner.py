@@ -1,8 +1,8 @@
 """The recipe: what a training step does at each point of the run.
 
 1. The input rows learn to stand in for their old pieces.
-2. The model reads the corpus without a backward pass, and the head learns from the states.
-3. The head goes on learning, and the input rows (and the body, if asked) learn from the same loss.
+2. The head's rows are calibrated.
+3. The head and the input rows (and the body, if asked) learn from the language model's loss.
 """
 
 from __future__ import annotations
@@ -17,17 +17,13 @@ from transformers import PreTrainedModel
 from hf_ext.embedding.extended import ExtendedEmbedding
 from hf_ext.extending.body import context_length, final_states, output_head, sample
 from hf_ext.extending.input_rows import InputRows
-from hf_ext.extending.output_rows import Examples, OutputRows
-from hf_ext.extending.replay import Replay
+from hf_ext.extending.output_rows import OutputRows
 
-# Where the first two stages end, as shares of the run.
-_INPUT_END = 0.2
-_READING_END = 0.4
+# Where the first stage ends, as a share of the run.
+_INPUT_END = 0.15
 _SHORT_WINDOW, _LONG_WINDOW = 32, 128
 _CALIBRATION_TOKENS = 4096
 _OLD_WINDOWS, _OLD_WINDOW = 64, 64
-_HEAD_BATCH = 1024
-_HEAD_STEPS = 2
 _BODY_RATE = 5e-5
 
 
@@ -58,7 +54,6 @@ class Learner:
         self.inputs = InputRows(model, table, pieces, start)
         head = output_head(model)
         self.outputs = OutputRows(head, pieces, table.first_new_id, stream, self.old_states.flatten(0, 1))
-        self.replay = Replay(head.in_features)
         self.body = {
             name: value
             for name, value in model.named_parameters()
@@ -71,25 +66,20 @@ class Learner:
         if progress < _INPUT_END and not self.calibrated:
             windows = self._windows(self.batch_size * 3 // 2, _SHORT_WINDOW)
             self.accelerator.backward(self.inputs.mismatch(windows), inputs=[self.inputs.rows])
-            self.inputs.step(min(2 * (1 - progress / _INPUT_END), 1))
+            self.inputs.optimizer.step(min(2 * (1 - progress / _INPUT_END), 1))
         elif not self.calibrated:
             self.calibrate()
         else:
-            scale = min(1.5 * (1 - progress) / (1 - _INPUT_END), 1)
-            if progress < _READING_END and not self.body:
-                with torch.no_grad():
-                    self.replay.add(self._read(2 * self.batch_size))
-            else:
-                self._learn_from_loss(scale)
-            for _ in range(_HEAD_STEPS):
-                self.outputs.step(self.replay.draw(_HEAD_BATCH, self.outputs.device), scale)
+            self._learn_from_loss(min(1.5 * (1 - progress) / (1 - _INPUT_END), 1))
 
     @torch.no_grad()
     def calibrate(self) -> None:
-        """Start the head's rows, from the input rows as they now are."""
-        while self.replay.added < _CALIBRATION_TOKENS:
-            self.replay.add(self._read(2 * self.batch_size))
-        self.outputs.calibrate(self.replay.kept().states[:_CALIBRATION_TOKENS].float())
+        """Start the head's rows, on the states that the input rows now give."""
+        states: list[torch.Tensor] = []
+        while sum(map(len, states)) < _CALIBRATION_TOKENS:
+            windows = self._windows(2 * self.batch_size, _LONG_WINDOW)
+            states.append(final_states(self.model, windows[:, :-1]).flatten(0, 1))
+        self.outputs.calibrate(torch.cat(states)[:_CALIBRATION_TOKENS])
         self.inputs.switch_to_loss()
         self.calibrated = True
 
@@ -98,7 +88,7 @@ class Learner:
         state = {"tokens_seen": torch.tensor(self.tokens_seen), "input_rows": self.inputs.rows, **self.body}
         state |= {f"unread.{length}": starts for length, starts in self._unread.items()}
         if self.calibrated:
-            state |= {"output_rows": self.outputs.rows, **self.replay.kept()._asdict()}
+            state["output_rows"] = self.outputs.rows
         return {name: value.detach().contiguous() for name, value in state.items()}
 
     @torch.no_grad()
@@ -106,24 +96,23 @@ class Learner:
         """Go on from the `state` of a run on the same model and corpus."""
         for name, value in {"input_rows": self.inputs.rows, **self.body}.items():
             value.copy_(state[name])
-        self.tokens_seen = int(state["tokens_seen"])
-        self._unread = {int(name[7:]): value for name, value in state.items() if name.startswith("unread.")}
         if "output_rows" in state:
-            self.replay.add(Examples(*(state[field] for field in Examples._fields)))
             self.calibrate()
             self.outputs.rows.copy_(state["output_rows"])
+        self.tokens_seen = int(state["tokens_seen"])
+        self._unread = {int(name[7:]): value for name, value in state.items() if name.startswith("unread.")}
 
     def _learn_from_loss(self, scale: float) -> None:
-        examples = self._read(self.batch_size)
-        self.replay.add(examples)
-        self.accelerator.backward(self.outputs.loss(examples))
+        windows = self._windows(self.batch_size, _LONG_WINDOW)
+        self.accelerator.backward(self.outputs.loss(final_states(self.model, windows[:, :-1]), windows))
         if self.body_optimizer is not None:
             self.accelerator.backward(self._drift())
             torch.nn.utils.clip_grad_norm_(self.body.values(), 1.0)
             self.body_optimizer.param_groups[0]["lr"] = _BODY_RATE * scale
             self.body_optimizer.step()
             self.body_optimizer.zero_grad()
-        self.inputs.step(scale)
+        self.inputs.optimizer.step(scale)
+        self.outputs.optimizer.step(scale)
 
     def _drift(self) -> torch.Tensor:
         """How far the body has moved its predictions for the old language, as a KL divergence."""
@@ -134,10 +123,6 @@ class Learner:
             for states in (final_states(self.model, self.old_windows[drawn]), self.old_states[drawn])
         )
         return functional.kl_div(now, before, reduction="batchmean", log_target=True)
-
-    def _read(self, count: int) -> Examples:
-        windows = self._windows(count, _LONG_WINDOW)
-        return self.outputs.examples(final_states(self.model, windows[:, :-1]), windows)
 
     def _windows(self, count: int, length: int) -> torch.Tensor:
         """Runs of the corpus after a start token. None comes twice until all have come."""

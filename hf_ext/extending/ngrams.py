@@ -6,6 +6,10 @@ import torch
 from torch.nn import functional
 
 _DISCOUNT = 0.85
+# The corpus's frequencies weigh as much as this many symbols of the text in hand.
+_PRIOR_SYMBOLS = 400
+# An occurrence counts this many times more if it followed the symbol that was just read.
+_SAME_CONTEXT = 5
 
 
 class Trigrams:
@@ -34,6 +38,19 @@ class Trigrams:
             result.view(-1).index_add_(0, rows * self.size + symbols, shares)
             left.index_add_(0, rows, shares, alpha=-1)
         return result.addr_(left.clamp_(min=1e-6), self._novel)
+
+    def favour_repeats(self, guesses: torch.Tensor, read: torch.Tensor) -> torch.Tensor:
+        """Shift each distribution towards the symbols in its row of `read`, and most towards the rare ones.
+
+        A text repeats its names and terms far more often than the corpus's counts foretell. The last symbol,
+        `size - 1`, is padding. The guesses are overwritten.
+        """
+        before, symbols = read[:, :-1], read[:, 1:]
+        occurrences = (symbols != self.size - 1) * (1 + _SAME_CONTEXT * (before == read[:, -1:]))
+        gains = occurrences / (_PRIOR_SYMBOLS * self.counts[symbols] / self.counts.sum())
+        symbols = symbols.to(guesses.device)
+        guesses.scatter_add_(1, symbols, guesses.gather(1, symbols) * gains.to(guesses))
+        return guesses.div_(guesses.sum(1, keepdim=True))
 
     def context_vectors(self, width: int) -> torch.Tensor:
         """A unit vector for each symbol; symbols that follow the same symbols get similar ones."""

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import torch
 from torch import nn
@@ -26,7 +25,7 @@ _OWN_RATE = 1e-3
 _SHARED_RATE = 0.035
 _CALIBRATIONS = 4
 # A target is this much a guess by the old head and the trigrams together, and otherwise the actual token.
-_SOFTNESS = 0.6
+_SOFTNESS = 0.8
 _OLD_HEAD_POWER, _TRIGRAM_POWER = 0.6, 0.6
 # Guards for the old language: new tokens start this many nats down on it, ...
 _SUPPRESSION = 12.0
@@ -34,14 +33,6 @@ _SUPPRESSION = 12.0
 _OLD_WEIGHT, _OLD_BATCH = 0.3, 128
 # ... and old rows move freely only where the new language varies this many times more than the old.
 _OLD_ROW_RATIO = 5.0
-
-
-class Examples(NamedTuple):
-    """Final states, with what the head's loss needs to know about each."""
-
-    states: torch.Tensor
-    rest: torch.Tensor  # the logit of the last column
-    triples: torch.Tensor  # the columns of the last two tokens read, and of the next
 
 
 class OutputRows:
@@ -108,36 +99,23 @@ class OutputRows:
             shift = (wanted / given.clamp(min=1e-12)).log().clamp(-3, 3)
             self.rows[self.old_count :].addr_(shift[self.old_count :], is_new)
         self.guide = self.rows.clone()
+        self.rows.requires_grad_()
         for_old, for_new = _metrics(new, old)
         metrics = [(slice(self.old_count), for_old), (slice(self.old_count, None), for_new)]
         self.optimizer = SharedRows(self.rows, self.features, _OWN_RATE, _SHARED_RATE, metrics)
 
-    def examples(self, states: torch.Tensor, windows: torch.Tensor) -> Examples:
-        """Pair the states after `windows[:, :-1]` with the tokens that came next."""
+    def loss(self, states: torch.Tensor, windows: torch.Tensor) -> torch.Tensor:
+        """The cross-entropy of the states after `windows[:, :-1]`, plus that of some of the old language."""
         states = states.flatten(0, 1).to(self.device)
         sampled = self.rest_ids[torch.randperm(len(self.rest_ids))[:_REST_SAMPLE]]
         rest = self._rest(states, sampled) + math.log(max(len(self.rest_ids), 1) / max(len(sampled), 1))
-        columns = self.columns[torch.cat([windows[:, :1], windows], dim=1)]
-        return Examples(states, rest, columns.unfold(1, 3, 1).flatten(0, 1))
-
-    def loss(self, examples: Examples) -> torch.Tensor:
-        """The cross-entropy of these examples, as a function of their states."""
-        logits = self._logits(examples.states, examples.rest, self.rows)
-        return -(logits.log_softmax(1).clamp(min=-1e4) * self._targets(examples)).sum(1).mean()
-
-    @torch.no_grad()
-    def step(self, examples: Examples, scale: float) -> None:
-        """Lower the cross-entropy of these examples, and keep the old language's distributions."""
-        errors = (
-            self._logits(examples.states, examples.rest, self.rows).softmax(1).sub_(self._targets(examples))
-        )
-        gradient = errors[:, :-1].T @ (examples.states / len(errors))
+        loss = _cross_entropy(self._logits(states, rest, self.rows), self._targets(states, rest, windows))
 
         drawn = torch.randint(len(self.old_states), (_OLD_BATCH,))
-        states = self.old_states[drawn]
-        errors = self._logits(states, self.old_rest[drawn], self.rows).softmax(1)[:, :-1]
-        errors[:, : self.old_count] -= self.old_targets[drawn, :-1]
-        self.optimizer.step(gradient.addmm_(errors.T, states, alpha=_OLD_WEIGHT / _OLD_BATCH), scale)
+        logits = self._logits(self.old_states[drawn], self.old_rest[drawn], self.rows)
+        targets = torch.zeros_like(logits)
+        targets[:, [*range(self.old_count), -1]] = self.old_targets[drawn]
+        return loss + _OLD_WEIGHT * _cross_entropy(logits, targets)
 
     @torch.no_grad()
     def write(self) -> None:
@@ -147,14 +125,22 @@ class OutputRows:
             self.head.bias[self.ids] = self.bias.to(self.head.bias.dtype)
 
     @torch.no_grad()
-    def _targets(self, examples: Examples) -> torch.Tensor:
-        """The product of what the old head knows about a context and what the corpus knows about its end."""
-        guess = self.trigrams.predict(examples.triples).log_().mul_(_TRIGRAM_POWER)
+    def _targets(self, states: torch.Tensor, rest: torch.Tensor, windows: torch.Tensor) -> torch.Tensor:
+        """The product of what the old head knows about a context and what the corpus knows about its end.
+
+        It favours the tokens already read, which teaches the rows to let the model copy them.
+        """
+        # For each state, the columns of all that was read, padded on the left, and of the next token.
+        length = windows.shape[1]
+        columns = functional.pad(self.columns[windows], (length - 1, 0), value=len(self.ids))
+        tokens = columns.unfold(1, length + 1, 1).flatten(0, 1)
+        guess = self.trigrams.predict(tokens[:, -3:]).log_().mul_(_TRIGRAM_POWER)
         # Both experts know how common a token is, so the surplus of that knowledge is divided out.
         guess.add_(self.trigrams.counts.log(), alpha=1 - _OLD_HEAD_POWER - _TRIGRAM_POWER)
-        guide = self._logits(examples.states, examples.rest, self.guide)
-        targets = guess.to(self.device).add_(guide, alpha=_OLD_HEAD_POWER).softmax(1).mul_(_SOFTNESS)
-        targets[torch.arange(len(targets)), examples.triples[:, 2]] += 1 - _SOFTNESS
+        guide = self._logits(states, rest, self.guide)
+        guess = guess.to(self.device).add_(guide, alpha=_OLD_HEAD_POWER).softmax(1)
+        targets = self.trigrams.favour_repeats(guess, tokens[:, :-1]).mul_(_SOFTNESS)
+        targets[torch.arange(len(targets)), tokens[:, -1]] += 1 - _SOFTNESS
         return targets
 
     def _logits(self, states: torch.Tensor, rest: torch.Tensor, rows: torch.Tensor) -> torch.Tensor:
@@ -166,6 +152,11 @@ class OutputRows:
         bias = None if self.head.bias is None else self.head.bias.detach()[ids].float()
         sums = [functional.linear(part, rows, bias).logsumexp(1, keepdim=True) for part in states.split(256)]
         return torch.cat(sums)
+
+
+def _cross_entropy(logits: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
+    """Unlike torch's, it stays finite where "the rest" holds no token and so has a logit of -inf."""
+    return -(logits.log_softmax(1).clamp(min=-1e4) * targets).sum(1).mean()
 
 
 def _second_moment(states: torch.Tensor) -> torch.Tensor:

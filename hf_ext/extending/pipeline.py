@@ -22,7 +22,7 @@ from hf_ext.embedding.table import rows_needed
 from hf_ext.extending import checks, texts
 from hf_ext.extending.body import start_id
 from hf_ext.extending.checkpoints import Checkpoints
-from hf_ext.extending.device import ready_to_run
+from hf_ext.extending.device import quick_products, ready_to_run
 from hf_ext.extending.guard import merge_guard
 from hf_ext.extending.learner import Learner
 from hf_ext.extending.report import ExtendReport, Measures
@@ -86,7 +86,7 @@ def extend(
         vars(tokenizer).update(vars(extended))
         grow_embeddings(model, tokenizer, first_new_id)
         untie_head(model)
-        with ready_to_run(model, accelerator, train_body):
+        with ready_to_run(model, accelerator, train_body), quick_products():
             with train_new_rows(model, first_new_id, train_body=train_body) as table:
                 learner = Learner(model, table, pieces, stream, start_id(tokenizer), batch_size, accelerator)
                 effort = train(learner, budget, checkpoints, console)

@@ -54,8 +54,11 @@ class SharedRows:
         self.steps = 0
 
     @torch.no_grad()
-    def step(self, gradient: torch.Tensor, scale: float) -> None:
-        """Take one step, `scale` times the full size. The gradient is overwritten."""
+    def step(self, scale: float) -> None:
+        """Use up the gradient that a backward pass left, in a step `scale` times the full size."""
+        gradient, self.rows.grad = self.rows.grad, None
+        if gradient is None:
+            return
         self.steps += 1
         scale *= min(self.steps / _WARM_UP_STEPS, 1)
         for run, metric in self.metrics:

@@ -6,10 +6,9 @@ import pytest
 import torch
 
 import hf_ext
-from hf_ext.extending import replay
+from hf_ext.extending.device import quick_products
 from hf_ext.extending.guard import merge_guard
 from hf_ext.extending.ngrams import Trigrams
-from hf_ext.extending.output_rows import Examples
 from hf_ext.extending.report import ExtendReport, Measures
 from hf_ext.extending.scoring import Score, score
 from hf_ext.extending.sharing import SharedRows
@@ -74,22 +73,29 @@ def test_trigrams_leave_out_the_occurrence_that_is_asked_about():
     assert [row.sum().item() for row in (common, single, unseen)] == pytest.approx([1, 1, 1])
 
 
+def test_symbols_already_read_are_favoured_and_most_where_they_followed_the_same_symbol():
+    trigrams = Trigrams(torch.arange(5).repeat(10), size=5)  # each is a fifth of the corpus; 4 is padding
+    (guess,) = trigrams.favour_repeats(torch.full((1, 5), 0.2), torch.tensor([[4, 4, 0, 1, 2, 0]]))
+
+    # Each starts at 80 of 400. 0 came twice, 2 once, and 1 after a 0, which counts as six.
+    assert guess.tolist() == pytest.approx([count / 409 for count in (82, 86, 81, 80, 80)])
+
+
 def test_a_row_moves_with_the_rows_that_share_its_features_and_only_as_its_metric_allows():
     rows, features = torch.zeros(3, 2), torch.tensor([[1.0, 0], [1, 0], [0, 1]])
     optimizer = SharedRows(rows, features, 0.1, 0.1, [(slice(None), torch.tensor([[1.0, 0], [0, 0]]))])
-    optimizer.step(torch.tensor([[1.0, 1], [0, 0], [0, 0]]), 1)
+    rows.grad = torch.tensor([[1.0, 1], [0, 0], [0, 0]])
+    optimizer.step(1)
 
     assert rows[0, 0] < rows[1, 0] < rows[2, 0] == 0
     assert rows[:, 1].eq(0).all()
 
 
-def test_a_replay_gives_its_newest_examples_first_and_forgets_its_oldest(monkeypatch):
-    monkeypatch.setattr(replay, "_CAPACITY_BYTES", 4 * 30)
-    ring = replay.Replay(width=1)
-    for values in torch.arange(6.0).view(2, 3, 1):
-        ring.add(Examples(values, values, values.expand(3, 3)))
-    assert sorted(ring.draw(3, torch.device("cpu")).states.flatten().tolist()) == [3, 4, 5]
-    assert sorted(ring.kept().states.flatten().tolist()) == [2, 3, 4, 5]
+def test_the_setting_for_quick_products_is_put_back_after_an_error():
+    usual = torch.backends.mkldnn.matmul.fp32_precision
+    with pytest.raises(KeyboardInterrupt), quick_products():
+        raise KeyboardInterrupt
+    assert torch.backends.mkldnn.matmul.fp32_precision == usual != "bf16"
 
 
 def report(bits, english_bits=1.0, steps=100):
