@@ -1,9 +1,11 @@
 """How long after Ctrl-C a long call stops: the worst of several moments, for each kind of work."""
 
+import math
 import os
 import signal
 import subprocess
 import time
+from contextlib import suppress
 
 import hf_ext
 from benchmarks.workload import unpacked
@@ -12,15 +14,17 @@ MOMENTS = (0.2, 0.6, 1.4)
 
 
 def delay(work, moment):
-    """The signal comes from another process, as a thread of this one might have to wait for the GIL."""
+    """Seconds from the signal to the stop, or None if the work ended first.
+
+    The signal comes from another process, as a thread of this one might have to wait for the GIL.
+    """
     sender = subprocess.Popen(f"sleep {moment}; kill -{signal.SIGINT.value} {os.getpid()}", shell=True)
-    start = time.perf_counter()
-    try:
+    start, ended = time.perf_counter(), False
+    with suppress(KeyboardInterrupt):
         work()
+        ended = True
         sender.wait()
-    except KeyboardInterrupt:
-        pass
-    return time.perf_counter() - start - moment
+    return None if ended else time.perf_counter() - start - moment
 
 
 def main():
@@ -36,7 +40,8 @@ def main():
         ),
     }
     for name, work in works.items():
-        print(f"{name}: {max(delay(work, moment) for moment in MOMENTS):.2f} s")
+        delays = [seconds for moment in MOMENTS if (seconds := delay(work, moment)) is not None]
+        print(f"{name}: {max(delays, default=math.nan):.2f} s, the worst of {len(delays)} interruptions")
 
 
 if __name__ == "__main__":

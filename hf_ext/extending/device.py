@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 import torch
 from accelerate import Accelerator
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from transformers import PreTrainedModel
 
 
@@ -50,6 +51,20 @@ def quick_products() -> Iterator[None]:
         yield
     finally:
         products.fp32_precision = usual
+
+
+@contextmanager
+def quick_body(model: PreTrainedModel) -> Iterator[None]:
+    """Run the body's layers in bfloat16 on a processor that has instructions for it.
+
+    On a Zen 4 that halves a step's time. Without such instructions it would be six times as slow.
+    """
+    if model.device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16"):
+        # The fused attention kernel would lose a third of the gain.
+        with torch.autocast("cpu", torch.bfloat16), sdpa_kernel(SDPBackend.MATH):
+            yield
+    else:
+        yield
 
 
 def _cast(model: PreTrainedModel, dtypes: Mapping[str, torch.dtype]) -> None:

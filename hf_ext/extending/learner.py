@@ -16,6 +16,7 @@ from transformers import PreTrainedModel
 
 from hf_ext.embedding.extended import ExtendedEmbedding
 from hf_ext.extending.body import context_length, final_states, output_head, sample
+from hf_ext.extending.device import quick_body
 from hf_ext.extending.input_rows import InputRows
 from hf_ext.extending.output_rows import OutputRows
 
@@ -65,7 +66,9 @@ class Learner:
         """Take one step of the stage that `progress`, from 0 to 1, falls in."""
         if progress < _INPUT_END and not self.calibrated:
             windows = self._windows(self.batch_size * 3 // 2, _SHORT_WINDOW)
-            self.accelerator.backward(self.inputs.mismatch(windows), inputs=[self.inputs.rows])
+            with quick_body(self.model):
+                mismatch = self.inputs.mismatch(windows)
+            self.accelerator.backward(mismatch, inputs=[self.inputs.rows])
             self.inputs.optimizer.step(min(2 * (1 - progress / _INPUT_END), 1))
         elif not self.calibrated:
             self.calibrate()
@@ -78,7 +81,7 @@ class Learner:
         states: list[torch.Tensor] = []
         while sum(map(len, states)) < _CALIBRATION_TOKENS:
             windows = self._windows(2 * self.batch_size, _LONG_WINDOW)
-            states.append(final_states(self.model, windows[:, :-1]).flatten(0, 1))
+            states.append(self._states(windows).flatten(0, 1))
         self.outputs.calibrate(torch.cat(states)[:_CALIBRATION_TOKENS])
         self.inputs.switch_to_loss()
         self.calibrated = True
@@ -104,7 +107,7 @@ class Learner:
 
     def _learn_from_loss(self, scale: float) -> None:
         windows = self._windows(self.batch_size, _LONG_WINDOW)
-        self.accelerator.backward(self.outputs.loss(final_states(self.model, windows[:, :-1]), windows))
+        self.accelerator.backward(self.outputs.loss(self._states(windows), windows))
         if self.body_optimizer is not None:
             self.accelerator.backward(self._drift())
             torch.nn.utils.clip_grad_norm_(self.body.values(), 1.0)
@@ -113,6 +116,11 @@ class Learner:
             self.body_optimizer.zero_grad()
         self.inputs.optimizer.step(scale)
         self.outputs.optimizer.step(scale)
+
+    def _states(self, windows: torch.Tensor) -> torch.Tensor:
+        """The final states after all but the last token of each window."""
+        with quick_body(self.model):
+            return final_states(self.model, windows[:, :-1])
 
     def _drift(self) -> torch.Tensor:
         """How far the body has moved its predictions for the old language, as a KL divergence."""

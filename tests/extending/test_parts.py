@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import hf_ext
-from hf_ext.extending.device import quick_products
+from hf_ext.extending.device import quick_body, quick_products
 from hf_ext.extending.guard import merge_guard
 from hf_ext.extending.ngrams import Trigrams
 from hf_ext.extending.report import ExtendReport, Measures
@@ -96,6 +96,15 @@ def test_the_setting_for_quick_products_is_put_back_after_an_error():
     with pytest.raises(KeyboardInterrupt), quick_products():
         raise KeyboardInterrupt
     assert torch.backends.mkldnn.matmul.fp32_precision == usual != "bf16"
+
+
+@pytest.mark.parametrize(("able", "dtype"), [(True, torch.bfloat16), (False, torch.float32)])
+def test_the_body_runs_in_bfloat16_only_where_the_processor_has_it(tmp_path, monkeypatch, able, dtype):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": able})
+    model = hf_ext.load(save_tiny_model(tmp_path))[0]
+    with quick_body(model):
+        assert model(torch.tensor([[1, 2]])).logits.dtype == dtype
+    assert model(torch.tensor([[1, 2]])).logits.dtype == torch.float32
 
 
 def report(bits, english_bits=1.0, steps=100):
