@@ -8,6 +8,7 @@ The stock way is `add_tokens` with the same tokens, then `resize_token_embedding
 import argparse
 import re
 import resource
+import statistics
 import sys
 import tempfile
 import time
@@ -27,6 +28,7 @@ from hf_ext.extending.texts import chunked, encode
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 SCORED_BYTES = 16_000
 TECHNICAL_LINES = 20_000
+SPEED_ROUNDS = 5
 
 
 def heldout_lines(data, language):
@@ -47,7 +49,6 @@ def technical_lines(data):
 
 
 def measure(model, tokenizer, data, language):
-    torch.manual_seed(0)
     lines, chunks = heldout_lines(data, language), scored_chunks(data, language)
     ids = encode(tokenizer, lines)
     return {
@@ -57,8 +58,14 @@ def measure(model, tokenizer, data, language):
         "technical": encode(tokenizer, technical_lines(data)),
         "bits": score(model, tokenizer, chunks).bits_per_byte,
         "english": score(model, tokenizer, scored_chunks(data, "en")).bits_per_byte,
-        "speed": generation_speed(model, tokenizer, chunks),
     }
+
+
+def speeds(pairs, chunks):
+    """The median for each model. They take turns, so that a drift in the machine's speed hits all alike."""
+    torch.manual_seed(0)
+    rounds = [[generation_speed(*pair, chunks) for pair in pairs] for _ in range(SPEED_ROUNDS)]
+    return [statistics.median(found) for found in zip(*rounds, strict=True)]
 
 
 def column(found, original):
@@ -95,10 +102,7 @@ def run(options, language):
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     report, seconds, peak, model, tokenizer = extend_and_reload(options, language)
-    ours = measure(model, tokenizer, options.data, language)
-
-    model, old = hf_ext.load(options.model, dtype=torch.float32)
-    original = measure(model, old, options.data, language)
+    source, old = hf_ext.load(options.model, dtype=torch.float32)
     new_ids = range(report.first_new_id, len(tokenizer))
     cut = tokenizer.backend_tokenizer.model.tokenize
     unreachable = sum(
@@ -111,12 +115,15 @@ def run(options, language):
         tokenizer_object=old.backend_tokenizer, bos_token=old.bos_token
     )
     stock.add_tokens([text for at in new_ids if "\ufffd" not in (text := tokenizer.decode([at]))])
-    model = AutoModelForCausalLM.from_pretrained(options.model, dtype=torch.float32)
-    model.resize_token_embeddings(len(stock))
+    resized = AutoModelForCausalLM.from_pretrained(options.model, dtype=torch.float32)
+    resized.resize_token_embeddings(len(stock))
 
-    columns = [
-        column(found, original) for found in (original, measure(model, stock, options.data, language), ours)
+    pairs = [(source, old), (resized, stock), (model, tokenizer)]
+    measured = [
+        measure(*pair, options.data, language) | {"speed": speed}
+        for pair, speed in zip(pairs, speeds(pairs, scored_chunks(options.data, language)), strict=True)
     ]
+    columns = [column(found, measured[0]) for found in measured]
     rows = [f"| {name} | {' | '.join(found[name] for found in columns)} |" for name in columns[0]]
     summary = (
         f"{report.new_tokens:,} tokens chosen in {report.choosing_seconds:.1f} s; {unreachable} unreachable; "

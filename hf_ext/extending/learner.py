@@ -21,7 +21,7 @@ from hf_ext.extending.input_rows import InputRows
 from hf_ext.extending.output_rows import OutputRows
 
 # Where the first stage ends, as a share of the run.
-_INPUT_END = 0.15
+_INPUT_END = 0.25
 _SHORT_WINDOW, _LONG_WINDOW = 32, 128
 _CALIBRATION_TOKENS = 4096
 _OLD_WINDOWS, _OLD_WINDOW = 64, 64

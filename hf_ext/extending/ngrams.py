@@ -7,7 +7,7 @@ from torch.nn import functional
 
 _DISCOUNT = 0.85
 # The corpus's frequencies weigh as much as this many symbols of the text in hand.
-_PRIOR_SYMBOLS = 400
+_PRIOR_SYMBOLS = 250
 # An occurrence counts this many times more if it followed the symbol that was just read.
 _SAME_CONTEXT = 5
 

@@ -26,7 +26,7 @@ _SHARED_RATE = 0.035
 _CALIBRATIONS = 4
 # A target is this much a guess by the old head and the trigrams together, and otherwise the actual token.
 _SOFTNESS = 0.8
-_OLD_HEAD_POWER, _TRIGRAM_POWER = 0.6, 0.6
+_OLD_HEAD_POWER, _TRIGRAM_POWER = 0.75, 0.5
 # Guards for the old language: new tokens start this many nats down on it, ...
 _SUPPRESSION = 12.0
 # ... its states weigh this much in the loss, ...
