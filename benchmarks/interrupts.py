@@ -28,6 +28,7 @@ def delay(work, moment):
 
 
 def main():
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored
     tok = hf_ext.load_tokenizer("HuggingFaceTB/SmolLM2-135M-Instruct", model_max_length=10**30)
     text = unpacked("en").read_text("utf-8")
     whole, documents, word = text * 10, text.split("\n\n") * 20, " " * 20_000_000
