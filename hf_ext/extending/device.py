@@ -57,7 +57,7 @@ def quick_products() -> Iterator[None]:
 def quick_body(model: PreTrainedModel) -> Iterator[None]:
     """Run the body's layers in bfloat16 on a processor that has instructions for it.
 
-    On a Zen 4 that halves a step's time. Without such instructions it would be six times as slow.
+    On a Zen 4 that halves the body's time. Without such instructions it would be six times as slow.
     """
     if model.device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16"):
         # The fused attention kernel would lose a third of the gain.

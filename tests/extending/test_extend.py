@@ -203,7 +203,7 @@ def test_ctrl_c_keeps_what_was_learned_and_the_run_resumes(tmp_path, monkeypatch
     second, unbroken = run(source, steps=40, output=tmp_path, resume=True)[2], trained[2]
     assert taken == [step / 40 for step in range(40)]
     assert (second.interrupted, second.tokens_seen) == (False, unbroken.tokens_seen)
-    assert second.after.corpus.bits_per_byte < 1.1 * unbroken.after.corpus.bits_per_byte
+    assert second.after.corpus.bits_per_byte == pytest.approx(unbroken.after.corpus.bits_per_byte, rel=0.1)
     assert not (tmp_path / "extend.state").exists()
 
 
