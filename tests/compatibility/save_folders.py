@@ -4,6 +4,7 @@ The expected values come from `tokenizers` and stock transformers. A release's f
 """
 
 import json
+import pickle
 import subprocess
 import sys
 from importlib.metadata import version
@@ -77,6 +78,12 @@ def save_extended_model(root):
     expect(folder, tokenizer, prompt=ids, last_logits=[round(logit, 5) for logit in logits.tolist()])
 
 
+def save_pickles(root):
+    pickled = {name: hf_ext.load_tokenizer(root / name) for name in (*SIZES, "chat")}
+    pickled["collator"] = hf_ext.ChatCollator(pickled["chat"], max_length=64)
+    (root / "tokenizers.pickle").write_bytes(pickle.dumps(pickled))
+
+
 def save_shards(root):
     command = [sys.executable, "-m", "hf_ext", "encode", root / "byte-bpe", "-o", root / "shards"]
     subprocess.run([*command, "--shard-tokens", "60"], input="\n\n".join(SENTENCES).encode(), check=True)
@@ -88,5 +95,5 @@ def save_shards(root):
 if __name__ == "__main__":
     release = Path(__file__).with_name("saved") / version("hf-ext")
     release.mkdir(parents=True)
-    for save in (save_tokenizers, save_table, save_extended_model, save_shards):
+    for save in (save_tokenizers, save_table, save_extended_model, save_pickles, save_shards):
         save(release)

@@ -1,6 +1,7 @@
 """What any release saved opens in this one, and means the same. save_folders.py adds a release."""
 
 import json
+import pickle
 from pathlib import Path
 
 import numpy as np
@@ -24,18 +25,32 @@ def read(path):
     return json.loads(path.read_bytes())
 
 
+def assert_as_saved(tokenizer, expected):
+    assert type(tokenizer) is getattr(hf_ext, expected["class"])
+    assert len(tokenizer) == expected["size"]
+    assert tokenizer.special_tokens_map == expected["special_tokens"]
+    for text, ids, decoded in expected["texts"]:
+        assert tokenizer.encode(text) == ids
+        assert tokenizer.decode(ids) == decoded
+
+
 @pytest.mark.parametrize("name", FOLDERS)
 def test_a_tokenizer_keeps_its_class_and_ids_also_when_saved_again(release, name, tmp_path):
     expected = read(release / name / "expected.json")
     loaded = hf_ext.load_tokenizer(release / name)
     loaded.save_pretrained(tmp_path)
     for tokenizer in (loaded, AutoTokenizer.from_pretrained(release / name), hf_ext.load_tokenizer(tmp_path)):
-        assert type(tokenizer) is getattr(hf_ext, expected["class"])
-        assert len(tokenizer) == expected["size"]
-        assert tokenizer.special_tokens_map == expected["special_tokens"]
-        for text, ids, decoded in expected["texts"]:
-            assert tokenizer.encode(text) == ids
-            assert tokenizer.decode(ids) == decoded
+        assert_as_saved(tokenizer, expected)
+
+
+def test_pickled_tokenizers_open_and_can_be_changed_and_saved(release, tmp_path):
+    pickled = pickle.loads((release / "tokenizers.pickle").read_bytes())
+    assert pickled.pop("collator") == hf_ext.ChatCollator(pickled["chat"], max_length=64)
+    for name, tokenizer in pickled.items():
+        assert_as_saved(tokenizer, read(release / name / "expected.json"))
+        tokenizer.add_special_tokens({"eos_token": "<fín>"})
+        tokenizer.save_pretrained(tmp_path / name)
+        assert hf_ext.load_tokenizer(tmp_path / name).decode(tokenizer.eos_token_id) == "<fín>"
 
 
 def test_added_tokens_named_templates_and_settings_come_back(release):
