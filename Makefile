@@ -4,7 +4,7 @@ TORCH ?= torch==2.13.0
 BIN := .venv/bin
 MODEL := HuggingFaceTB/SmolLM2-135M-Instruct
 QUESTION := What is the capital of Portugal?
-BUILD_INPUTS := setup.cfg setup.py $(wildcard hf_ext/bpe/core/*)
+BUILD_INPUTS := setup.cfg setup.py $(shell find hf_ext/core -name '*.[ch]')
 
 .PHONY: demo test test-docs test-exhaustive test-sanitized test-threads test-ecosystem fuzz lint bench
 

@@ -1,9 +1,9 @@
-"""Builds the C core. The metadata is in setup.cfg."""
+"""Builds the C core, and lists the packages. The metadata is in setup.cfg."""
 
 import sys
 from glob import glob
 
-from setuptools import Extension, setup
+from setuptools import Extension, find_packages, setup
 from setuptools.command.build_ext import build_ext
 from setuptools.errors import CCompilerError, CompileError, ExecError, PlatformError
 
@@ -23,11 +23,13 @@ class BuildCore(build_ext):
 FLAGS = ["/std:c11"] if sys.platform == "win32" else ["-std=c11", "-O3", "-fvisibility=hidden"]
 FLAGS += ["-fno-plt"] if sys.platform == "linux" else []
 core = Extension(
-    "hf_ext.bpe._core",
-    sources=sorted(glob("hf_ext/bpe/core/*.c")),
-    depends=sorted(glob("hf_ext/bpe/core/*.h")),
+    "hf_ext.core._core",
+    sources=sorted(glob("hf_ext/core/**/*.c", recursive=True)),
+    depends=sorted(glob("hf_ext/core/**/*.h", recursive=True)),
+    include_dirs=["hf_ext/core"],
     define_macros=[("Py_LIMITED_API", "0x030B0000")],
     py_limited_api=True,
     extra_compile_args=FLAGS,
 )
-setup(ext_modules=[core], cmdclass={"build_ext": BuildCore})
+packages = [*find_packages(include=["hf_ext*"]), "hf_ext.templates"]
+setup(packages=packages, ext_modules=[core], cmdclass={"build_ext": BuildCore})

@@ -21,7 +21,7 @@ import transformers
 from transformers import AutoModelForCausalLM
 
 import hf_ext
-from hf_ext.corpus import read_documents
+from hf_ext.corpus.documents import read_documents
 from hf_ext.extending.scoring import generation_speed, score
 from hf_ext.extending.texts import chunked, encode
 

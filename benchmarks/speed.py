@@ -19,9 +19,16 @@ from tokenizers import Tokenizer
 from benchmarks import measure
 from benchmarks.contenders import CONTENDERS, MAX_LENGTH, OURS, PEERS, STOCK, as_matrices, flatten
 from benchmarks.workload import DATA, LANGUAGES, WORK
-from hf_ext.engine.files import locate
+from hf_ext.storage import settings
+from hf_ext.storage.downloading import find
 
 REFERENCE_MODEL = "SmolLM2"
+
+
+def fetched(name):
+    """A repository's folder in the cache, once its tokenizer is there."""
+    settings.load(place := find(name))
+    return place.file("tokenizer.json").parent
 
 
 def model_folders():
@@ -30,8 +37,8 @@ def model_folders():
     packed = DATA / "tokenizers" / "qwen3" / "tokenizer.json.xz"
     (qwen / "tokenizer.json").write_bytes(lzma.decompress(packed.read_bytes()))
     return {
-        REFERENCE_MODEL: locate("HuggingFaceTB/SmolLM2-135M-Instruct").folder,
-        "gpt2": locate("openai-community/gpt2").folder,
+        REFERENCE_MODEL: fetched("HuggingFaceTB/SmolLM2-135M-Instruct"),
+        "gpt2": fetched("openai-community/gpt2"),
         "Qwen 3": qwen,
     }
 

@@ -13,7 +13,7 @@ import torch
 from transformers import LlamaConfig, LlamaForCausalLM
 
 import hf_ext
-from hf_ext.corpus import read_documents
+from hf_ext.corpus.documents import read_documents
 
 WINDOW, BATCH = 48, 16
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from wrapt import when_imported
 
 if TYPE_CHECKING:
-    from hf_ext.bpe.compression import compress, expand
+    from hf_ext.chat.collator import ChatCollator
     from hf_ext.embedding.attach import attach
     from hf_ext.embedding.extended import ExtendedEmbedding, train_new_rows
     from hf_ext.embedding.growth import grow_embeddings
@@ -19,11 +19,11 @@ if TYPE_CHECKING:
     from hf_ext.model.generate import generate, stream
     from hf_ext.model.load import load
     from hf_ext.model.templates import set_chat_template
-    from hf_ext.reports.checking import check
-    from hf_ext.reports.explaining import explain
-    from hf_ext.reports.mapping import token_map
-    from hf_ext.reports.similarity import similar
-    from hf_ext.reports.statistics import stats
+    from hf_ext.reports.check.work import check
+    from hf_ext.reports.explain.work import explain
+    from hf_ext.reports.stats.work import stats
+    from hf_ext.reports.table.map import token_map
+    from hf_ext.reports.table.similar import similar
     from hf_ext.tokenizer import (
         ByteBPETokenizer,
         CharBPETokenizer,
@@ -35,14 +35,14 @@ if TYPE_CHECKING:
     )
     from hf_ext.tokenizer.auto import override_gpt2_tokenizer
     from hf_ext.tokenizer.batches import shift_window
-    from hf_ext.tokenizer.collator import ChatCollator
+    from hf_ext.training.compression import compress, expand
 
 # Each name is imported on first use: transformers and torch take seconds to load.
 _MODULES = {
     "ByteBPETokenizer": "tokenizer",
     "CharBPETokenizer": "tokenizer",
     "CharTokenizer": "tokenizer",
-    "ChatCollator": "tokenizer.collator",
+    "ChatCollator": "chat.collator",
     "ExtendReport": "extending.report",
     "ExtendedEmbedding": "embedding.extended",
     "OneHotEmbedding": "embedding.one_hot",
@@ -51,10 +51,10 @@ _MODULES = {
     "WordPieceTokenizer": "tokenizer",
     "WordTokenizer": "tokenizer",
     "attach": "embedding.attach",
-    "check": "reports.checking",
-    "compress": "bpe.compression",
-    "expand": "bpe.compression",
-    "explain": "reports.explaining",
+    "check": "reports.check.work",
+    "compress": "training.compression",
+    "expand": "training.compression",
+    "explain": "reports.explain.work",
     "extend": "extending.pipeline",
     "generate": "model.generate",
     "grow_embeddings": "embedding.growth",
@@ -64,10 +64,10 @@ _MODULES = {
     "push_to_hub": "extending.publishing",
     "set_chat_template": "model.templates",
     "shift_window": "tokenizer.batches",
-    "similar": "reports.similarity",
-    "stats": "reports.statistics",
+    "similar": "reports.table.similar",
+    "stats": "reports.stats.work",
     "stream": "model.generate",
-    "token_map": "reports.mapping",
+    "token_map": "reports.table.map",
     "train_new_rows": "embedding.extended",
 }
 

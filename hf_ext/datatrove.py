@@ -17,13 +17,17 @@ from typing import Any
 from datatrove.data import Document
 from datatrove.pipeline.base import PipelineStep
 
-from hf_ext.bpe.counting import count_words
-from hf_ext.bpe.patterns import Pattern
-from hf_ext.bpe.pretokenizer import Pretokenizer
-from hf_ext.corpus import check_text
-from hf_ext.engine import settings, shards, training
-from hf_ext.engine.added import added_token
+from hf_ext.core.text.patterns import Pattern
+from hf_ext.core.text.pretokenizer import Pretokenizer
+from hf_ext.core.train.counting import count_words
+from hf_ext.corpus.documents import check_text
 from hf_ext.engine.options import EncodeOptions
+from hf_ext.shards import writing
+from hf_ext.shards.encoding import DocumentEncoder
+from hf_ext.spec.added import added_token
+from hf_ext.storage import settings
+from hf_ext.storage.staging import staged
+from hf_ext.training import from_scratch
 
 __all__ = ["CountWords", "EncodeShards", "merge_counts", "merge_shards"]
 
@@ -84,17 +88,17 @@ class CountWords(_PartWriter):
         super().__init__(output_folder)
         if kind not in ("byte-bpe", "bpe"):
             raise ValueError(f'kind is {kind!r}, but only "byte-bpe" and "bpe" train from counts of words')
-        if pattern is not None and (kind == "bpe" or pattern not in training.PATTERNS):
+        if pattern is not None and (kind == "bpe" or pattern not in from_scratch.PATTERNS):
             raise ValueError(
-                f"pattern is {pattern!r}; byte-bpe alone takes one: {', '.join(training.PATTERNS)}"
+                f"pattern is {pattern!r}; byte-bpe alone takes one: {', '.join(from_scratch.PATTERNS)}"
             )
         if isinstance(special_tokens, str):
             raise TypeError("special_tokens is a list of str; for one, pass [token]")
         if tokenizer is not None and (kind == "bpe" or pattern or special_tokens or roles):
             raise ValueError("a tokenizer brings its own pattern and special tokens, so pass it alone")
-        roles = ({"unk_token": training.UNK} if kind == "bpe" else {}) | roles
-        self.special_tokens = training.Request(extra_tokens=tuple(special_tokens), **roles).special
-        self.pattern = Pattern.WHITESPACE if kind == "bpe" else training.PATTERNS[pattern or "gpt2"]
+        roles = ({"unk_token": from_scratch.UNK} if kind == "bpe" else {}) | roles
+        self.special_tokens = from_scratch.Request(extra_tokens=tuple(special_tokens), **roles).special
+        self.pattern = Pattern.WHITESPACE if kind == "bpe" else from_scratch.PATTERNS[pattern or "gpt2"]
         self.tokenizer = tokenizer
 
     def _write(self, texts: Iterator[str], folder: Path) -> None:
@@ -109,9 +113,9 @@ class CountWords(_PartWriter):
             added = [added_token(token, True) | {"id": id_} for id_, token in enumerate(self.special_tokens)]
             return Pretokenizer(self.pattern, added_tokens=added)
         engine, _ = settings.load(self.tokenizer)
-        if engine.native is None:
+        if engine.byte_level_splitter is None:
             raise ValueError(f"{self.tokenizer}: the C core cannot count its words: {engine.reason}")
-        return engine.native.pretokenizer
+        return engine.byte_level_splitter
 
 
 class EncodeShards(_PartWriter):
@@ -129,25 +133,22 @@ class EncodeShards(_PartWriter):
         *,
         add_special_tokens: bool = True,
         append_eos: bool = False,
-        shard_tokens: int = shards.SHARD_TOKENS,
+        shard_tokens: int = writing.SHARD_TOKENS,
+        split_special_tokens: bool = False,
     ) -> None:
         super().__init__(output_folder)
         if not isinstance(shard_tokens, int) or shard_tokens < 1:
             raise ValueError(f"shard_tokens must be a whole number, 1 or more, not {shard_tokens!r}")
         self.tokenizer, self.shard_tokens = os.fspath(tokenizer), shard_tokens
         self.add_special_tokens, self.append_eos = add_special_tokens, append_eos
+        self.split_special_tokens = split_special_tokens
 
     def _write(self, texts: Iterator[str], folder: Path) -> None:
-        engine, config = settings.load(self.tokenizer)
-        if self.append_eos and not config.get("eos_token"):
-            raise ValueError(
-                f"{self.tokenizer}: append_eos needs an eos token, and this tokenizer names none"
-            )
-        end_id = engine.token_to_id(config["eos_token"]) if self.append_eos else None
+        options = EncodeOptions((), self.add_special_tokens, self.split_special_tokens)
+        encoder = DocumentEncoder.load(self.tokenizer, options, self.append_eos)
         # With more tasks than files, some get no document, and their parts stay empty.
         if (first := next(texts, None)) is not None:
-            options = EncodeOptions(add_special_tokens=self.add_special_tokens)
-            shards.write_shards(engine, chain([first], texts), folder, options, self.shard_tokens, end_id)
+            writing.write_shards(encoder, chain([first], texts), folder, self.shard_tokens)
 
 
 def merge_counts(folder: str | os.PathLike[str]) -> dict[str, int]:
@@ -160,7 +161,7 @@ def merge_counts(folder: str | os.PathLike[str]) -> dict[str, int]:
 
 def merge_shards(folder: str | os.PathLike[str]) -> dict[str, Any]:
     """Writes and returns one manifest of all that `EncodeShards` wrote, like that of `hf-ext encode -o`."""
-    paths = (part / shards.MANIFEST for part in _parts(Path(folder)))
+    paths = (part / writing.MANIFEST for part in _parts(Path(folder)))
     manifests = {path.parent.name: json.loads(path.read_bytes()) for path in paths if path.exists()}
     if not manifests:
         raise ValueError(f"{folder}: no task encoded any document")
@@ -169,10 +170,8 @@ def merge_shards(folder: str | os.PathLike[str]) -> dict[str, Any]:
         for part, manifest in manifests.items()
         for shard in manifest["shards"]
     ]
-    totals = {key: sum(shard[key] for shard in listed) for key in ("documents", "tokens")}
-    merged = next(iter(manifests.values())) | totals | {"shards": listed}
-    Path(folder, shards.MANIFEST).write_text(json.dumps(merged, indent=2) + "\n")
-    return merged
+    with staged(Path(folder)) as stage:
+        return writing.publish_manifest(stage, next(iter(manifests.values()))["dtype"], listed)
 
 
 def _part_name(rank: int, tasks: int) -> str:

@@ -10,7 +10,7 @@ import tokenizers
 from hypothesis import HealthCheck, settings
 
 import hf_ext
-from hf_ext.engine.files import locate
+from hf_ext.storage.downloading import find as find_place
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 HUB_NAMES = {
@@ -21,6 +21,13 @@ HUB_NAMES = {
     "t5": "google-t5/t5-small",
     "xlm-roberta": "FacebookAI/xlm-roberta-base",
 }
+
+
+def fetched_folder(name):
+    """A repository's folder in the cache, once its tokenizer is there."""
+    hf_ext.load_tokenizer(place := find_place(name))
+    return place.file("tokenizer.json").parent
+
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
@@ -62,7 +69,7 @@ def folder_of(tmp_path_factory):
     @cache
     def find(name):
         if name in HUB_NAMES:
-            return locate(HUB_NAMES[name]).folder
+            return fetched_folder(HUB_NAMES[name])
         source = DATA / "tokenizers" / name
         if not source.is_dir():
             pytest.skip(f"../shared/data/tokenizers/{name} is not here")

@@ -6,8 +6,8 @@ import pytest
 import torch
 
 from hf_ext import CharBPETokenizer, CharTokenizer, WordTokenizer, compress, expand, shift_window
-from hf_ext.bpe import twin
-from hf_ext.bpe.alphabet import to_printable
+from hf_ext.core.models.bpe import twin
+from hf_ext.core.models.bpe.alphabet import to_printable
 
 PAD, BOS, EOS, A, B = 0, 1, 2, 13, 14
 

@@ -8,7 +8,7 @@ import tokenizers
 import torch
 from transformers import AutoModelForCausalLM, GPT2Config, LlamaConfig, PhiConfig, PreTrainedTokenizerFast
 
-from hf_ext.bpe.alphabet import ALPHABET
+from hf_ext.core.models.bpe.alphabet import ALPHABET
 from hf_ext.extending.texts import english
 
 VOCABULARY = 400

@@ -19,7 +19,6 @@ FLAGS += ["-Wall", "-Wextra", "-Wno-unused-parameter", "-Werror"]
 WRAPPED = [f"-Wl,--wrap={name}" for name in ("malloc", "calloc", "realloc", "free")]
 TIMED_LOCKS = ["-Wl,--wrap=PyThread_acquire_lock_timed", ROOT / "tests" / "core" / "timed_locks.c"]
 CORE_TESTS = [
-    "tests/bpe",
     "tests/core",
     "tests/fuzz",
     "-k",
@@ -36,12 +35,12 @@ def build(folder, flags):
         shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("*.so", "__pycache__"))
     shutil.copy(ROOT / "pyproject.toml", folder)
     sources = [
-        *sorted((ROOT / "hf_ext" / "bpe" / "core").glob("*.c")),
+        *sorted((ROOT / "hf_ext" / "core").rglob("*.c")),
         ROOT / "tests" / "core" / "allocations.c",
     ]
-    target = folder / "hf_ext" / "bpe" / "_core.abi3.so"
-    include = f"-I{sysconfig.get_path('include')}"
-    subprocess.run(["gcc", *FLAGS, *flags, *WRAPPED, include, *sources, "-o", target], check=True)
+    target = folder / "hf_ext" / "core" / "_core.abi3.so"
+    includes = [f"-I{sysconfig.get_path('include')}", f"-I{ROOT / 'hf_ext' / 'core'}"]
+    subprocess.run(["gcc", *FLAGS, *flags, *WRAPPED, *includes, *sources, "-o", target], check=True)
 
 
 def main(mode):

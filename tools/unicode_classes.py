@@ -1,4 +1,4 @@
-"""Writes hf_ext/bpe/unicode.json by asking the installed `tokenizers` library about every code point.
+"""Writes hf_ext/core/text/unicode.json by asking the installed `tokenizers` library about every code point.
 
 Its stages follow different versions of Unicode, and Python's tables match none of them.
 Run `python -m tools.unicode_classes` when the drift test fails.
@@ -12,7 +12,7 @@ from pathlib import Path
 
 from tokenizers import AddedToken, Regex, Tokenizer, models, normalizers, pre_tokenizers
 
-TARGET = Path(__file__).parent.parent / "hf_ext" / "bpe" / "unicode.json"
+TARGET = Path(__file__).parent.parent / "hf_ext" / "core" / "text" / "unicode.json"
 CHARACTERS = [chr(code) for code in range(0x110000) if not 0xD800 <= code <= 0xDFFF]
 HANGUL_VOWELS_AND_TAILS = [*map(chr, range(0x1161, 0x1176)), *map(chr, range(0x11A8, 0x11C3))]
 

@@ -1,74 +1,54 @@
-"""One call of `apply_chat_template`: from conversations to texts, and from those to ids and masks."""
+"""From conversations to the texts that are encoded: checked, guarded, shortened, and with their replies found."""
 
-import copy
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from transformers.tokenization_utils_base import BatchEncoding
-
-from hf_ext.chat.content import check_roles, with_readable_parts
-from hf_ext.chat.controls import Controls, find_controls, renamed
-from hf_ext.chat.extents import Span
-from hf_ext.chat.masks import reply_spans, through_eos, token_mask
-from hf_ext.chat.messages import Message, checked, named, plain, strings
-from hf_ext.chat.safety import Guard
+from hf_ext.chat.controls import Controls
+from hf_ext.chat.masks.extents import Span
+from hf_ext.chat.masks.replies import check_replies, reply_spans, through_eos
+from hf_ext.chat.messages.checked import checked
+from hf_ext.chat.messages.content import check_roles, with_readable_parts
+from hf_ext.chat.messages.data import OBJECT_TAG, Message, named, plain, printed_object, strings
+from hf_ext.chat.messages.tools import with_readable_arguments
+from hf_ext.chat.rendering import ChatTemplateError, Template
+from hf_ext.chat.safety.guard import Guard
 from hf_ext.chat.turns import fit_turns
-from hf_ext.corpus import check_text
-from hf_ext.tokenizer.batches import LazyEncodings, RespelledEncoding, to_batch
-from hf_ext.tokenizer.rendering import ChatTemplateError, Template
-from hf_ext.tokenizer.templating import TemplateMethods
+from hf_ext.corpus.documents import check_text
 
 
 class Rendered(NamedTuple):
     text: str
-    spans: list[Span]
+    spans: list[Span]  # of the replies, if a mask was asked for
 
 
 @dataclass
 class ChatCall:
-    tokenizer: TemplateMethods
+    """One call of `apply_chat_template`. All it knows of the tokenizer is the template and two functions."""
+
     template: Template
+    find_controls: Callable[[], Controls]
+    # The ids of a text in which the control tokens have these other names.
+    encode: Callable[[str, Mapping[str, str]], list[int]]
     prompt: bool
     continued: bool | str
     masks: bool
+    limit: int | None
     batched: bool
-    guard: Guard | None = None
+    _guard: Guard | None = None
 
-    @cached_property
-    def controls(self) -> Controls:
-        listed = self.tokenizer.chat_control_tokens
-        return find_controls(self.tokenizer._engine, self.template.source, listed)
+    @property
+    def names(self) -> Mapping[str, str]:
+        """What the control tokens are called in the texts of `render`. Empty if they keep their names."""
+        return self._guard.names if self._guard and self._guard.is_needed else {}
 
-    def render(self, conversations: list[Any], safe: bool, limit: int | None) -> list[Rendered]:
+    def render(self, conversations: list[Any], safe: bool) -> list[Rendered]:
         chats = self._each(conversations, self._prepared)
         if safe:
-            self.template = replace(self.template, variables=plain(self.template.variables))
-            self.guard = Guard(self.controls, self.template.source, [chats, self.template.variables])
-        rendered = self._each(chats, lambda messages: self._rendered(messages, limit))
-        return [self._swapped(chat) for chat in rendered] if self.guard and self.guard.is_needed else rendered
-
-    def encode(self, chats: list[Rendered], return_tensors: Any, options: dict[str, Any]) -> BatchEncoding:
-        texts = [chat.text for chat in chats] if self.batched else chats[0].text
-        if not self.masks:
-            return self._encode(texts, return_tensors=return_tensors, **options)
-        batch = self._encode([chat.text for chat in chats], **options | {"return_offsets_mapping": True})
-        columns = batch.data
-        offsets = (
-            columns["offset_mapping"]
-            if options.get("return_offsets_mapping")
-            else columns.pop("offset_mapping")
-        )
-        sources = columns.get("overflow_to_sample_mapping", range(len(chats)))
-        added_ids = {token["id"] for token in self.tokenizer._engine.added.values()}
-        columns["assistant_masks"] = [
-            token_mask(chats[source].spans, ids, places, added_ids)
-            for source, ids, places in zip(sources, columns["input_ids"], offsets, strict=True)
-        ]
-        if not self.batched and return_tensors is None and "overflow_to_sample_mapping" not in columns:
-            columns = {name: rows if name == "length" else rows[0] for name, rows in columns.items()}
-        return to_batch(columns, batch.encodings, False, return_tensors)
+            self._guard = Guard(self.find_controls(), self.template.with_variables(plain), chats)
+            self.template = self._guard.template
+        rendered = self._each(chats, self._rendered)
+        return [self._finished(*chat) for chat in rendered]
 
     def _each(self, chats: list[Any], work: Callable[[Any], Any]) -> list[Any]:
         done: list[Any] = []
@@ -82,67 +62,54 @@ class ChatCall:
         return done
 
     def _prepared(self, conversation: Any) -> list[Message]:
-        return with_readable_parts(self.template, checked(conversation, self.template.source))
+        messages = checked(conversation, self.template.source)
+        joined = with_readable_parts(self.template, with_readable_arguments(self.template, messages))
+        # Each of the two asks the template, which may fail on what the other one mends.
+        return joined if joined is messages else with_readable_arguments(self.template, joined)
 
-    def _rendered(self, messages: list[Message], limit: int | None) -> Rendered:
-        template = self.template
+    def _rendered(self, messages: list[Message]) -> tuple[str, list[int], list[Span]]:
+        messages = self._guard.escape(messages) if self._guard else messages
         try:
-            if self.guard:
-                messages, variables = self.guard.escape(
-                    (messages, template.variables),
-                    lambda inputs: replace(self.template, variables=inputs[1])(inputs[0], self.prompt),
-                )
-                template = replace(template, variables=variables)
-            text = template(messages, self.prompt, self.continued)
+            text = self.template(messages, self.prompt, self.continued)
         except ChatTemplateError as error:
-            raise template.blame(messages, error) from error.__cause__
-        check_roles(template, messages, text)
+            raise self.template.blame(messages, error) from error.__cause__
+        check_roles(self.template, messages, text)
+        if OBJECT_TAG in text:
+            self._refuse_object(messages, text)
         if not text.isascii():
             _check_unicode(messages, text)
-        if limit is not None:
-            messages = fit_turns(messages, lambda kept: self._count(template, kept), limit)
-            text = template(messages, self.prompt, self.continued)
-        return Rendered(text, self._spans(template, messages, text) if self.masks else [])
+        if self.limit is not None and (kept := fit_turns(messages, self._count, self.limit)) is not messages:
+            messages, text = kept, self.template(kept, self.prompt, self.continued)
+        return text, self._own_starts(messages, text), self._spans(messages, text) if self.masks else []
 
-    def _spans(self, template: Template, messages: list[Message], text: str) -> list[Span]:
+    def _own_starts(self, messages: list[Message], text: str) -> list[int]:
+        return self._guard.own_starts(messages, self.prompt, self.continued, text) if self._guard else []
+
+    def _finished(self, text: str, own_starts: list[int], spans: list[Span]) -> Rendered:
+        if self._guard and self._guard.is_needed:
+            text, spans = self._guard.swap(text, own_starts, spans)
+        return Rendered(text, spans)
+
+    def _count(self, messages: list[Message]) -> int:
+        text = self.template(messages, self.prompt, self.continued)
+        return len(self.encode(self._finished(text, self._own_starts(messages, text), []).text, self.names))
+
+    def _spans(self, messages: list[Message], text: str) -> list[Span]:
+        template = self.template
+        check_replies(messages, template.source)
         eos = (template.special_tokens | template.variables).get("eos_token")
         if spans := template.generation_spans(messages, self.prompt, text):
             return [through_eos(span, text, eos) for span in spans]
-        return reply_spans(template, messages, text, self.prompt, self.controls, eos)
+        return reply_spans(template, messages, text, self.prompt, self.find_controls(), eos)
 
-    def _count(self, template: Template, messages: list[Message]) -> int:
-        text = template(messages, self.prompt, self.continued)
-        text = self.guard.swap(text) if self.guard and self.guard.is_needed else text
-        return len(self._encode(text, verbose=False, missing_bytes="ignore")["input_ids"])
-
-    def _swapped(self, chat: Rendered) -> Rendered:
-        assert self.guard
-        swap = self.guard.swap
-        text = swap(chat.text)
-        if len(text) == len(chat.text):
-            return Rendered(text, chat.spans)
-        return Rendered(text, [Span(*(len(swap(chat.text[:at])) for at in span)) for span in chat.spans])
-
-    def _encode(self, texts: str | list[str], **options: Any) -> BatchEncoding:
-        tokenizer = self.tokenizer
-        if not (self.guard and self.guard.is_needed):
-            return tokenizer(texts, add_special_tokens=False, **options)
-        names = self.guard.names
-        twin = copy.copy(tokenizer)
-        twin._engine = renamed(tokenizer._engine, names)
-        twin._special_tokens_map = {
-            role: token and names.get(str(token), token)
-            for role, token in tokenizer._special_tokens_map.items()
-        }
-        batch = twin(texts, add_special_tokens=False, **options)
-        rows = batch.encodings
-        batch._encodings = LazyEncodings(len(rows), _with_real_names, rows, names)
-        return batch
-
-
-def _with_real_names(encodings: Any, names: dict[str, str]) -> list[RespelledEncoding]:
-    real = {name: token for token, name in names.items()}
-    return [RespelledEncoding(row, [real.get(token, token) for token in row.tokens]) for row in encodings]
+    def _refuse_object(self, messages: list[Message], text: str) -> None:
+        places = {named(index, message): message for index, message in enumerate(messages)}
+        for where, value in (places | self.template.variables).items():
+            if kind := printed_object(value, text):
+                raise TypeError(
+                    f"{where} holds an object of type {kind}, which a template cannot write; pass a str, "
+                    "or data that JSON can hold"
+                )
 
 
 def _check_unicode(messages: list[Message], text: str) -> None:

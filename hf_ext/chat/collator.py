@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from hf_ext.engine.engine import IGNORED_LABEL
-from hf_ext.tokenizer.base import Tokenizer
+from hf_ext.chat.messages.data import parsed, without_nulls
+from hf_ext.engine.engine import IGNORED_LABEL, Engine
 
 if TYPE_CHECKING:
     import torch
@@ -22,13 +22,13 @@ class ChatCollator:
     it is also the pad token. A chat over `max_length` loses its oldest turns.
     """
 
-    tokenizer: Tokenizer
+    tokenizer: Any
     max_length: int | None = None
     pad_to_multiple_of: int | None = None
     sanitize_control_tokens: bool = True
 
     def __post_init__(self) -> None:
-        if not isinstance(self.tokenizer, Tokenizer):
+        if not isinstance(getattr(self.tokenizer, "_engine", None), Engine):
             raise TypeError(f"expected a tokenizer from hf_ext.load, got {type(self.tokenizer).__name__}")
 
     def __call__(self, examples: Sequence[Any]) -> dict[str, "torch.Tensor"]:
@@ -56,14 +56,14 @@ class ChatCollator:
         if "messages" not in row:
             raise ValueError('it has no "messages"; with Trainer, set remove_unused_columns=False')
         encoded = self.tokenizer.apply_chat_template(
-            row["messages"],
+            parsed(row["messages"], "messages"),
             tools=row.get("tools"),
             documents=row.get("documents"),
             sanitize_control_tokens=self.sanitize_control_tokens,
             return_assistant_tokens_mask=True,
             truncation="turns",
             max_length=self.max_length,
-            **row.get("chat_template_kwargs") or {},
+            **without_nulls(parsed(row.get("chat_template_kwargs"), "chat_template_kwargs") or {}),
         )
         if not any(encoded["assistant_masks"]):
             raise ValueError("it has no assistant reply to learn from")

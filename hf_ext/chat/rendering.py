@@ -2,18 +2,22 @@
 
 import re
 from bisect import bisect_left
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from inspect import isfunction, ismethod
+from functools import lru_cache
+from inspect import isroutine
 from itertools import accumulate
 from traceback import walk_tb
 from typing import Any
 
-from jinja2 import TemplateError, TemplateSyntaxError
+from jinja2 import TemplateError, TemplateSyntaxError, nodes
 from transformers.utils.chat_template_utils import get_json_schema, render_jinja_template
 
-from hf_ext.chat.extents import Span
+from hf_ext.adapters.transformers import compiled_template, render_as_given
 from hf_ext.chat.marks import free_marks
-from hf_ext.chat.messages import Message, named
+from hf_ext.chat.masks.extents import Span
+from hf_ext.chat.messages.data import Message, named
+from hf_ext.chat.messages.tools import plain_schemas
 
 _GENERATION = re.compile(r"(\{%[-+]?\s*)generation(\s*[-+]?%\})")
 _END_GENERATION = re.compile(r"(\{%[-+]?\s*)endgeneration(\s*[-+]?%\})")
@@ -52,6 +56,21 @@ class Template:
                 raise
             raise ChatTemplateError(f"{self.name}, line {lines[-1]}: {error}") from error
 
+    def as_given(self, messages: list[Message], prompt: bool, variables: dict[str, Any]) -> str:
+        """With these variables, and with strings of any class left as they are. Empty if the template fails."""
+        given = {"tools": None, "documents": None} | self.special_tokens | variables
+        try:
+            return render_as_given(self.source, messages, given | {"add_generation_prompt": prompt})
+        except Exception:  # a template is code, so it can raise anything
+            return ""
+
+    def with_variables(self, change: Callable[[Any], Any]) -> "Template":
+        """A function is the program's own, and stays."""
+        changed = {
+            name: value if isroutine(value) else change(value) for name, value in self.variables.items()
+        }
+        return replace(self, variables=changed)
+
     def generation_spans(self, messages: list[Message], prompt: bool, text: str) -> list[Span]:
         """What the template's {% generation %} blocks hold, if it has any.
 
@@ -83,5 +102,14 @@ class Template:
         return ChatTemplateError(f"{named(index, messages[index])}: {error}")
 
 
+@lru_cache(16)
+def literals(source: str) -> frozenset[str]:
+    """The strings in a template's code."""
+    constants = compiled_template(source).environment.parse(source).find_all(nodes.Const)
+    return frozenset(constant.value for constant in constants if isinstance(constant.value, str))
+
+
 def tool_schemas(tools: Any) -> Any:
-    return tools and [get_json_schema(tool) if isfunction(tool) or ismethod(tool) else tool for tool in tools]
+    if isinstance(tools, list | tuple):
+        tools = [get_json_schema(tool) if isroutine(tool) else tool for tool in tools]
+    return plain_schemas(tools, "tools")

@@ -1,11 +1,13 @@
 """Decoding ids as they arrive, into pieces that join to the decoding of them all."""
 
+import codecs
 import re
 from collections.abc import Callable
 from typing import Any
 
+from hf_ext.core.models.bpe.alphabet import token_bytes
 from hf_ext.engine.engine import Engine
-from hf_ext.engine.stages import has_step
+from hf_ext.spec.stages import has_step
 
 _UNFINISHED = "\ufffd"
 _BYTE_TOKEN = re.compile(r"<0x[0-9A-Fa-f]{2}>")
@@ -26,32 +28,48 @@ class StreamDecoder:
         prompt_ids: Any = (),
         skip_special_tokens: bool = False,
         tidy: Callable[[str], str] | None = None,
+        rows: int = 0,
     ) -> None:
-        self._engine, self._tidy = engine, tidy
-        special = {token["id"] for token in engine.added.values() if token["special"]}
-        self._skipped = special if skip_special_tokens else set()
+        self._engine, self._tidy, self._rows = engine, tidy, rows
+        self._skipped = engine.special_ids if skip_special_tokens else frozenset()
         self._joins_bytes = has_step(engine.spec, "decoder", "ByteFallback")
+        self._reads_bytes = has_step(engine.spec, "decoder", "ByteLevel")
         # Decoders treat the first token specially, so the window opens with ids that were already sent.
         self._window = self._kept(prompt_ids)
-        self._context = len(self._window)
-        ends = range(max(self._context - _LONGEST_CHARACTER + 1, 0), self._context + 1)
-        self._sent = max(len(engine.decode(self._window[:end]).rstrip(_UNFINISHED)) for end in ends)
+        ends = range(max(len(self._window) - _LONGEST_CHARACTER + 1, 0), len(self._window) + 1)
+        self._sent = max(len(self._settled(self._window[:end])) for end in ends)
         self._untidy = ""
 
     def step(self, ids: Any) -> str:
         """The text that one more id, or several, complete. It can be empty."""
         new = self._kept(ids)
         self._window += new
-        if not new or (self._joins_bytes and _BYTE_TOKEN.fullmatch(self._engine.id_to_token(new[-1]) or "")):
+        if not new or self._ends_in_byte_token(new):
             return ""  # one stray byte would turn its whole run into U+FFFD
-        text = self._engine.decode(self._window)
-        settled = text.rstrip(_UNFINISHED)
-        piece = settled[self._sent :]
+        piece = self._settled(self._window)[self._sent :]
         self._sent += len(piece)
-        if piece and settled == text:
-            self._window = self._window[self._context :]
-            self._context, self._sent = len(self._window), len(self._engine.decode(self._window))
+        if len(self._window) > 2 * _LONGEST_CHARACTER:
+            self._window = self._window[-_LONGEST_CHARACTER:]
+            self._sent = len(self._settled(self._window))
         return self._tidied(piece) if self._tidy else piece
+
+    def _ends_in_byte_token(self, ids: list[int]) -> bool:
+        return self._joins_bytes and bool(
+            ids and _BYTE_TOKEN.fullmatch(self._engine.id_to_token(ids[-1]) or "")
+        )
+
+    def _settled(self, ids: list[int]) -> str:
+        """Their text, without a last character that more bytes could complete."""
+        text = self._engine.decode(ids)
+        if self._ends_in_byte_token(ids):
+            return text.rstrip(_UNFINISHED)
+        if self._reads_bytes and text.endswith(_UNFINISHED):
+            tail = b"".join(
+                token_bytes(self._engine.id_to_token(id_) or "") for id_ in ids[-_LONGEST_CHARACTER:]
+            )
+            if codecs.utf_8_decode(tail, "replace", False)[1] < len(tail):
+                return text[:-1]
+        return text
 
     def flush(self) -> str:
         """What is still held when the ids end. An unfinished character is U+FFFD, as in `decode`."""
@@ -62,7 +80,7 @@ class StreamDecoder:
 
     def _kept(self, ids: Any) -> list[int]:
         ids = ids.tolist() if hasattr(ids, "tolist") else ids
-        known = self._engine.known_ids([ids] if isinstance(ids, int) else ids)
+        known = self._engine.known_ids([ids] if isinstance(ids, int) else ids, self._rows)
         return [id_ for id_ in known if id_ not in self._skipped]
 
     def _tidied(self, piece: str) -> str:

@@ -1,6 +1,7 @@
 """The chat templates that ship with the package, by name."""
 
 import json
+import re
 from dataclasses import dataclass
 from importlib.resources import files
 
@@ -12,6 +13,7 @@ _TOKENS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
     "plain": ((), ()),
 }
 TEMPLATE_NAMES = tuple(_TOKENS)
+_CHATML_SYSTEM_TURN = re.compile(r"<\|im_start\|>system\n(.*?)<\|im_end\|>\n<\|im_start\|>user\n", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -34,3 +36,8 @@ def named_template(name: str, system: str | None = None) -> NamedTemplate:
         source = f"{{%- set default_system = {json.dumps(system, ensure_ascii=False)} %}}\n{source}"
     special, tags = _TOKENS[name]
     return NamedTemplate(source, special, tags, special[-1] if special else None)
+
+
+def default_system(text: str) -> str | None:
+    """What the system turn says, if `text` is a ChatML chat that opens with one."""
+    return turn[1] if (turn := _CHATML_SYSTEM_TURN.match(text)) else None

@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections.abc import Callable
 from itertools import takewhile
 
-from hf_ext.chat.messages import Message, named, strings
+from hf_ext.chat.messages.data import Message, named, strings
 
 
 class TurnTooLong(ValueError):

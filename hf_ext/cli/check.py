@@ -20,7 +20,7 @@ def check(
     as_json: AsJson = False,
 ) -> None:
     """Find what will bite, with an example and a remedy. The exit status is 1 for errors, 0 for warnings."""
-    from hf_ext.reports.checking import check
+    from hf_ext.reports.check.work import check
 
     report = check(model, skip or ())
     show(report, as_json)

@@ -23,14 +23,14 @@ def decode(
     as_json: AsJson = False,
 ) -> None:
     """Turn ids into text. It reads what `hf-ext encode` prints, and lists such as [1, 2]."""
-    from hf_ext.engine import settings
+    from hf_ext.storage import settings
 
-    engine, _ = settings.load(model)
+    engine, config = settings.load(model)
     lines = [" ".join(ids)] if ids else codecs.iterdecode(sys.stdin.buffer, "utf-8-sig")
     text = "\n"
     for number, line in enumerate(lines, 1):
         try:
-            text = engine.decode(_parse(line), skip_special_tokens)
+            text = engine.decode(_parse(line), skip_special_tokens, config.get("model_vocab_size", 0))
         except (TypeError, ValueError) as error:
             raise ValueError(str(error) if ids else f"line {number}, {error}") from None
         if as_json:

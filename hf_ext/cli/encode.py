@@ -1,5 +1,6 @@
 """`hf-ext encode`: text to ids, printed or written as shards."""
 
+from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -31,6 +32,9 @@ def encode(
     append_eos: Annotated[
         bool, typer.Option("--append-eos", help="End each document with the eos token.")
     ] = False,
+    split_special_tokens: Annotated[
+        bool, typer.Option("--split-special-tokens", help="Keep it as text if a document spells one.")
+    ] = False,
     missing_bytes: Annotated[
         Literal["warn", "raise", "ignore"], typer.Option(help="What to do about a byte that has no token.")
     ] = "warn",
@@ -40,39 +44,35 @@ def encode(
     as_json: AsJson = False,
 ) -> None:
     """Turn text into ids: a line for each document, or shards that numpy can memory-map."""
-    from hf_ext.corpus import STDIN, batches, read_documents
-    from hf_ext.engine import settings
-    from hf_ext.engine.files import check_output_folder
+    from hf_ext.corpus.documents import batches, read_documents
+    from hf_ext.corpus.files import STDIN
     from hf_ext.engine.options import EncodeOptions
-    from hf_ext.engine.shards import write_shards
+    from hf_ext.shards.encoding import DocumentEncoder
+    from hf_ext.shards.writing import write_shards
+    from hf_ext.storage.staging import check_output_folder
 
     if text is not None and files:
         raise ValueError("give either --text or files, not both")
     if output:
         check_output_folder(output)
-    engine, config = settings.load(model)
-    if append_eos and not config.get("eos_token"):
-        raise ValueError(f"{model}: --append-eos needs an eos token, and this tokenizer names none")
-    end_id = engine.token_to_id(config["eos_token"]) if append_eos else None
-    options = EncodeOptions(add_special_tokens=special_tokens, missing_bytes=missing_bytes)
-    if engine.encode(("",), options)[0]["input_ids"][0][-1:] == [end_id]:
-        end_id = None  # the tokenizer appends it already
+    options = EncodeOptions((), special_tokens, split_special_tokens, missing_bytes=missing_bytes)
+    encoder = DocumentEncoder.load(model, options, append_eos)
     source = (files or [Path(STDIN)]) if text is None else iter([text])
 
     if output:
         with progress("Encoding") as on_read:
             documents = read_documents(source, field, unit=unit or "paragraph", on_read=on_read)
-            output.mkdir(parents=True, exist_ok=True)
-            manifest = write_shards(engine, documents, output, options, shard_tokens, end_id)
+            manifest = write_shards(encoder, documents, output, shard_tokens)
         if as_json:
             write_json(manifest)
         else:
             tell(f"Wrote {manifest['tokens']:,} tokens of {manifest['documents']:,} documents to {output}")
         return
 
+    engine = encoder.engine
     for batch in batches(read_documents(source, field, unit=unit or "file")):
-        for row in engine.encode(batch, options)[0]["input_ids"]:
-            ids = row if end_id is None else [*row, end_id]
+        flat, bounds = encoder.encode(batch)
+        for ids in (flat[start:end].tolist() for start, end in pairwise(bounds)):
             shown = [engine.shown(engine.id_to_token(id_) or "") for id_ in ids] if tokens else None
             _print_row(ids, shown, as_json)
 

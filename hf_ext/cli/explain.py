@@ -28,7 +28,7 @@ def explain(
     as_json: AsJson = False,
 ) -> None:
     """Show the tokens of a text or a chat, the merges that built them, and why others did not happen."""
-    from hf_ext.reports.explaining import explain
+    from hf_ext.reports.explain.work import explain
 
     check_output_file(html)
     text = _read_input() if text is None else text

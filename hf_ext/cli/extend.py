@@ -43,14 +43,16 @@ def extend(
     """Add tokens for a new language to a model, train their rows, and report what changed."""
     from hf_ext.extending import checks, pipeline, publishing
     from hf_ext.model.load import load
-    from hf_ext.tokenizer.hub import check_access
+    from hf_ext.storage.uploading import check_access
 
     # `extend` checks these too, but by then a large model has been downloaded and loaded.
     checks.check_amounts(new_tokens, minutes, steps, batch_size)
     checks.check_output(output, resume)
     repo = None if push is None else check_access(push)
+    loaded, tokenizer = load(model, device_map=device_map, offload_folder=offload_folder)
     report = pipeline.extend(
-        *load(model, device_map=device_map, offload_folder=offload_folder),
+        loaded,
+        tokenizer,
         files,
         new_tokens,
         minutes=minutes,
@@ -70,6 +72,6 @@ def extend(
     if report.interrupted:
         tell("To go on training, run the same command with --resume.")
         raise typer.Exit(_INTERRUPTED)
-    publishing.write_card(output, report, model, repo)
+    publishing.write_card(output, report, loaded, repo)
     if repo:
         tell(f"Uploaded to {upload_or_advise(output, repo, private)}")

@@ -18,7 +18,7 @@ def map_(
     as_json: AsJson = False,
 ) -> None:
     """Draw a 2-D map of the input table, as a page with zoom, hover, search and neighbours."""
-    from hf_ext.reports.mapping import DEFAULT_TOKENS, token_map
+    from hf_ext.reports.table.map import DEFAULT_TOKENS, token_map
 
     check_output_file(output)
     with progress("Mapping") as advance:

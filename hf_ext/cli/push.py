@@ -23,8 +23,8 @@ def push(
     as_json: AsJson = False,
 ) -> None:
     """Upload a folder's tokenizer, weights and card. Other files stay here."""
-    from hf_ext.engine import settings
-    from hf_ext.tokenizer.hub import check_access
+    from hf_ext.storage import settings
+    from hf_ext.storage.uploading import check_access
 
     if not folder.is_dir():
         raise NotADirectoryError(f"{folder}: no such folder")
@@ -38,11 +38,11 @@ def push(
 
 def upload_or_advise(folder: Path, repo: str, private: bool, tokenizer_only: bool = False) -> str:
     """Returns the repository's address. An error holds the command that tries again."""
-    from hf_ext.tokenizer import hub
+    from hf_ext.storage import uploading
 
-    patterns = hub.TOKENIZER_FILES if tokenizer_only else hub.ALL_FILES
+    patterns = uploading.TOKENIZER_FILES if tokenizer_only else uploading.ALL_FILES
     try:
-        commit: Any = hub.upload(folder, repo, patterns, private=private or None)
+        commit: Any = uploading.upload(folder, repo, patterns, private=private or None)
     except OSError as error:
         flags = [flag for flag, on in (("--private", private), ("--tokenizer-only", tokenizer_only)) if on]
         retry = shlex.join(["hf-ext", "push", str(folder.absolute()), repo, *flags])

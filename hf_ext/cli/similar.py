@@ -15,6 +15,6 @@ def similar(
     as_json: AsJson = False,
 ) -> None:
     """List the tokens nearest to a word, by cosine. Of the weights, it reads only the input table."""
-    from hf_ext.reports.similarity import similar
+    from hf_ext.reports.table.similar import similar
 
     show(similar(model, word, count), as_json)

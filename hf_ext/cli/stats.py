@@ -40,7 +40,7 @@ def stats(
     as_json: AsJson = False,
 ) -> None:
     """Compare tokenizers on your texts: how compact they are, what they lose, and how long documents get."""
-    from hf_ext.reports.statistics import stats
+    from hf_ext.reports.stats.work import stats
 
     check_output_file(html)
     with progress("Measuring") as advance:

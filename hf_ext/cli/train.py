@@ -49,8 +49,9 @@ def train(
 ) -> None:
     """Train a tokenizer on text or JSON Lines, plain, .gz or .xz."""
     from hf_ext.chat.templates import TEMPLATE_NAMES
-    from hf_ext.engine.files import check_output_folder, read_text
-    from hf_ext.tokenizer import cards, hub
+    from hf_ext.storage import cards, uploading
+    from hf_ext.storage.files import read_text
+    from hf_ext.storage.staging import check_output_folder
     from hf_ext.tokenizer.kinds import KINDS
 
     options: dict[str, Any] = {}
@@ -64,7 +65,7 @@ def train(
             chat_template if chat_template in TEMPLATE_NAMES else read_text(Path(chat_template))
         )
     check_output_folder(output, overwrite)
-    repo = None if push is None else hub.check_access(push)
+    repo = None if push is None else uploading.check_access(push)
 
     tokenizer = KINDS[kind].train(
         files,

@@ -1,1 +1,1 @@
-"""Byte pair encoding: the algorithm in plain Python (`twin`), and the C core that runs it fast."""
+"""The C core, its Python wrappers, and a readable twin of each algorithm."""

@@ -1,28 +1,21 @@
 """Files, folders, stdin, iterables or a Dataset, streamed as documents."""
 
-import gzip
-import io
 import json
-import lzma
 import os
 import re
-import sys
-import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import ExitStack
 from pathlib import Path
-from typing import IO, Any, Literal, TypeAlias, get_args
+from typing import Any, Literal, TypeAlias, get_args
+
+from hf_ext.corpus.files import OPENERS, STDIN, files_in, first_surrogate, label_of, read_blocks
 
 Source: TypeAlias = str | os.PathLike[str] | Iterable[Any]
 Unit: TypeAlias = Literal["paragraph", "line", "file"]
 
-STDIN = "-"
 LONGEST_PARAGRAPH = 1 << 20  # characters; a longer one is cut, so that any file streams
-_BLOCK = 1 << 18
 _BATCH = 1 << 18
-_OPENERS: dict[str, Callable[[IO[bytes]], Any]] = {".gz": gzip.open, ".xz": lzma.open}
 _JSON_LINES = (".jsonl", ".ndjson", ".json")
-_FILE_ENDINGS = (".txt", *_JSON_LINES, *_OPENERS)
+_FILE_ENDINGS = (".txt", *_JSON_LINES, *OPENERS)
 # A line of only spaces is blank too. Its line end is left to the next match, which may be in the next block.
 _SEPARATORS = {"paragraph": re.compile(r"\n[ \t]*(?=\n)"), "line": re.compile(r"\n(?:[ \t]*(?=\n))?")}
 
@@ -47,7 +40,7 @@ def read_documents(
         hint = ', such as dataset["train"]' if isinstance(source, Mapping) else ""
         raise TypeError(f"a corpus is file names, texts or one Dataset{hint}; got {type(source).__name__}")
     if isinstance(source, list | tuple) and _names_files(source):
-        return _read_files([file for name in source for file in _files(Path(name))], field, unit, on_read)
+        return _read_files([file for name in source for file in files_in(Path(name))], field, unit, on_read)
     return _read_items(source, field, unit)
 
 
@@ -69,21 +62,12 @@ def check_text(text: object, where: str) -> str:
     """Returns `text`, if it is a str that UTF-8 can hold."""
     if not isinstance(text, str):
         raise TypeError(f"{where}: expected a str, got {type(text).__name__}")
-    if (at := _first_surrogate(text)) is not None:
+    if (at := first_surrogate(text)) is not None:
         raise ValueError(
             f"{where}: character {at} is a lone surrogate (U+{ord(text[at]):04X}), which is not text; "
             "it usually comes from bytes decoded with the wrong encoding"
         )
     return text
-
-
-def _first_surrogate(text: str) -> int | None:
-    try:
-        if not text.isascii():
-            text.encode()
-    except UnicodeEncodeError as error:
-        return error.start
-    return None
 
 
 def _could_name_a_file(item: object) -> bool:
@@ -105,15 +89,6 @@ def _names_files(items: list[Any] | tuple[Any, ...]) -> bool:
             "if all of them are texts, pass iter(texts)"
         )
     return False
-
-
-def _files(path: Path) -> list[Path]:
-    if str(path) != STDIN and not os.path.exists(path):
-        raise FileNotFoundError(f"{str(path)[:200]}: no such file or folder")
-    if not path.is_dir():
-        return [path]
-    visible = (p for p in path.rglob("*") if not any(part[0] == "." for part in p.relative_to(path).parts))
-    return sorted(p for p in visible if p.is_file())
 
 
 def _read_items(items: Iterable[Any], field: str | None, unit: Unit) -> Iterator[str]:
@@ -144,53 +119,20 @@ def _read_files(
 
     def blocks(file: Path) -> Iterator[str]:
         nonlocal done
-        for block, size in _read_blocks(file):
+        for block, size in read_blocks(file):
             done += size
             if on_read:
                 on_read(done, total)
             yield block
 
     for file in files:
-        suffix = (file.with_suffix("") if file.suffix.lower() in _OPENERS else file).suffix.lower()
+        suffix = (file.with_suffix("") if file.suffix.lower() in OPENERS else file).suffix.lower()
         if suffix in _JSON_LINES or (field and suffix != ".txt"):
-            yield from _records(blocks(file), field, _label(file))
+            yield from _records(blocks(file), field, label_of(file))
         elif unit == "file":
             yield "".join(blocks(file))
         else:
             yield from _cut(blocks(file), _SEPARATORS[unit])
-
-
-def _label(file: Path) -> str:
-    return "standard input" if str(file) == STDIN else str(file)
-
-
-def _read_blocks(file: Path) -> Iterator[tuple[str, int]]:
-    """Text with no BOM and with \\n for line ends, and how many stored bytes each block took."""
-    with ExitStack() as stack:
-        raw = sys.stdin.buffer if str(file) == STDIN else stack.enter_context(file.open("rb"))
-        opener = _OPENERS.get(file.suffix.lower())
-        text = io.TextIOWrapper(
-            stack.enter_context(opener(raw)) if opener else raw, "utf-8-sig", "surrogateescape"
-        )
-        stack.callback(text.detach)
-        line, position = 1, 0
-        while True:
-            try:
-                block = text.read(_BLOCK)
-            except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
-                raise OSError(f"{_label(file)}: cannot be read ({error})") from None
-            if not block:
-                return
-            if (at := _first_surrogate(block)) is not None:
-                line += block.count("\n", 0, at)
-                raise ValueError(
-                    f"{_label(file)}, line {line}: not UTF-8 text (byte 0x{ord(block[at]) & 0xFF:02x}); "
-                    "save the file as UTF-8"
-                )
-            line += block.count("\n")
-            size = raw.tell() - position if raw.seekable() else len(block)
-            position += size
-            yield block, size
 
 
 def _cut(blocks: Iterable[str], separator: re.Pattern[str]) -> Iterator[str]:

@@ -8,8 +8,10 @@ from typing import TypeVar
 from torch import nn
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
-from hf_ext.embedding.placement import change_class, input_table
+from hf_ext.adapters.accelerate import change_class
+from hf_ext.embedding.placement import input_table
 from hf_ext.embedding.table import TokenEmbedding, check_fit
+from hf_ext.tokenizer import Tokenizer
 
 Model = TypeVar("Model", bound=PreTrainedModel)
 
@@ -28,6 +30,8 @@ def attach(model: Model, tokenizer: PreTrainedTokenizerBase | None = None) -> Mo
         change_class(table, _with_our_methods(cls))
     if tokenizer is not None:
         vars(table)["tokenizer"] = tokenizer
+    if isinstance(tokenizer, Tokenizer) and table.num_embeddings > len(tokenizer):
+        tokenizer.model_vocab_size = table.num_embeddings
     return model
 
 

@@ -5,13 +5,15 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
-from transformers.utils.hub import cached_file
+
+from hf_ext.storage.downloading import NotCached, Place, find
 
 # A table saved on its own has its own file name, so saving it into a model's folder destroys nothing.
 TABLE_FILE = "embedding.safetensors"
@@ -23,11 +25,15 @@ _TABLE_MODULES = ("embed_tokens", "wte", "embed_in", "word_embeddings", "tok_emb
 _STORED_AS = {"F64": "<f8", "F32": "<f4", "F16": "<f2", "BF16": "<u2"}
 
 
-def locate_table(name: str | os.PathLike[str], **hub_options: Any) -> tuple[str, str]:
+def locate_table(name: str | os.PathLike[str] | Place, **hub_options: Any) -> tuple[str, str]:
     """Return the file that holds the input table, and its key there. Only that shard is downloaded."""
+    place = find(name, **hub_options)
+    name = place.name
 
     def fetch(file: str) -> str | None:
-        return cached_file(name, file, _raise_exceptions_for_missing_entries=False, **hub_options)
+        with suppress(NotCached):
+            return str(path) if (path := place.file(file)) else None
+        return None
 
     if path := fetch(TABLE_FILE) or fetch(_WEIGHTS_FILE):
         return path, _table_key(_keys(path), path)
@@ -43,7 +49,7 @@ def locate_table(name: str | os.PathLike[str], **hub_options: Any) -> tuple[str,
     raise FileNotFoundError(f"{name}: found none of {TABLE_FILE}, {_WEIGHTS_FILE} and {_INDEX_FILE}")
 
 
-def read_table(name: str | os.PathLike[str], **hub_options: Any) -> NDArray[np.float32]:
+def read_table(name: str | os.PathLike[str] | Place, **hub_options: Any) -> NDArray[np.float32]:
     """Read the input table of a folder or a Hub repository as float32.
 
     >>> read_table("HuggingFaceTB/SmolLM2-135M").shape

@@ -11,7 +11,8 @@ from torch import nn
 from torch.nn import functional
 from transformers import PreTrainedModel
 
-from hf_ext.embedding.placement import change_class, input_table, resident_tables
+from hf_ext.adapters.accelerate import change_class
+from hf_ext.embedding.placement import input_table, resident_tables
 from hf_ext.embedding.table import TokenEmbedding
 
 

@@ -2,23 +2,14 @@
 
 from __future__ import annotations
 
-from types import MethodType
+from collections.abc import Collection
 
 import torch
-from accelerate.hooks import AlignDevicesHook, add_hook_to_module, remove_hook_from_module
 from accelerate.utils import align_module_device, has_offloaded_params
 from torch import nn
 from transformers import PreTrainedModel
 
-
-def change_class(module: nn.Module, cls: type[nn.Module]) -> None:
-    """Swap the class in place, which keeps tied weights, hooks and every reference to the module."""
-    module.__class__ = cls
-    # accelerate stores the bound forward on the instance, and leaves it there when its hook is removed.
-    state = vars(module)
-    stored = "_old_forward" if "_old_forward" in state else "forward"
-    if isinstance(state.get(stored), MethodType):
-        state[stored] = MethodType(cls.forward, module)
+from hf_ext.adapters.accelerate import stop_offloading
 
 
 def read_weight(module: nn.Module) -> torch.Tensor:
@@ -51,16 +42,26 @@ def resident_tables(model: PreTrainedModel) -> tuple[nn.Embedding, nn.Linear | N
     table, head = input_table(model), model.get_output_embeddings()
     if head is not None and (not isinstance(head, nn.Linear) or not head.weight.is_floating_point()):
         raise TypeError(f"the head of {type(model).__name__} must be a floating-point nn.Linear")
-    # Offloading replaces each Parameter on every call, so tied ones on disk are not the same object.
-    tied = head is not None and (
-        head.weight is table.weight or (has_offloaded_params(head) and bool(model.all_tied_weights_keys))
-    )
-    for module in (table, head):
-        if module is not None and has_offloaded_params(module):
-            _stop_offloading(module)
-    if head is not None and tied:
-        head.weight = table.weight
+    make_resident(model, [module for module in (table, head) if module is not None])
     return table, head
+
+
+def make_resident(model: PreTrainedModel, modules: Collection[nn.Module]) -> None:
+    """Brings the weights of these modules into memory for good, with those tied that should be."""
+    offloaded = [module for module in modules if has_offloaded_params(module)]
+    for module in offloaded:
+        stop_offloading(module)
+    # Offloading replaces each Parameter on every call, so tied ones on disk are not the same object.
+    for target, source in model.all_tied_weights_keys.items() if offloaded else ():
+        (owner, name), (source_owner, source_name) = (owner_of(model, key) for key in (target, source))
+        if owner in modules and source_owner in modules:
+            setattr(owner, name, getattr(source_owner, source_name))
+
+
+def owner_of(model: nn.Module, key: str) -> tuple[nn.Module, str]:
+    """The module that holds the tensor of a state dict's key, and its name there."""
+    path, _, name = key.rpartition(".")
+    return model.get_submodule(path), name
 
 
 def untie_head(model: PreTrainedModel) -> None:
@@ -70,16 +71,3 @@ def untie_head(model: PreTrainedModel) -> None:
         head.weight = nn.Parameter(table.weight.detach().clone(), table.weight.requires_grad)
         model.config.tie_word_embeddings = model.config.get_text_config().tie_word_embeddings = False
         model.all_tied_weights_keys = model.get_expanded_tied_weights_keys(all_submodels=True)
-
-
-def _stop_offloading(module: nn.Module) -> None:
-    device = vars(module)["_hf_hook"].execution_device
-    with align_module_device(module):
-        loaded = {
-            name: nn.Parameter(value.detach().clone(), value.requires_grad)
-            for name, value in module.named_parameters(recurse=False)
-        }
-    remove_hook_from_module(module)
-    for name, value in loaded.items():
-        module.register_parameter(name, value)
-    add_hook_to_module(module, AlignDevicesHook(execution_device=device))

@@ -16,8 +16,10 @@ from transformers import PreTrainedTokenizerBase
 from hf_ext.embedding import geometry
 from hf_ext.embedding.checkpoint import TABLE_FILE, TABLE_KEY, locate_table
 from hf_ext.embedding.placement import read_weight
-from hf_ext.tokenizer import cards, hub, load_tokenizer
-from hf_ext.tokenizer.saving import save_staged
+from hf_ext.storage import cards, uploading
+from hf_ext.storage.downloading import find
+from hf_ext.storage.staging import save_staged
+from hf_ext.tokenizer import load_tokenizer
 
 
 class Neighbour(NamedTuple):
@@ -66,9 +68,10 @@ class TokenEmbedding(nn.Embedding):
         With a name, `options` go to the download (`revision`, `token`); with a tensor, to `nn.Embedding`.
         """
         if isinstance(embeddings, str | os.PathLike):
-            path, key = locate_table(embeddings, **options)
+            place = find(embeddings, **options)
+            path, key = locate_table(place)
             if tokenizer is None:
-                tokenizer = load_tokenizer(embeddings, **options)
+                tokenizer = load_tokenizer(place)  # type: ignore[arg-type]
             with safe_open(path, framework="pt") as file:
                 embeddings, options = file.get_tensor(key), {}
         if not isinstance(embeddings, torch.Tensor):
@@ -102,7 +105,7 @@ class TokenEmbedding(nn.Embedding):
                 tokens=len(self._require_tokenizer()),
             )
 
-        return hub.push(repo_id, fill, **options)
+        return uploading.push(repo_id, fill, **options)
 
     def cosine(self, a: int | str, b: int | str) -> float:
         """The cosine between two tokens: `table.cosine(" cat", " dog")`."""

@@ -1,1 +1,1 @@
-"""tokenizer.json in and out, and what runs it: the C core where it can, else the `tokenizers` library."""
+"""Running a tokenizer.json, on the C core or on the `tokenizers` library."""

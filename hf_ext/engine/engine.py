@@ -3,7 +3,6 @@
 import json
 import operator
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -11,19 +10,23 @@ import numpy as np
 from numpy.typing import NDArray
 from tokenizers import Encoding, Tokenizer
 
-from hf_ext.bpe.alphabet import ALPHABET
-from hf_ext.corpus import batches, check_text
-from hf_ext.engine import library, limits, losses
-from hf_ext.engine.added import Added, check_addition, matched_texts, numbered, with_repairs
-from hf_ext.engine.checks import checked
+from hf_ext.adapters.tokenizers import build, build_part
+from hf_ext.core.text.pretokenizer import Pretokenizer
+from hf_ext.corpus.documents import batches, check_text
+from hf_ext.engine import library, lost_text
 from hf_ext.engine.native import Native
-from hf_ext.engine.options import Columns, EncodeOptions, Spec
+from hf_ext.engine.options import Columns, EncodeOptions
 from hf_ext.engine.plan import Unsupported, make_plan
-from hf_ext.engine.stages import WORD_END, is_byte_level, marks_word_ends
-from hf_ext.engine.vocabulary import Vocabulary
+from hf_ext.forks import lazy
+from hf_ext.spec import limits, repairs
+from hf_ext.spec.added import Added, AddedTokens, matched_texts
+from hf_ext.spec.checks import checked
+from hf_ext.spec.spelling import Spelling
+from hf_ext.spec.stages import STAGES, WORD_END, Spec
+from hf_ext.spec.vocabulary import Vocabulary
+from hf_ext.spec.wrapping import as_template
 
 IGNORED_LABEL = -100
-SHOWN_WORD_END = "</w>"
 
 
 class FlatIds(NamedTuple):
@@ -43,20 +46,63 @@ class Engine:
         self.vocabulary = vocabulary or Vocabulary(spec.get("model"))
         if vocabulary is None:
             spec = checked(spec, self.vocabulary)
-        added = numbered(spec.get("added_tokens", ()), self.vocabulary)
-        self.spec: Spec = spec | {"added_tokens": added, "model": self.vocabulary.model}
-        self.added: dict[str, Added] = {token["content"]: token for token in added}
-        self._added_by_id: dict[int, str] = {token["id"]: token["content"] for token in added}
-        self.marks_word_ends = marks_word_ends(self.spec)
-        self._library = library.Library(self.spec)
-        self.native: Native | None = None
+        bare, repaired = repairs.without_repairs(spec | {"model": self.vocabulary.model})
+        self._hold(bare, AddedTokens(self.vocabulary).plus(spec.get("added_tokens", ())), repaired)
+        if vocabulary is None and not self.native:
+            self._library.load()
+
+    def _hold(self, bare: Spec, added: AddedTokens, repaired: frozenset[str]) -> None:
+        """All else is made on first use, so that adding tokens one by one stays cheap."""
+        self._bare: Spec = bare | {"added_tokens": []}
+        self._added, self._repaired = added, repaired
+        self.vocabulary, self.added = added.vocabulary, added.by_content
+        self.spelling = Spelling(bare)
+
+    @lazy
+    def spec(self) -> Spec:
+        return repairs.with_repairs(self._bare | {"added_tokens": self._added.entries()}, self._repaired)
+
+    @lazy
+    def _choice(self) -> tuple[Native | None, str]:
+        spec = self._bare | {"added_tokens": self._added.entries()}
         try:
-            self.native = Native(self.spec, self.vocabulary, make_plan(self.spec, self.vocabulary))
-            self.reason = "the core knows every stage of this byte-level BPE"
+            plan = make_plan(spec, self.vocabulary)
         except Unsupported as reason:
-            self.reason = str(reason)
-            if vocabulary is None:
-                self._library.load()
+            return None, str(reason)
+        return Native(
+            spec, self.vocabulary, plan, self._repaired
+        ), "the core knows every stage of this tokenizer"
+
+    @lazy
+    def native(self) -> Native | None:
+        return self._choice[0]
+
+    @property
+    def reason(self) -> str:
+        """Why the core runs this tokenizer, or does not."""
+        return self._choice[1]
+
+    @property
+    def byte_level_splitter(self) -> Pretokenizer | None:
+        """What cuts a text into the words of byte-level BPE, if the core can."""
+        return self.native.pretokenizer if self.native and self.spelling.byte_level else None
+
+    @lazy
+    def _library(self) -> library.Library:
+        return library.Library(self.spec)
+
+    @lazy
+    def _added_by_id(self) -> dict[int, str]:
+        return {token["id"]: content for content, token in self.added.items()}
+
+    @lazy
+    def special_ids(self) -> frozenset[int]:
+        return frozenset(token["id"] for token in self.added.values() if token["special"])
+
+    @lazy
+    def id_limit(self) -> int:
+        """The rows that a table needs: one more than the highest id. That exceeds `len` where ids have gaps."""
+        return max(chain(self.vocabulary.tokens, self._added_by_id), default=-1) + 1
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _from_json, (self._json,)
@@ -64,14 +110,14 @@ class Engine:
     def __deepcopy__(self, memo: object) -> "Engine":
         return self
 
-    @cached_property
+    @lazy
     def _json(self) -> str:
         return json.dumps(self.spec)
 
-    @cached_property
+    @lazy
     def backend(self) -> Tokenizer:
         """A copy for others to read. Encoding does not go through it, so edits to it change nothing."""
-        return library.build(self.spec)
+        return build(self.spec)
 
     def with_stages(self, spec: Spec) -> "Engine":
         """The engine of a spec that has the same model."""
@@ -81,12 +127,20 @@ class Engine:
         for token in tokens:
             limits.check_token_length(check_text(token["content"], "an added token"), "added_tokens")
             if refuse_clashes and token["content"] not in self.added:
-                check_addition(self.spec, self.vocabulary, token)
-        spec = self.spec | {"added_tokens": numbered([*self.added.values(), *tokens], self.vocabulary)}
-        return self.with_stages(with_repairs(spec, tokens))
+                repairs.check_addition(self._bare, self.vocabulary, token)
+        other = object.__new__(Engine)
+        other._hold(
+            self._bare, self._added.plus(tokens), self._repaired | repairs.garbled(self._bare, tokens)
+        )
+        return other
 
     def __len__(self) -> int:
-        return len(self.vocabulary.tokens) + sum(token not in self.vocabulary.ids for token in self.added)
+        return len(self.vocabulary.tokens) + self._added.outside
+
+    def spare_ids(self, rows: int) -> list[int]:
+        """Those of a table's rows that no token has."""
+        first = 0 if self.vocabulary.has_gaps else len(self)
+        return [id_ for id_ in range(first, rows) if self.id_to_token(id_) is None]
 
     def token_to_id(self, token: str) -> int | None:
         return self.added[token]["id"] if token in self.added else self.vocabulary.ids.get(token)
@@ -95,27 +149,34 @@ class Engine:
         return self._added_by_id.get(id_) or self.vocabulary.tokens.get(id_)
 
     def shown(self, token: str) -> str:
-        """As people see it: with </w> for the character that the file keeps in its place."""
-        return token.replace(WORD_END, SHOWN_WORD_END) if self.marks_word_ends else token
+        return self.spelling.shown(token)
 
     def stored(self, token: str) -> str:
-        """The reverse of `shown`."""
-        if self.marks_word_ends and token.endswith(SHOWN_WORD_END) and token not in self.added:
-            return token.removesuffix(SHOWN_WORD_END) + WORD_END
-        return token
+        return token if token in self.added else self.spelling.stored(token)
 
-    @cached_property
+    @lazy
     def missing_bytes(self) -> bytes:
         """Those that a byte-level vocabulary drops from a text."""
-        model = self.vocabulary.model
-        if self.vocabulary.kind != "BPE" or model.get("unk_token") or not is_byte_level(self.spec):
+        vocabulary = self.vocabulary
+        if vocabulary.kind != "BPE" or vocabulary.model.get("unk_token") or not self.spelling.byte_level:
             return b""
-        return bytes(byte for byte, char in enumerate(ALPHABET) if char not in self.vocabulary.ids)
+        return bytes(
+            byte for byte, token in enumerate(self.spelling.byte_tokens) if token not in vocabulary.ids
+        )
 
-    @cached_property
+    @lazy
     def stages(self) -> Tokenizer:
         """The library's normalizer, pre-tokenizer, post-processor and decoder, without the vocabulary."""
-        return library.build_part(**{stage: self.spec.get(stage) for stage in library.STAGES})
+        return build_part(**{stage: self.spec.get(stage) for stage in STAGES})
+
+    @lazy
+    def opening_token(self) -> str | None:
+        """The first of the special tokens that go before a text."""
+        try:
+            first = as_template(self._bare)[1]["single"][:1]
+        except ValueError:
+            return None
+        return first[0].get("SpecialToken", {}).get("id") if first else None
 
     def special_token_count(self, pair: bool) -> int:
         return self.stages.num_special_tokens_to_add(pair)
@@ -136,7 +197,7 @@ class Engine:
                     (word for word, _ in pre_tokenizer.pre_tokenize_str(part)) if pre_tokenizer else [part]
                 )
 
-    @cached_property
+    @lazy
     def _normalized_added(self) -> list[str]:
         return list(matched_texts(self.spec, [t for t in self.added.values() if t["normalized"]]).values())
 
@@ -159,8 +220,8 @@ class Engine:
 
         _check_texts(inputs)
         self._report_missing_bytes(inputs, options)
-        if self.marks_word_ends and any(WORD_END in text for _, text in losses.texts_of(inputs)):
-            losses.warn_of_word_end_mark()
+        if self.spelling.marks_word_ends and any(WORD_END in text for _, text in lost_text.texts_of(inputs)):
+            lost_text.warn_of_word_end_mark()
         encodings = self.encodings(inputs, options)
         if not options.overflow:
             return library.columns_of(encodings, options.columns), encodings
@@ -180,7 +241,7 @@ class Engine:
                 self.vocabulary.kind == "WordLevel"
                 and self.spec["model"]["unk_token"] not in self.vocabulary.ids
             ):
-                losses.report_unknown(inputs, self.words, self.vocabulary.ids)
+                lost_text.report_unknown(inputs, self.words, self.vocabulary.ids)
             raise
 
     def encode_flat(self, texts: tuple[str, ...], options: EncodeOptions) -> FlatIds:
@@ -202,17 +263,23 @@ class Engine:
         rows = [row for batch in batches(texts) for row in self.encode(batch, options)[0]["input_ids"]]
         return np.fromiter(chain.from_iterable(rows), np.uint32), list(map(len, rows))
 
-    def decode(self, ids: list[Any], skip_special_tokens: bool = False) -> str:
-        """The label -100 is skipped. Any other id outside the vocabulary is an error."""
-        if not self.native:
-            return self._library.decode(self.known_ids(ids), skip_special_tokens)
-        try:
-            return self.native.decode(ids, skip_special_tokens)
-        except (TypeError, ValueError, OverflowError):
-            pass  # numpy's or torch's integers, or a bad id that known_ids will name
-        return self.native.decode(self.known_ids(ids), skip_special_tokens)
+    def decode(self, ids: list[Any], skip_special_tokens: bool = False, rows: int = 0) -> str:
+        """Takes the ids that `known_ids` does."""
+        texts = self.decode_plain([ids], skip_special_tokens)
+        if texts is None:
+            ids = self.known_ids(ids, rows)
+            texts = self.decode_plain([ids], skip_special_tokens)
+        return texts[0] if texts else self._library.decode(ids, skip_special_tokens)
 
-    def known_ids(self, ids: Iterable[Any]) -> list[int]:
+    def decode_plain(self, rows: list[Any], skip_special_tokens: bool) -> list[str] | None:
+        """By the core, in one pass. None unless it can, and the rows are lists of Python ints that it knows."""
+        try:
+            return self.native.decode(rows, skip_special_tokens) if self.native else None
+        except (TypeError, ValueError, OverflowError):
+            return None
+
+    def known_ids(self, ids: Iterable[Any], rows: int = 0) -> list[int]:
+        """Without the label -100, and with a warning, without the spare ids of a model that has `rows`."""
         known = []
         for position, item in enumerate(ids):
             try:
@@ -221,6 +288,8 @@ class Engine:
                 raise TypeError(f"position {position}: an id is an integer, got {item!r:.40}") from None
             if self.id_to_token(id_) is not None:
                 known.append(id_)
+            elif 0 <= id_ < rows:
+                lost_text.warn_of_spare_id(id_)
             elif id_ != IGNORED_LABEL:
                 raise ValueError(
                     f"position {position}: id {id_} is not in the vocabulary of {len(self)} tokens"
@@ -243,10 +312,13 @@ class Engine:
 
     def _report_missing_bytes(self, inputs: Sequence[Any], options: EncodeOptions) -> None:
         if self.missing_bytes:
-            losses.report_missing_bytes(inputs, self.missing_bytes, list(self.added), options.missing_bytes)
+            lost_text.report_missing_bytes(
+                inputs, self.missing_bytes, list(self.added), options.missing_bytes
+            )
 
 
 def _from_json(text: str) -> Engine:
+    """Pickles name this function, so it keeps its name and its module."""
     return Engine(json.loads(text))
 
 
@@ -258,7 +330,7 @@ def _is_plain(options: EncodeOptions) -> bool:
 
 def _check_texts(inputs: Sequence[Any]) -> None:
     try:
-        for row, text in losses.texts_of(inputs):
+        for row, text in lost_text.texts_of(inputs):
             check_text(text, f"row {row}")
     except (TypeError, ValueError) as error:
         raise error from None

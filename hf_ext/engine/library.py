@@ -1,18 +1,17 @@
 """Running a tokenizer.json on the `tokenizers` library, safely from many threads and across a fork."""
 
-import json
 import os
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import Any
 from weakref import WeakSet
 
 from tokenizers import Encoding, Tokenizer
 
-from hf_ext.engine.options import Columns, EncodeOptions, Spec
+from hf_ext.adapters.tokenizers import as_value_error, build
+from hf_ext.engine.options import Columns, EncodeOptions
+from hf_ext.spec.stages import Spec
 
-STAGES = ("normalizer", "pre_tokenizer", "post_processor", "decoder")
 _ATTRIBUTES = {
     "input_ids": "ids",
     "token_type_ids": "type_ids",
@@ -20,31 +19,6 @@ _ATTRIBUTES = {
     "special_tokens_mask": "special_tokens_mask",
     "offset_mapping": "offsets",
 }
-
-
-@contextmanager
-def as_value_error(context: str = "", detail: Callable[[], str] = str) -> Iterator[None]:
-    """The library raises bare `Exception`s, and its panics are not even that."""
-    try:
-        yield
-    except BaseException as error:
-        if type(error) is not Exception and type(error).__name__ != "PanicException":
-            raise
-        raise ValueError(context + str(error).split(" at line ")[0] + detail()) from None
-
-
-def build(spec: Spec) -> Tokenizer:
-    """The library's tokenizer, without the padding and truncation that a file may carry."""
-    with as_value_error():
-        return Tokenizer.from_str(json.dumps(spec | {"padding": None, "truncation": None}))
-
-
-def build_part(**fields: Any) -> Tokenizer:
-    """Some fields of a file around an empty vocabulary: quick, and checked by the library."""
-    with as_value_error(
-        f"{', '.join(fields)}: ", lambda: f", in {json.dumps([*fields.values()])[1:-1]:.300}"
-    ):
-        return Tokenizer.from_str(json.dumps({"model": {"type": "BPE", "vocab": {}, "merges": []}} | fields))
 
 
 def columns_of(encodings: Sequence[Encoding], names: tuple[str, ...]) -> Columns:

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from hf_ext.engine.stages import WORD_END
+from hf_ext.spec.stages import WORD_END
 
 MISSING_BYTE_POLICIES = ("warn", "raise", "ignore")
 
@@ -60,3 +60,9 @@ def report_unknown(inputs: Sequence[Any], pieces_of: Any, known: Any) -> None:
                     f"row {row}: {piece!r}{code} is not in the vocabulary, and there is no unknown token. "
                     'Train on text that holds it, or build the tokenizer with unk_token="<unk>"'
                 ) from None
+
+
+def warn_of_spare_id(id_: int) -> None:
+    warnings.warn(
+        f"id {id_} is a spare row of the model's table; it has no text, and was skipped", stacklevel=2
+    )

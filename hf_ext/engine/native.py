@@ -1,20 +1,21 @@
 """Running a tokenizer.json on the C core, and shaping its rows into lists, matrices or one flat array."""
 
-from functools import cached_property
 from itertools import repeat
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hf_ext.bpe import _core
-from hf_ext.bpe.alphabet import token_bytes
-from hf_ext.bpe.encoder import RowOptions, Rows
-from hf_ext.bpe.packed import Packed, pack, uint32s
-from hf_ext.bpe.pretokenizer import Pretokenizer
-from hf_ext.engine.added import split_repairs
-from hf_ext.engine.options import Columns, EncodeOptions, Padding, Spec
+from hf_ext.core import _core
+from hf_ext.core.base.packed import Packed, pack, uint32s
+from hf_ext.core.encode.encoder import RowOptions, Rows
+from hf_ext.core.models.bpe.alphabet import token_bytes
+from hf_ext.core.text.pretokenizer import Pretokenizer
+from hf_ext.engine.options import Columns, EncodeOptions, Padding
 from hf_ext.engine.plan import Plan
-from hf_ext.engine.vocabulary import Vocabulary
+from hf_ext.forks import lazy
+from hf_ext.spec.repairs import PLAIN_MARK
+from hf_ext.spec.stages import Spec
+from hf_ext.spec.vocabulary import Vocabulary
 
 _MATRIX_COLUMNS = {"attention_mask", "token_type_ids"}
 
@@ -22,39 +23,37 @@ _MATRIX_COLUMNS = {"attention_mask", "token_type_ids"}
 class Native:
     """Tables are built on first use, so adding tokens one by one stays cheap."""
 
-    def __init__(self, spec: Spec, vocabulary: Vocabulary, plan: Plan) -> None:
-        self._spec, self._vocabulary, self.plan = spec, vocabulary, plan
+    def __init__(self, spec: Spec, vocabulary: Vocabulary, plan: Plan, repaired: frozenset[str]) -> None:
+        self._spec, self._vocabulary, self.plan, self._repaired = spec, vocabulary, plan, repaired
         self._wrapping = uint32s(plan.prefix), uint32s(plan.suffix)
 
-    @cached_property
+    @lazy
     def pretokenizer(self) -> Pretokenizer:
         return Pretokenizer(self.plan.pattern, nfc=self.plan.nfc, added_tokens=self._spec["added_tokens"])
 
-    @cached_property
+    @lazy
     def token_bytes(self) -> list[bytes]:
         """By id, with the added tokens."""
-        repaired = split_repairs(self._spec)[0]
         tokens = list(self._vocabulary.token_bytes)
         for token in sorted(self._spec["added_tokens"], key=lambda token: token["id"]):
             text, id_ = token["content"], token["id"]
-            tokens[id_ : id_ + 1] = [text.encode() if text in repaired else token_bytes(text)]
+            tokens[id_ : id_ + 1] = [text.encode() if text in self._repaired else token_bytes(text)]
         return tokens
 
-    @cached_property
+    @lazy
     def _all_tokens(self) -> Packed:
         return pack(self.token_bytes)
 
-    @cached_property
+    @lazy
     def _plain_tokens(self) -> Packed:
         special = {token["id"] for token in self._spec["added_tokens"] if token["special"]}
         return pack([b"" if id_ in special else token for id_, token in enumerate(self.token_bytes)])
 
-    def decode(self, ids: list[int], skip_special_tokens: bool) -> str:
-        return _core.decode(self._plain_tokens if skip_special_tokens else self._all_tokens, ids)
-
-    def decode_rows(self, rows: list[list[int]], skip_special_tokens: bool) -> list[str]:
+    def decode(self, rows: list[list[int]], skip_special_tokens: bool) -> list[str] | None:
+        """None if a text holds the character that the file's decoder may take for its own mark."""
         tokens = self._plain_tokens if skip_special_tokens else self._all_tokens
-        return list(map(_core.decode, repeat(tokens), rows))
+        texts = list(map(_core.decode, repeat(tokens), rows))
+        return None if self._repaired and any(PLAIN_MARK in text for text in texts) else texts
 
     def encode(self, texts: tuple[str, ...], options: EncodeOptions) -> tuple[Columns, bool] | None:
         """The columns, and whether a byte was dropped. None for offsets that only the library can give."""

@@ -2,8 +2,6 @@
 
 from typing import Any, NamedTuple, TypeAlias
 
-# A parsed tokenizer.json. Never changed in place: engines share its parts.
-Spec: TypeAlias = dict[str, Any]
 # Output by name, such as "input_ids": a list of rows, or a numpy matrix.
 Columns: TypeAlias = dict[str, Any]
 

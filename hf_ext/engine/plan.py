@@ -3,13 +3,12 @@
 from dataclasses import dataclass
 from typing import Any
 
-from hf_ext.bpe.alphabet import ALPHABET
-from hf_ext.bpe.encoder import MOST_MERGES, MOST_TOKENS
-from hf_ext.bpe.patterns import REGEXES, Pattern
-from hf_ext.engine.added import matched_texts, split_repairs
-from hf_ext.engine.options import Spec
-from hf_ext.engine.stages import steps
-from hf_ext.engine.vocabulary import Vocabulary
+from hf_ext.core.encode.encoder import MOST_MERGES, MOST_TOKENS
+from hf_ext.core.models.bpe.alphabet import ALPHABET
+from hf_ext.core.text.patterns import REGEXES, Pattern
+from hf_ext.spec.added import matched_texts
+from hf_ext.spec.stages import Spec, steps
+from hf_ext.spec.vocabulary import Vocabulary
 
 _PATTERNS = {regex: pattern for pattern, regex in REGEXES.items()}
 _DIGITS = {"type": "Digits", "individual_digits": True}
@@ -34,7 +33,7 @@ def make_plan(spec: Spec, vocabulary: Vocabulary) -> Plan:
     normalizers = [step.get("type") for step in steps(spec, "normalizer")]
     if normalizers not in ([], ["NFC"]):
         raise Unsupported(f"its normalizer is not NFC but {', '.join(map(str, normalizers))}")
-    if [step.get("type") for step in split_repairs(spec)[1]] != ["ByteLevel"]:
+    if [step.get("type") for step in steps(spec, "decoder")] != ["ByteLevel"]:
         raise Unsupported("its decoder is not ByteLevel")
     _check_added_tokens(spec)
     processors = steps(spec, "post_processor")
@@ -81,6 +80,8 @@ def _pattern(pre_tokenizers: list[dict[str, Any]]) -> Pattern:
 
 def _check_added_tokens(spec: Spec) -> None:
     tokens = spec["added_tokens"]
+    if len({token["content"] for token in tokens}) < len(tokens):
+        raise Unsupported("it lists an added token twice")
     if any(content != text for content, text in matched_texts(spec, tokens).items()):
         raise Unsupported("normalization changes one of its added tokens")
     # The library lets these two overlap, and then emits the whitespace twice.

@@ -9,7 +9,7 @@ from itertools import pairwise
 
 from transformers import PreTrainedTokenizerBase
 
-from hf_ext.bpe.alphabet import token_bytes
+from hf_ext.core.models.bpe.alphabet import token_bytes
 
 _ENGLISH_CHARACTERS = re.compile("[\x00-\x7f‘’“”–—…]+")
 _SAMPLED_CHUNKS = 500

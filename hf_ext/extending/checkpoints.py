@@ -9,7 +9,8 @@ import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 
-from hf_ext.extending.learner import Learner
+from hf_ext.extending.recipe.learner import Learner
+from hf_ext.storage.staging import publish, staged
 
 # Not *.safetensors, which some servers would load as a shard of the model.
 STATE_FILE = "extend.state"
@@ -43,14 +44,13 @@ class Checkpoints:
         """Replace the file in one move, so that a kill leaves the earlier one whole."""
         if self.path is None:
             return
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        staged = self.path.with_suffix(".partial")
         fields = {"fingerprint": self.fingerprint, "steps": str(effort.steps), "seconds": str(effort.seconds)}
-        try:
-            save_file(learner.state(), staged, fields)
-        except SafetensorError as error:
-            raise OSError(f"cannot write {staged}: {error}") from None
-        staged.replace(self.path)
+        with staged(self.path.parent) as stage:
+            try:
+                save_file(learner.state(), stage / STATE_FILE, fields)
+            except SafetensorError as error:
+                raise OSError(f"cannot write {self.path}: {error}") from None
+            publish(stage, STATE_FILE)
 
     def remove(self) -> None:
         if self.path is not None:

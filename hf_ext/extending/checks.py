@@ -13,10 +13,10 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 from hf_ext.embedding.extended import check_plain_layers
 from hf_ext.embedding.placement import input_device, input_table
 from hf_ext.embedding.table import check_fit, rows_needed
-from hf_ext.engine.files import check_output_folder
 from hf_ext.extending.body import blocks, final_states, output_head, start_id
 from hf_ext.extending.checkpoints import STATE_FILE
 from hf_ext.extending.device import ready_to_run
+from hf_ext.storage.staging import check_output_folder
 from hf_ext.tokenizer import ByteBPETokenizer, Tokenizer
 
 # Tables are padded to a round size by a few hundred rows. Many more mean a tokenizer from another model.
@@ -76,6 +76,13 @@ def check_model(
         raise ValueError(
             "offloaded layers cannot be trained; load the model without offloading to train its body"
         )
+    if train_body and (getattr(model, "is_quantized", False) or any(map(_is_packed, model.parameters()))):
+        raise ValueError(
+            "quantized weights cannot be trained; load the model in 16 or 32 bits to train its body, "
+            "or leave out train_body and train only the new rows"
+        )
+    if train_body and not any(value.requires_grad for value in blocks(model).parameters()):
+        raise ValueError("every layer is frozen; call model.requires_grad_() first, or leave out train_body")
     head = output_head(model)
     with ready_to_run(model, accelerator), torch.no_grad():
         ids = torch.tensor([[start_id(tokenizer)]], device=input_device(model))
@@ -83,6 +90,10 @@ def check_model(
         plain = head(final_states(model, ids).to(head.weight.dtype))
     if not torch.allclose(logits.float().cpu(), plain.float().cpu(), rtol=0.01, atol=0.01):
         raise TypeError(f"{type(model).__name__} scales or caps its logits, which extending does not support")
+
+
+def _is_packed(weight: torch.Tensor) -> bool:
+    return not weight.is_floating_point() or weight.element_size() < 2
 
 
 def _check_match(model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> None:

@@ -10,6 +10,9 @@ from accelerate import Accelerator
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from transformers import PreTrainedModel
 
+from hf_ext.embedding.placement import input_device
+from hf_ext.model.load import was_placed
+
 
 @contextmanager
 def ready_to_run(
@@ -20,11 +23,10 @@ def ready_to_run(
     It runs in float32: most processors are several times slower in half precision, and small updates and
     float16 gradients round away. Only a frozen bfloat16 model on an accelerator stays as it is.
     """
-    moved = model.device.type == "cpu" and not hasattr(model, "hf_device_map")
+    moved = not was_placed(model)
+    device = accelerator.device if moved else input_device(model)
     stored = {name: value.dtype for name, value in model.named_parameters(remove_duplicate=False)}
-    narrow = (
-        {torch.float16, torch.bfloat16} if accelerator.device.type == "cpu" or train_body else {torch.float16}
-    )
+    narrow = {torch.float16, torch.bfloat16} if device.type == "cpu" or train_body else {torch.float16}
     was_training = model.training
     try:
         if moved:
@@ -59,7 +61,7 @@ def quick_body(model: PreTrainedModel) -> Iterator[None]:
 
     On a Zen 4 that halves the body's time. Without such instructions it would be six times as slow.
     """
-    if model.device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16"):
+    if input_device(model).type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16"):
         # The fused attention kernel would lose a third of the gain.
         with torch.autocast("cpu", torch.bfloat16), sdpa_kernel(SDPBackend.MATH):
             yield

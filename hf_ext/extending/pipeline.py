@@ -14,17 +14,18 @@ from rich.console import Console
 from safetensors import SafetensorError
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
-from hf_ext.corpus import Source, read_documents
+from hf_ext.corpus.documents import Source, read_documents
 from hf_ext.embedding.extended import train_new_rows
 from hf_ext.embedding.growth import grow_embeddings, old_pieces
 from hf_ext.embedding.placement import input_table, read_weight, untie_head
 from hf_ext.embedding.table import rows_needed
 from hf_ext.extending import checks, texts
+from hf_ext.extending.allowed_merges import merge_guard
 from hf_ext.extending.body import start_id
 from hf_ext.extending.checkpoints import Checkpoints
 from hf_ext.extending.device import quick_products, ready_to_run
-from hf_ext.extending.guard import merge_guard
-from hf_ext.extending.learner import Learner
+from hf_ext.extending.publishing import source_licence
+from hf_ext.extending.recipe.learner import Learner
 from hf_ext.extending.report import ExtendReport, Measures
 from hf_ext.extending.scoring import generation_speed, score
 from hf_ext.extending.training import Budget, train
@@ -142,3 +143,4 @@ def _save(model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, folder: Pa
     except SafetensorError as error:
         raise OSError(f"cannot write the weights to {folder}: {error}") from None
     tokenizer.save_pretrained(folder)
+    source_licence(model).write(folder)

@@ -8,7 +8,9 @@ from typing import Any
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from hf_ext.extending.report import ExtendReport
-from hf_ext.tokenizer import cards, hub
+from hf_ext.model.load import origin_of
+from hf_ext.storage import cards, uploading
+from hf_ext.storage.licences import Licence, licence_of
 
 
 def push_to_hub(
@@ -28,13 +30,19 @@ def push_to_hub(
     def fill(folder: Path, name: str) -> None:
         model.save_pretrained(folder)
         tokenizer.save_pretrained(folder)
-        write_card(folder, report, model.name_or_path, name)
+        write_card(folder, report, model, name)
 
-    return hub.push(repo_id, fill, **options)
+    return uploading.push(repo_id, fill, **options)
 
 
-def write_card(folder: Path, report: ExtendReport, source: str, repo_id: str | None) -> None:
+def source_licence(model: PreTrainedModel) -> Licence:
+    return licence_of(model.name_or_path, **origin_of(model))
+
+
+def write_card(folder: Path, report: ExtendReport, model: PreTrainedModel, repo_id: str | None) -> None:
     """The card names the source model only if that is a Hub repository: a path is private."""
+    source, licence = model.name_or_path, source_licence(model)
+    licence.write(folder)
     base = source if re.fullmatch(r"\w[\w.-]*/[\w.-]+", source) and not os.path.exists(source) else None
     metadata = {"base_model": base, "pipeline_tag": "text-generation", "tags": ["vocabulary-extension"]}
-    cards.write_card(folder, "extended.md", repo_id, metadata, base=base, report=report)
+    cards.write_card(folder, "extended.md", repo_id, metadata | licence.metadata, base=base, report=report)

@@ -12,7 +12,6 @@ import torch
 from torch.nn import functional
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
-from hf_ext.bpe.alphabet import token_bytes
 from hf_ext.embedding.placement import input_device
 from hf_ext.embedding.table import rows_needed
 from hf_ext.extending.body import context_length, sample, start_id
@@ -58,6 +57,6 @@ def generation_speed(
     vocabulary = rows_needed(tokenizer)
     written = sample(model, prompts, _GENERATED_TOKENS, vocabulary).ids.flatten()
     tokens = tokenizer.convert_ids_to_tokens(written.tolist())
-    size = statistics.mean(len(token_bytes(token)) for token in tokens)
+    size = statistics.mean(len(tokenizer._engine.spelling.text_bytes(token)) for token in tokens)
     times = sample(model, prompts[:1], _GENERATED_TOKENS, vocabulary).times
     return size / statistics.median(end - start for start, end in pairwise(times))

@@ -13,7 +13,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
 from hf_ext.extending.checkpoints import Checkpoints, Effort
-from hf_ext.extending.learner import Learner
+from hf_ext.extending.recipe.learner import Learner
 
 _CHECKPOINT_SECONDS = 300
 

@@ -10,6 +10,7 @@ from typing import Any
 import torch
 from transformers import PreTrainedModel, StoppingCriteriaList
 
+from hf_ext.embedding.placement import input_device
 from hf_ext.model.prompts import prompt_ids
 from hf_ext.tokenizer import Tokenizer
 
@@ -82,7 +83,7 @@ class _Job:
             )
         defaults, given = model.generation_config, options.pop("eos_token_id", None)
         self.stops = _ids(given) or _ids(defaults.eos_token_id) + _ids(tokenizer.eos_token_id)
-        spare_rows = range(len(tokenizer), table_rows)  # they have no text
+        spare_rows = tokenizer._engine.spare_ids(table_rows)
         suppressed = [*_ids(options.pop("suppress_tokens", defaults.suppress_tokens)), *spare_rows]
         self.options = {
             "max_new_tokens": min(max_new_tokens, context - max(map(len, self.rows))),
@@ -96,7 +97,7 @@ class _Job:
         width = max(map(len, self.rows))
         # Padding repeats the row's first id. A pad token would count towards the repetition penalty.
         ids = torch.tensor(
-            [row[:1] * (width - len(row)) + row for row in self.rows], device=self.model.device
+            [row[:1] * (width - len(row)) + row for row in self.rows], device=input_device(self.model)
         )
         mask = ids.new_tensor([[0] * (width - len(row)) + [1] * len(row) for row in self.rows])
         with torch.random.fork_rng(enabled=self.seed is not None):

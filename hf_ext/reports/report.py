@@ -7,15 +7,16 @@ from importlib.resources import files
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from hf_ext.reports import wording
+from rich.console import RenderableType
+
+from hf_ext.reports import terminal, wording
 
 if TYPE_CHECKING:
     import jinja2
-    from rich.console import RenderableType
 
 
 class Report:
-    """A frozen dataclass, with a template of its `_view` name and a function of that name in `console`."""
+    """A frozen dataclass, with a page template of its `_view` name. `__rich__` draws it for a terminal."""
 
     _view: ClassVar[str]
 
@@ -36,15 +37,11 @@ class Report:
     def _repr_html_(self) -> str:
         return self._render("cell.html")
 
-    def __rich__(self) -> "RenderableType":
-        from hf_ext.reports import console
-
-        return getattr(console, self._view)(self)
+    def __rich__(self) -> RenderableType:
+        raise NotImplementedError
 
     def __repr__(self) -> str:
-        from hf_ext.reports import console
-
-        return console.plain(self)
+        return terminal.plain(self)
 
 
 @cache

@@ -1,13 +1,16 @@
 """What a report is about: a name, or one of our tokenizers, as an engine and its settings."""
 
 import os
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from hf_ext.engine import settings
 from hf_ext.engine.engine import Engine
 from hf_ext.engine.options import EncodeOptions
+from hf_ext.storage import settings
+from hf_ext.storage.downloading import NotCached, Place, find
+from hf_ext.storage.files import MODEL_CONFIG_FILE
 
 if TYPE_CHECKING:
     from hf_ext.tokenizer import Tokenizer
@@ -22,12 +25,12 @@ class Subject:
     name: str
     engine: Engine
     settings: dict[str, Any]
-    source: str | None  # the folder, file or Hub name that it was loaded from
+    source: str | Place | None  # where it was loaded from
     given: "Tokenizer | None" = None
 
     def tokenizer(self) -> "Tokenizer":
         """This imports transformers, which takes a second, so only chats ask for it."""
-        from hf_ext.engine.recipes import kind_of
+        from hf_ext.spec.recipes import kind_of
         from hf_ext.tokenizer.kinds import KINDS
 
         if self.given is not None:
@@ -36,17 +39,21 @@ class Subject:
 
     def model_config(self) -> Path | None:
         """The config.json of the model beside the tokenizer."""
-        from transformers.utils.hub import cached_file
+        place = self.place()
+        with suppress(NotCached):
+            return place.file(MODEL_CONFIG_FILE) if place else None
+        return None
 
-        if self.source is None or os.path.isfile(self.source):
-            return None
-        found = cached_file(self.source, "config.json", _raise_exceptions_for_missing_entries=False)
-        return Path(found) if found else None
+    def place(self) -> Place | None:
+        """The folder or the commit that it was loaded from."""
+        place = find(self.source) if self.source else None
+        return None if place is None or place.is_bare_file else place
 
 
 def open_subject(model: Model) -> Subject:
     if isinstance(model, str | os.PathLike):
-        return Subject(os.fspath(model), *settings.load(model), os.fspath(model))
+        place = find(model)
+        return Subject(place.name, *settings.load(place), place)
     engine = getattr(model, "_engine", None)
     if not isinstance(engine, Engine):
         raise TypeError(
@@ -59,17 +66,6 @@ def open_subject(model: Model) -> Subject:
     }
     source = model.name_or_path or None
     return Subject(source or type(model).__name__, engine, known, source, model)
-
-
-def unknown_id(engine: Engine) -> int | None:
-    """The id that the model gives to what it cannot spell."""
-    model = engine.vocabulary.model
-    return model.get("unk_id", engine.vocabulary.ids.get(model.get("unk_token", "")))
-
-
-def affixes(model: dict[str, Any]) -> tuple[str, str]:
-    """What marks a token that continues a word, such as `##`, and one that ends it, such as `</w>`."""
-    return model.get("continuing_subword_prefix") or "", model.get("end_of_word_suffix") or ""
 
 
 def plain_ids(engine: Engine, text: str) -> list[int]:

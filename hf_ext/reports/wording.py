@@ -1,14 +1,10 @@
 """Writing tokens for people: nothing invisible, no replacement character, nothing a terminal obeys."""
 
-import re
 import unicodedata
 from typing import Self
 
-from hf_ext.bpe.alphabet import token_bytes
 from hf_ext.engine.engine import Engine
-from hf_ext.engine.stages import is_byte_level
 
-BYTE_TOKEN = re.compile(r"<0x([0-9A-F]{2})>")
 _ESCAPES = {"\n": r"\n", "\t": r"\t", "\r": r"\r"}
 # Unassigned characters are left alone: Python's tables are older than the newest emoji.
 _HIDDEN = ("Cc", "Cf", "Co", "Zl", "Zp", "Zs")
@@ -89,11 +85,10 @@ def readable(data: bytes) -> str:
 
 def token_labels(engine: Engine, ids: range | list[int]) -> list[str]:
     """Tokens out of any context, as `␣cat` or `␣<D7>`. An id that no token has gives an empty label."""
-    byte_level = is_byte_level(engine.spec)
 
     def label(token: str) -> str:
-        if byte_level and token not in engine.added:
-            return spaced(token_bytes(token).decode(errors="surrogateescape"))
+        if engine.spelling.byte_level and token not in engine.added:
+            return spaced(engine.spelling.written_bytes(token).decode(errors="surrogateescape"))
         return spaced(engine.shown(token).replace("▁", " "))
 
     return [label(engine.id_to_token(id_) or "") for id_ in ids]

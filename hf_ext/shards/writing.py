@@ -6,10 +6,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from hf_ext.corpus import batches
-from hf_ext.engine.engine import Engine, FlatIds
-from hf_ext.engine.options import EncodeOptions
+from hf_ext.corpus.documents import batches
+from hf_ext.engine.engine import FlatIds
+from hf_ext.shards.encoding import DocumentEncoder
+from hf_ext.storage.staging import publish, staged
 
 MANIFEST = "shards.json"
 SHARD_TOKENS = 1 << 24
@@ -17,44 +19,41 @@ _BATCH_CHARACTERS = 1 << 22
 
 
 def write_shards(
-    engine: Engine,
-    documents: Iterable[str],
-    folder: Path,
-    options: EncodeOptions,
-    shard_tokens: int = SHARD_TOKENS,
-    end_id: int | None = None,
+    encoder: DocumentEncoder, documents: Iterable[str], folder: Path, shard_tokens: int = SHARD_TOKENS
 ) -> dict[str, Any]:
-    """Fills an empty folder, and returns the manifest, which is written last. A failure empties it again.
+    """Fills an empty folder, and returns the manifest. Nothing appears there until all is written.
 
-    Document i of a shard is `ids[bounds[i] : bounds[i + 1]]`, followed there by `end_id` if one is given.
-    A shard ends with the document that takes it to `shard_tokens`.
+    Document i of a shard is `ids[bounds[i] : bounds[i + 1]]`. A shard ends with the document that takes it
+    to `shard_tokens`.
     """
-    largest_id = max([*engine.vocabulary.tokens, *(token["id"] for token in engine.added.values())])
-    dtype = np.dtype(np.uint16 if largest_id < 1 << 16 else np.uint32)
-    parts = (engine.encode_flat(batch, options) for batch in batches(documents, _BATCH_CHARACTERS))
+    dtype = np.dtype(np.uint16 if encoder.engine.id_limit <= 1 << 16 else np.uint32)
+    parts = (encoder.encode(batch, warn=True) for batch in batches(documents, _BATCH_CHARACTERS))
     shards: list[dict[str, Any]] = []
-    try:
-        for ids, bounds in _regroup((_ended(part, end_id) for part in parts), shard_tokens, dtype):
+    with staged(folder) as stage:
+        for ids, bounds in _regroup(parts, shard_tokens, dtype):
             names = {kind: f"{len(shards):05}.{kind}.npy" for kind in ("ids", "bounds")}
             shards.append(names | {"documents": len(bounds) - 1, "tokens": len(ids)})
-            np.save(folder / names["ids"], ids)
-            np.save(folder / names["bounds"], bounds)
+            _save(stage / names["ids"], ids)
+            _save(stage / names["bounds"], bounds)
         if not shards:
             raise ValueError("the corpus is empty")
-    except BaseException:
-        for name in (shard[kind] for shard in shards for kind in ("ids", "bounds")):
-            (folder / name).unlink(missing_ok=True)
-        raise
+        return publish_manifest(stage, dtype.name, shards)
+
+
+def publish_manifest(stage: Path, dtype: str, shards: list[dict[str, Any]]) -> dict[str, Any]:
+    """Moves what is in the stage into its folder, and last a manifest of these shards."""
     totals = {key: sum(shard[key] for shard in shards) for key in ("documents", "tokens")}
-    manifest = {"version": 1, "dtype": dtype.name, **totals, "shards": shards}
-    (folder / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n")
+    manifest = {"version": 1, "dtype": dtype, **totals, "shards": shards}
+    (stage / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n")
+    publish(stage, MANIFEST)
     return manifest
 
 
-def _ended(part: FlatIds, end_id: int | None) -> FlatIds:
-    if end_id is None:
-        return part
-    return FlatIds(np.insert(part.ids, part.bounds[1:], end_id), part.bounds + np.arange(len(part.bounds)))
+def _save(path: Path, array: NDArray[Any]) -> None:
+    """`np.save` writes through C's buffers, and does not notice if the disk fills in the last of them."""
+    with path.open("wb") as file:
+        np.lib.format.write_array_header_1_0(file, np.lib.format.header_data_from_array_1_0(array))
+        file.write(array.data)
 
 
 def _regroup(parts: Iterable[FlatIds], size: int, dtype: np.dtype[Any]) -> Iterator[tuple[Any, Any]]:

@@ -2,9 +2,10 @@
 
 import json
 
-from hf_ext.engine import library, limits
-from hf_ext.engine.options import Spec
-from hf_ext.engine.vocabulary import Vocabulary
+from hf_ext.adapters.tokenizers import build_part
+from hf_ext.spec import limits
+from hf_ext.spec.stages import STAGES, Spec
+from hf_ext.spec.vocabulary import Vocabulary
 
 
 def checked(spec: Spec, vocabulary: Vocabulary) -> Spec:
@@ -12,14 +13,14 @@ def checked(spec: Spec, vocabulary: Vocabulary) -> Spec:
     model = {key: value for key, value in vocabulary.model.items() if key not in ("vocab", "merges")}
     limits.check_nesting(model, "model")
     if vocabulary.kind == "BPE":
-        library.build_part(model=model | {"vocab": {}, "merges": []})
+        build_part(model=model | {"vocab": {}, "merges": []})
     stages = {}
     for field in sorted(spec.keys() - {"model"}):
         limits.check_nesting(spec[field], field)
         if field == "added_tokens":
             _check_added_tokens(spec[field])
-        part = library.build_part(**{field: spec[field]})
-        if field in library.STAGES:
+        part = build_part(**{field: spec[field]})
+        if field in STAGES:
             stages[field] = json.loads(part.to_str())[field]
     return spec | stages
 

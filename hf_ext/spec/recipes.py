@@ -3,9 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
-from hf_ext.bpe.patterns import REGEXES, Pattern
-from hf_ext.engine.options import Spec
-from hf_ext.engine.stages import WORD_END, WORD_END_SPLIT, is_byte_level, with_steps
+from hf_ext.core.text.patterns import REGEXES, Pattern
+from hf_ext.spec.stages import STAGES, WORD_END, WORD_END_SPLIT, Spec, is_byte_level, with_steps
 
 
 def number(tokens: Iterable[str]) -> dict[str, int]:
@@ -79,7 +78,7 @@ def unigram() -> Spec:
 
 def _file(model: dict[str, Any], **stages: list[dict[str, Any]]) -> Spec:
     spec: Spec = {"version": "1.0", "truncation": None, "padding": None, "added_tokens": []}
-    for stage in ("normalizer", "pre_tokenizer", "post_processor", "decoder"):
+    for stage in STAGES:
         spec = with_steps(spec, stage, stages.get(stage, []))
     return spec | {"model": model}
 

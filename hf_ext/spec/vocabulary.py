@@ -1,6 +1,5 @@
 """The "model" of a tokenizer.json, checked: its tokens, their ids, and its merges."""
 
-from functools import cached_property
 from itertools import count
 from operator import add, eq
 from typing import Any
@@ -8,10 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hf_ext.bpe.alphabet import ALPHABET, from_printable, pack_tokens
-from hf_ext.bpe.encoder import Encoder
-from hf_ext.bpe.packed import Packed
-from hf_ext.engine.limits import LARGEST_ID, check_token_count, check_token_length
+from hf_ext.core.base.packed import Packed
+from hf_ext.core.encode.encoder import Encoder
+from hf_ext.core.models.bpe.alphabet import ALPHABET, from_printable, pack_tokens
+from hf_ext.forks import lazy
+from hf_ext.spec.limits import LARGEST_ID, check_token_count, check_token_length
 
 _KINDS = ("BPE", "WordPiece", "WordLevel", "Unigram")
 
@@ -38,6 +38,11 @@ class Vocabulary:
         self.has_gaps = max(self.tokens, default=-1) >= len(self.tokens)
         self.merge_ids = self._number_merges() if self.kind == "BPE" else b""
 
+    @property
+    def unknown_id(self) -> int | None:
+        """The id that the model gives to what it cannot spell."""
+        return self.model.get("unk_id", self.ids.get(self.model.get("unk_token", "")))
+
     def merges(self) -> list[tuple[str, str]]:
         """By rank, whichever way the file writes them."""
         ids = memoryview(self.merge_ids).cast("I")
@@ -45,16 +50,16 @@ class Vocabulary:
             (self.tokens[left], self.tokens[right]) for left, right in zip(ids[::3], ids[1::3], strict=True)
         ]
 
-    @cached_property
+    @lazy
     def token_bytes(self) -> list[bytes]:
         """By id, for a byte-level vocabulary without gaps."""
         return self._packed.unpack()
 
-    @cached_property
+    @lazy
     def _packed(self) -> Packed:
         return pack_tokens(list(map(self.tokens.__getitem__, range(len(self.tokens)))))
 
-    @cached_property
+    @lazy
     def encoder(self) -> Encoder:
         """For a byte-level vocabulary without gaps."""
         whole_words = []

@@ -9,10 +9,11 @@ from typing import Any
 
 import jinja2
 
-from hf_ext.corpus import Source, batches, read_documents
-from hf_ext.tokenizer.calls import CallMethods
+from hf_ext.corpus.documents import Source, batches, read_documents
 
 CARD_FILE = "README.md"
+TOKENIZER, TABLE, MODEL = 1, 2, 3
+_SUBJECTS = {"tokenizer": TOKENIZER, "embeddings": TABLE}
 _SAMPLE_CHARACTERS = 1 << 20
 _SEAL = "\n<!-- hf-ext replaces this card on the next upload, unless it has been edited. {} -->\n"
 
@@ -20,11 +21,11 @@ _SEAL = "\n<!-- hf-ext replaces this card on the next upload, unless it has been
 def write_card(
     folder: Path, template: str, repo_id: str | None, metadata: dict[str, Any], **facts: Any
 ) -> None:
-    """Writes README.md, unless a user's own is there. `metadata` becomes the YAML header."""
+    """Writes README.md, unless one that must stay is there. `metadata`, with a first tag, is its header."""
     from huggingface_hub import ModelCardData
 
     path = folder / CARD_FILE
-    if path.exists() and not is_generated(path):
+    if path.exists() and not may_replace(path, _SUBJECTS.get(metadata["tags"][0], MODEL)):
         return
     environment = jinja2.Environment(
         finalize=_as_text, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
@@ -38,15 +39,23 @@ def write_card(
     path.write_bytes(_sealed(card.encode()))
 
 
-def is_generated(path: Path) -> bool:
-    """Whether this is a card of ours that nobody has edited."""
+def subject_of(path: Path) -> int:
+    """What a card of ours is about, by its tags. 0 if a person wrote or edited it."""
     card = path.read_bytes().replace(b"\r\n", b"\n")
-    return card == _sealed(card[: -len(_sealed(b""))])
+    if card != _sealed(card[: -len(_sealed(b""))]):
+        return 0
+    own_tag = re.search(r"^- hf-ext\n- (.+)", card.decode(), re.MULTILINE)
+    return _SUBJECTS.get(own_tag[1] if own_tag else "", MODEL)
+
+
+def may_replace(path: Path, subject: int) -> bool:
+    """A card of ours gives way only to one that covers as much: a model's says more than its tokenizer's."""
+    return 0 < subject_of(path) <= subject
 
 
 def write_tokenizer_card(
     folder: Path,
-    tokenizer: CallMethods,
+    tokenizer: Any,
     repo_id: str,
     sample: Iterable[str] = (),
     tags: list[str] | None = None,

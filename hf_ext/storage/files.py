@@ -1,18 +1,16 @@
-"""Finding a tokenizer's files, in a folder or on the Hub, and reading them."""
+"""The names of a tokenizer's files, and reading them."""
 
 import json
-import os
-import tempfile
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from hf_ext.bpe.patterns import Pattern
-from hf_ext.engine import recipes
-from hf_ext.engine.downloading import download
+from hf_ext.core.text.patterns import Pattern
+from hf_ext.corpus.files import LFS_POINTER
 from hf_ext.engine.engine import Engine
-from hf_ext.engine.limits import LARGEST_FILE
-from hf_ext.engine.options import Spec
+from hf_ext.spec import recipes
+from hf_ext.spec.limits import LARGEST_FILE
+from hf_ext.spec.stages import Spec
+from hf_ext.storage.downloading import NotCached, Place
 
 TOKENIZER_FILE = "tokenizer.json"
 CONFIG_FILE = "tokenizer_config.json"
@@ -20,65 +18,37 @@ TEMPLATE_FILE = "chat_template.jinja"
 TEMPLATE_FOLDER = "additional_chat_templates"
 # Stands in for the config while a save replaces the other files. No loader can take it for JSON.
 UNFINISHED_SAVE = "hf-ext is saving this tokenizer. If this text stays, the save was cut short.\n"
-HUB_OPTIONS = ("cache_dir", "force_download", "local_files_only", "revision", "token")
-
-_OLD_FILES = ("vocab.json", "merges.txt")
-_SETTINGS_FILES = (
-    CONFIG_FILE,
-    "special_tokens_map.json",
-    "added_tokens.json",
-    TEMPLATE_FILE,
-    f"{TEMPLATE_FOLDER}/*",
-)
+MODEL_CONFIG_FILE = "config.json"
 
 
-@dataclass(frozen=True)
-class Located:
-    vocabulary: tuple[Path, ...]  # tokenizer.json, or vocab.json and merges.txt
-    folder: Path | None  # None for a bare file, which brings no settings
-
-
-def locate(name: str | os.PathLike[str], subfolder: str | None = None, **hub_options: Any) -> Located:
-    """`name` is a folder, a tokenizer.json or a Hub repository, of which only these files are fetched."""
-    if not isinstance(name, str | os.PathLike):
-        raise TypeError(f"expected a folder, a file or a Hub name, got {type(name).__name__}")
-    if os.path.isfile(name):
-        return Located((Path(name),), None)
-    for files in ((TOKENIZER_FILE,), _OLD_FILES):
-        wanted = [f"{subfolder}/{file}" if subfolder else file for file in files + _SETTINGS_FILES]
-        root = Path(name) if os.path.isdir(name) else download(name, wanted, subfolder, hub_options)
-        folder = root and root / (subfolder or "")
-        if folder and all((folder / file).is_file() for file in files):
-            return Located(tuple(folder / file for file in files), folder)
-    raise FileNotFoundError(
-        f"{Path(name, subfolder or '')}: found neither tokenizer.json nor vocab.json with merges.txt"
+def vocabulary_files(place: Place) -> tuple[Path, ...]:
+    """tokenizer.json, or vocab.json and merges.txt."""
+    if place.is_bare_file:
+        return (Path(place.name),)
+    unknown = None
+    for names in ((TOKENIZER_FILE,), ("vocab.json", "merges.txt")):
+        try:
+            if len(found := tuple(filter(None, map(place.file, names)))) == len(names):
+                return found
+        except NotCached as error:
+            unknown = unknown or error
+    raise unknown or FileNotFoundError(
+        f"{Path(place.name, place.options.get('subfolder') or '')}: found neither tokenizer.json nor vocab.json with merges.txt"
     )
-
-
-def check_output_folder(folder: Path, overwrite: bool = False) -> None:
-    """Refuses, before the work starts, a folder that holds something or cannot be written."""
-    if folder.exists() and not folder.is_dir():
-        raise NotADirectoryError(f"{folder}: the output must be a folder, and this is a file")
-    if not overwrite and folder.exists() and any(folder.iterdir()):
-        raise FileExistsError(
-            f"{folder}: the output folder already holds other work; choose a new or empty one"
-        )
-    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
-    try:
-        tempfile.TemporaryFile(dir=nearest).close()
-    except OSError as error:
-        raise OSError(f"{folder}: cannot write there ({error.strerror})") from None
 
 
 def read_text(path: Path) -> str:
     if path.stat().st_size > LARGEST_FILE:
         raise ValueError(f"{path}: the file is larger than the limit of {LARGEST_FILE >> 20} MiB")
     try:
-        return path.read_text("utf-8-sig")
+        text = path.read_text("utf-8-sig")
     except UnicodeDecodeError as error:
         raise ValueError(
             f"{path}: not UTF-8 text ({error.reason} at byte {error.start}); save it as UTF-8"
         ) from None
+    if text.startswith(LFS_POINTER):
+        raise ValueError(f"{path}: this is a Git LFS pointer, not the file; run `git lfs pull`")
+    return text
 
 
 def read_object(path: Path) -> dict[str, Any]:
@@ -87,8 +57,6 @@ def read_object(path: Path) -> dict[str, Any]:
         raise ValueError(
             f"{path.parent}: a save was cut short, so old and new files may be mixed; save again"
         )
-    if text.startswith("version https://git-lfs"):
-        raise ValueError(f"{path}: this is a Git LFS pointer, not the file; run `git lfs pull`")
     try:
         value = json.loads(text)
     except (ValueError, RecursionError) as error:

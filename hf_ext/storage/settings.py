@@ -1,14 +1,19 @@
 """What a folder says beside tokenizer.json: the roles of special tokens, chat templates, defaults."""
 
 import os
+import warnings
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from hf_ext.engine import files
-from hf_ext.engine.added import Added, added_token
 from hf_ext.engine.engine import Engine
+from hf_ext.spec.added import Added, added_token
+from hf_ext.storage import files
+from hf_ext.storage.downloading import NotCached, Place, find
 
 ROLES = ("bos_token", "eos_token", "unk_token", "sep_token", "pad_token", "cls_token", "mask_token")
+# The version of the saved format, in tokenizer_config.json.
+FORMAT_KEY, FORMAT = "hf_ext_format", 2
 
 # For a bare file, or an early model whose stock class knew them: BERT, RoBERTa, T5, Llama, ours, GPT-2.
 _CUSTOMARY_ROLES: tuple[dict[str, str], ...] = (
@@ -31,17 +36,20 @@ _NOT_SETTINGS = (
     "name_or_path",
     "tokenizer_object",
     "added_tokens_decoder",
+    FORMAT_KEY,
 )
 # tokenizer.json has its own word on these.
 _STAGE_SETTINGS = ("add_bos_token", "add_eos_token", "add_prefix_space")
 
 
-def load(name: str | os.PathLike[str], **hub_options: Any) -> tuple[Engine, dict[str, Any]]:
+def load(name: str | os.PathLike[str] | Place, **hub_options: Any) -> tuple[Engine, dict[str, Any]]:
     """The engine of a folder, a bare tokenizer.json or a Hub repository, and its settings."""
-    located = files.locate(name, **hub_options)
-    folder = located.folder
-    config = _read_config(folder) if folder else {}
-    engine = files.read_engine(*located.vocabulary)
+    place = find(name, **hub_options)
+    vocabulary = files.vocabulary_files(place)
+    folder = vocabulary[0].parent
+    beside = {} if place.is_bare_file else _files_beside(place)
+    config = _read_config(beside)
+    engine = files.read_engine(*vocabulary)
     try:
         settings = _plain_settings(config)
         listed = _listed_tokens(config, _special_tokens(settings))
@@ -51,20 +59,42 @@ def load(name: str | os.PathLike[str], **hub_options: Any) -> tuple[Engine, dict
         ) from None
     if not isinstance(length := settings.get("model_max_length"), int | float | None):
         raise ValueError(f"{folder}: model_max_length in {files.CONFIG_FILE} is {length!r}, not a number")
-    if len(located.vocabulary) == 1:
+    if len(vocabulary) == 1:
         settings = {key: value for key, value in settings.items() if key not in _STAGE_SETTINGS}
-    # Stock classes wrote this by default, and it changes the decoded text. In our own saves, the
-    # only ones with `missing_bytes`, it was a choice.
-    if "missing_bytes" not in settings:
+    # Stock classes wrote this by default, and it changes the decoded text. In our own saves it was a choice.
+    if _format_of(config, folder) is None:
         settings.pop("clean_up_tokenization_spaces", None)
     if not settings.keys() & set(ROLES):
-        known = engine.added if len(located.vocabulary) == 1 else engine.vocabulary.ids
+        known = engine.added if len(vocabulary) == 1 else engine.vocabulary.ids
         settings |= next((roles for roles in _CUSTOMARY_ROLES if all(t in known for t in roles.values())), {})
-    if folder and (templates := _read_templates(folder)):
+    if not place.is_bare_file and (templates := _read_templates(place, beside.get(files.TEMPLATE_FILE))):
         settings["chat_template"] = templates["default"] if templates.keys() == {"default"} else templates
 
-    named = [added_token(token, special=True) for token in _special_tokens(settings)]
-    return with_missing(engine, listed + named), settings
+    engine = with_special(
+        with_missing(engine, listed), [added_token(t, special=True) for t in _special_tokens(settings)]
+    )
+    if (rows := model_vocab_size(beside.get(files.MODEL_CONFIG_FILE))) is not None:
+        settings.pop("model_vocab_size", None)
+        if rows > len(engine):
+            settings["model_vocab_size"] = rows
+    return engine, settings
+
+
+def model_vocab_size(model_config: Path | None) -> int | None:
+    """From a model's config.json. A tokenizer does not depend on that file, so a broken one says nothing."""
+    with suppress(ValueError, AttributeError):
+        config = files.read_object(model_config) if model_config else {}
+        rows = (config.get("text_config") or config.get("decoder") or config).get("vocab_size")
+        return rows if isinstance(rows, int) else None
+    return None
+
+
+def with_special(engine: Engine, tokens: list[Added]) -> Engine:
+    """`with_missing`, and those of the tokens that were ordinary added tokens become special."""
+    engine = with_missing(engine, tokens)
+    held = (engine.added.get(token["content"]) for token in tokens)
+    ordinary = [token | {"special": True} for token in held if token and not token["special"]]
+    return engine.with_tokens(ordinary) if ordinary else engine
 
 
 def with_missing(engine: Engine, tokens: list[Added]) -> Engine:
@@ -76,9 +106,28 @@ def with_missing(engine: Engine, tokens: list[Added]) -> Engine:
     return engine.with_tokens(list(missing.values()), refuse_clashes=False) if missing else engine
 
 
-def _read_config(folder: Path) -> dict[str, Any]:
+def _files_beside(place: Place) -> dict[str, Path]:
+    """Offline, a cache may not know whether the repository has a file. Only the config is sure to be needed."""
+    found = {files.CONFIG_FILE: place.file(files.CONFIG_FILE)}
+    for name in (
+        files.MODEL_CONFIG_FILE,
+        "special_tokens_map.json",
+        "added_tokens.json",
+        files.TEMPLATE_FILE,
+    ):
+        try:
+            found[name] = place.file(name)
+        except NotCached:
+            if name != files.MODEL_CONFIG_FILE:
+                warnings.warn(
+                    f"{place.name}: if it has a {name}, the cache lacks it; load it once online", stacklevel=2
+                )
+    return {name: path for name, path in found.items() if path}
+
+
+def _read_config(beside: dict[str, Path]) -> dict[str, Any]:
     def read(file: str) -> dict[str, Any]:
-        return files.read_object(folder / file) if (folder / file).is_file() else {}
+        return files.read_object(beside[file]) if file in beside else {}
 
     config = read(files.CONFIG_FILE)
     if "added_tokens_decoder" in config:
@@ -86,6 +135,16 @@ def _read_config(folder: Path) -> dict[str, Any]:
     config |= read("special_tokens_map.json")
     added = {id_: {"content": token} for token, id_ in read("added_tokens.json").items()}
     return config | {"added_tokens_decoder": added}
+
+
+def _format_of(config: dict[str, Any], folder: Path) -> int | None:
+    """None if hf-ext did not save it. Version 1 had no number, and alone had `missing_bytes`."""
+    version = config.get(FORMAT_KEY, 1 if "missing_bytes" in config else None)
+    if version not in (None, *range(1, FORMAT + 1)):
+        raise ValueError(
+            f"{folder}: it has format {version!r}, and this hf-ext reads up to {FORMAT}; upgrade hf-ext"
+        )
+    return version
 
 
 def _special_tokens(settings: dict[str, Any]) -> list[str]:
@@ -122,9 +181,9 @@ def _plain_settings(config: dict[str, Any]) -> dict[str, Any]:
     return settings
 
 
-def _read_templates(folder: Path) -> dict[str, str]:
-    paths = {path.stem: path for path in sorted((folder / files.TEMPLATE_FOLDER).glob("*.jinja"))}
-    if (folder / files.TEMPLATE_FILE).is_file():
-        paths = {"default": folder / files.TEMPLATE_FILE} | paths
+def _read_templates(place: Place, default: Path | None) -> dict[str, str]:
+    paths = {"default": default} if default else {}
+    named = place.files(f"{files.TEMPLATE_FOLDER}/*.jinja", likely=default is not None)
+    paths |= {path.stem: path for path in named}
     templates = {name: files.read_text(path) for name, path in paths.items()}
     return {name: source for name, source in templates.items() if source.strip()}

@@ -6,8 +6,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from hf_ext.engine import files
-from hf_ext.tokenizer.cards import CARD_FILE, is_generated
+from hf_ext.storage import files
+from hf_ext.storage.cards import CARD_FILE, MODEL, TOKENIZER, may_replace, subject_of
+from hf_ext.storage.downloading import is_busy
+from hf_ext.storage.licences import LICENCE_FILES
 
 if TYPE_CHECKING:
     from huggingface_hub import CommitInfo
@@ -15,11 +17,19 @@ if TYPE_CHECKING:
 _TEMPLATES = (files.TEMPLATE_FILE, f"{files.TEMPLATE_FOLDER}/*.jinja")
 _WEIGHTS = ("model.safetensors", "model-*-of-*.safetensors", "model.safetensors.index.json")
 TOKENIZER_FILES = (files.TOKENIZER_FILE, files.CONFIG_FILE, *_TEMPLATES)
-ALL_FILES = (*TOKENIZER_FILES, *_WEIGHTS, "embedding.safetensors", "config.json", "generation_config.json")
+ALL_FILES = (
+    *TOKENIZER_FILES,
+    *_WEIGHTS,
+    *LICENCE_FILES,
+    "embedding.safetensors",
+    "config.json",
+    "generation_config.json",
+)
+OPTIONS = ("private", "token", "revision", "create_pr", "commit_message", "commit_description")
 
 
-def check_access(repo_id: str, token: str | bool | None = None) -> str:
-    """Refuses a bad name or token, before the work starts. Returns the name, with its owner."""
+def check_access(repo_id: str, token: str | bool | None = None, create_pr: bool = False) -> str:
+    """Refuses a bad name, token or owner, before the work starts. Returns the name, with its owner."""
     from huggingface_hub import get_token, whoami
     from huggingface_hub.utils import validate_repo_id
 
@@ -27,15 +37,27 @@ def check_access(repo_id: str, token: str | bool | None = None) -> str:
     if not isinstance(token, str) and (token is False or get_token() is None):
         raise OSError(f"{repo_id}: an upload needs a token; run `hf auth login`, or set HF_TOKEN")
     with _as_os_error(f"{repo_id}: cannot log in to the Hub"):
-        user = whoami(token)
+        try:
+            user = whoami(token)
+        except Exception as error:
+            if is_busy(error):  # the Hub limits this one call far more than uploads
+                return repo_id
+            raise
     if user.get("auth", {}).get("accessToken", {}).get("role") == "read":
         raise PermissionError(f"{repo_id}: the token can only read; log in with one that can write")
-    return repo_id if "/" in repo_id else f"{user['name']}/{repo_id}"
+    owner, _, name = repo_id.rpartition("/")
+    owners = [user["name"], *(org["name"] for org in user.get("orgs", ()) if org.get("roleInOrg") != "read")]
+    if owner and not create_pr and owner.lower() not in map(str.lower, owners):
+        raise PermissionError(
+            f"{repo_id}: {user['name']} cannot write to the organization or user {owner}; "
+            f"choose a name under {' or '.join(owners)}"
+        )
+    return f"{owner or user['name']}/{name}"
 
 
 def push(repo_id: str, fill: Callable[[Path, str], object], **options: Any) -> "CommitInfo":
     """Uploads what `fill(folder, full_name)` writes into a temporary folder. Options are `upload`'s."""
-    repo_id = check_access(repo_id, options.get("token"))
+    repo_id = check_access(repo_id, options.get("token"), bool(options.get("create_pr")))
     with tempfile.TemporaryDirectory() as folder:
         fill(Path(folder), repo_id)
         return upload(Path(folder), repo_id, **options)
@@ -53,7 +75,7 @@ def upload(
     commit_message: str | None = None,
     commit_description: str | None = None,
 ) -> "CommitInfo":
-    """Sends the files that match, and the folder's card unless the repository has one of its owner's."""
+    """Sends the files that match, and the folder's card unless the repository has one that must stay."""
     from huggingface_hub import HfApi
 
     # A half-saved folder must not be published, and this read refuses one.
@@ -64,9 +86,12 @@ def upload(
         repo_id = api.create_repo(repo_id, private=private, exist_ok=True).repo_id
         if revision and not revision.startswith("refs/pr/") and not create_pr:
             api.create_branch(repo_id, branch=revision, exist_ok=True)
-        keeps_card = api.file_exists(repo_id, CARD_FILE, revision=revision) and not is_generated(
-            Path(api.hf_hub_download(repo_id, CARD_FILE, revision=revision))
-        )
+        # A card that is about weights does not go without them.
+        card = folder / CARD_FILE
+        keeps_card = not card.exists() or (patterns == TOKENIZER_FILES and subject_of(card) > TOKENIZER)
+        if not keeps_card and api.file_exists(repo_id, CARD_FILE, revision=revision):
+            there = Path(api.hf_hub_download(repo_id, CARD_FILE, revision=revision))
+            keeps_card = not may_replace(there, subject_of(card) or MODEL)
         return api.upload_folder(
             repo_id=repo_id,
             folder_path=folder,

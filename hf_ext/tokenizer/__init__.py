@@ -1,5 +1,8 @@
 """The PreTrainedTokenizer subclasses, one for each kind of tokenizer."""
 
+import sys
+
+from hf_ext.chat import collator
 from hf_ext.tokenizer.base import Tokenizer
 from hf_ext.tokenizer.kinds import (
     ByteBPETokenizer,
@@ -10,6 +13,9 @@ from hf_ext.tokenizer.kinds import (
     WordTokenizer,
     load_tokenizer,
 )
+
+# Pickles of version 1 name this module.
+sys.modules[f"{__name__}.collator"] = collator
 
 __all__ = [
     "ByteBPETokenizer",

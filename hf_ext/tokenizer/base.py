@@ -1,26 +1,46 @@
-"""The base class of every kind: building, loading, training and saving."""
+"""The one `PreTrainedTokenizer` subclass behind every kind: transformers' interface, on an engine."""
 
 import copy
 import json
 import os
-from collections.abc import Iterable, Mapping
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial, wraps
+from itertools import chain
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
-from transformers.tokenization_utils_base import PreTrainedTokenizerBase
+import tokenizers
+from tokenizers import AddedToken
+from transformers.tokenization_python import PreTrainedTokenizer
+from transformers.tokenization_utils_base import BatchEncoding, PreTrainedTokenizerBase, TruncationStrategy
+from transformers.utils import PaddingStrategy
 
-from hf_ext.chat.templates import TEMPLATE_NAMES, NamedTemplate, named_template
-from hf_ext.corpus import Source
-from hf_ext.engine import files, recipes, settings
-from hf_ext.engine.engine import Engine
-from hf_ext.engine.merging import Corpus
-from hf_ext.engine.training import Request
-from hf_ext.tokenizer import cards, hub
-from hf_ext.tokenizer.calls import check_policy
-from hf_ext.tokenizer.chat import ChatMethods
-from hf_ext.tokenizer.feeding import feeding
-from hf_ext.tokenizer.saving import make_portable, save_staged
-from hf_ext.tokenizer.vocabulary import as_added
+from hf_ext.adapters.transformers import restore_roles, roles_of, warn_if_too_long
+from hf_ext.chat.applying import ChatCall
+from hf_ext.chat.controls import find_controls
+from hf_ext.chat.messages.checked import as_conversations
+from hf_ext.chat.messages.tools import plain_schemas
+from hf_ext.chat.rendering import Template, tool_schemas
+from hf_ext.chat.stream import StreamDecoder
+from hf_ext.chat.templates import TEMPLATE_NAMES, NamedTemplate, default_system, named_template
+from hf_ext.corpus.documents import Source
+from hf_ext.engine.engine import Engine, FlatIds
+from hf_ext.engine.options import EncodeOptions, Padding, Truncation
+from hf_ext.forks import Lock
+from hf_ext.spec import recipes
+from hf_ext.spec.added import added_token
+from hf_ext.spec.wrapping import adds_prefix_space, with_prefix_space
+from hf_ext.storage import cards, files, settings, uploading
+from hf_ext.storage.downloading import HUB_OPTIONS, Place, find
+from hf_ext.storage.staging import make_portable, save_staged
+from hf_ext.tokenizer import roles
+from hf_ext.tokenizer.arguments import as_added, as_id_list, as_rows, check_policy, check_side, whole_number
+from hf_ext.tokenizer.batches import LazyEncodings, RespelledEncoding, to_batch
+from hf_ext.tokenizer.chat_batches import encode_rendered, with_masks
+from hf_ext.training.feeding import feeding
+from hf_ext.training.from_scratch import Request
+from hf_ext.training.merging import Corpus
 
 # What AutoTokenizer and pipelines pass along that concerns only them.
 _LOADER_ARGUMENTS = ("trust_remote_code", "use_fast", "code_revision", "proxies", "config", "tokenizer_class")
@@ -57,17 +77,50 @@ class _WarningsGiven(dict[str, bool]):
         return _WarningsGiven, ()
 
 
-def read_pretrained(name: str | os.PathLike[str], options: dict[str, Any]) -> tuple[Engine, dict[str, Any]]:
+_DO_NOT_PAD, _DO_NOT_TRUNCATE = PaddingStrategy.DO_NOT_PAD, TruncationStrategy.DO_NOT_TRUNCATE
+# Arguments that transformers would only pass on, which takes it longer than encoding a prompt.
+_PASSED_ON = frozenset(
+    (
+        "add_special_tokens",
+        "return_tensors",
+        "return_attention_mask",
+        "return_offsets_mapping",
+        "missing_bytes",
+    )
+)
+
+WHOLE_TURNS = "turns"
+# What `pad` puts into the columns that transformers would leave ragged.
+_PADDING_OF = {"offset_mapping": (0, 0), "assistant_masks": 0}
+# A change reads the engine and then replaces it, so two at once would lose one.
+_CHANGES = Lock()
+
+
+def _saved_setting(name: str, default: Any) -> Any:
+    """Kept among the constructor's arguments, which every release of transformers 5 saves and loads."""
+
+    def write(tokenizer: Any, value: Any) -> None:
+        tokenizer.init_kwargs.pop(name, None)
+        if value is not default:
+            tokenizer.init_kwargs[name] = value
+
+    return property(lambda tokenizer: tokenizer.init_kwargs.get(name, default), write)
+
+
+def read_pretrained(
+    name: str | os.PathLike[str] | Place, options: dict[str, Any]
+) -> tuple[Engine, dict[str, Any]]:
     """The engine, and the constructor's other arguments: the folder's settings under the caller's."""
-    where = {key: options[key] for key in (*files.HUB_OPTIONS, "subfolder") if key in options}
-    engine, saved = settings.load(name, **where)
+    where = {key: options[key] for key in HUB_OPTIONS if key in options}
+    place = find(name, **where)
+    engine, saved = settings.load(place)
     given = {key: value for key, value in options.items() if key not in where and not key.startswith("_")}
     if "additional_special_tokens" in given:
         given["extra_special_tokens"] = given.pop("additional_special_tokens")
-    return engine, saved | given | {"name_or_path": os.fspath(name)}
+    return engine, saved | given | {"name_or_path": place.name, "_saved_roles": saved}
 
 
-class Tokenizer(ChatMethods):
+class Tokenizer(PreTrainedTokenizer):
     """A `PreTrainedTokenizer` that gives exactly the ids of its tokenizer.json.
 
     Build one with `from_pretrained` or `train`, or from one of `tokenizer_file`, `vocab_file` with
@@ -79,6 +132,15 @@ class Tokenizer(ChatMethods):
     _model_type: ClassVar[str]
     _default_unk_token: ClassVar[str | None] = "<unk>"
     _own_options: ClassVar[tuple[str, ...]] = ()  # of `train`
+
+    _engine: Engine  # all that the tokenizer knows; a change replaces it whole
+    chat_template: Any
+    eos_token: Any
+    sanitize_control_tokens = _saved_setting("sanitize_control_tokens", False)
+    chat_control_tokens = _saved_setting("chat_control_tokens", None)
+    model_vocab_size = _saved_setting("model_vocab_size", None)
+
+    # Building and saving
 
     def __init__(
         self,
@@ -97,6 +159,7 @@ class Tokenizer(ChatMethods):
         wrapping = {
             key: kwargs.pop(key, None) for key in ("add_bos_token", "add_eos_token", "add_prefix_space")
         }
+        saved_roles = kwargs.pop("_saved_roles", {})
         listed = sorted(kwargs.pop("added_tokens_decoder", {}).items())
         kwargs = {key: value for key, value in kwargs.items() if key not in _LOADER_ARGUMENTS}
 
@@ -104,11 +167,15 @@ class Tokenizer(ChatMethods):
         own = {"backend": "tokenizers", "missing_bytes": missing_bytes}
         PreTrainedTokenizerBase.__init__(self, **kwargs | own)
         self.deprecation_warnings = _WarningsGiven()
-        special = [*filter(None, self._special_tokens_map.values()), *self._extra_special_tokens]
-        tokens = [as_added(token, False) for _, token in listed] + [
-            as_added(token, True) for token in special
-        ]
-        self._engine = settings.with_missing(engine, tokens)
+        named, extra = roles_of(self)
+        engine = settings.with_missing(engine, [as_added(token, False) for _, token in listed])
+        engine = settings.with_special(
+            engine, [as_added(token, True) for token in filter(None, [*named.values(), *extra])]
+        )
+        for role in roles.WRAPPED_ROLES:
+            if saved_roles.get(role) != getattr(self, role) and roles.writes_role(engine, role, saved_roles):
+                engine = roles.with_role_replaced(engine, role, saved_roles[role], getattr(self, role))
+        self._engine = engine
         for key, wanted in wrapping.items():
             if wanted is not None:
                 setattr(self, key, wanted)
@@ -223,6 +290,7 @@ class Tokenizer(ChatMethods):
         # transformers saves the present value of just those settings that the constructor was given.
         saved = self._with_engine(self._engine)
         saved.init_kwargs |= dict.fromkeys((*_SAVED_SETTINGS, *settings.ROLES))
+        saved.init_kwargs[settings.FORMAT_KEY] = settings.FORMAT
 
         def write(stage: Path) -> None:
             jinja_files = kwargs.get("save_jinja_files", True)
@@ -235,8 +303,13 @@ class Tokenizer(ChatMethods):
         folder = Path(save_directory)
         written = save_staged(folder, prefix, write)
         if push_to_hub:
-            options = {key: kwargs[key] for key in ("commit_message", "private", "token") if key in kwargs}
-            self.push_to_hub(kwargs.get("repo_id", folder.resolve().name), portable=portable, **options)
+            options = {key: kwargs.pop(key) for key in uploading.OPTIONS if key in kwargs}
+            repo_id = kwargs.pop("repo_id", None) or folder.resolve().name
+            if unused := sorted(
+                kwargs.keys() - {"save_jinja_files"} | ({"filename_prefix"} if prefix else set())
+            ):
+                warnings.warn(f"the upload does not use {', '.join(unused)}", stacklevel=2)
+            self.push_to_hub(repo_id, portable=portable, **options)
         return written
 
     def push_to_hub(
@@ -259,7 +332,7 @@ class Tokenizer(ChatMethods):
             self.save_pretrained(folder, portable=portable)
             cards.write_tokenizer_card(folder, self, name, cards.sample_of(sample), tags)
 
-        return hub.push(repo_id, fill, **options)
+        return uploading.push(repo_id, fill, **options)
 
     def _save_pretrained(
         self,
@@ -276,3 +349,542 @@ class Tokenizer(ChatMethods):
         path = Path(save_directory, (f"{filename_prefix}-" if filename_prefix else "") + files.TOKENIZER_FILE)
         path.write_bytes(json.dumps(self._engine.spec, ensure_ascii=False, indent=2).encode())
         return (str(path),)
+
+    # Tokens
+
+    def __len__(self) -> int:
+        return len(self._engine)
+
+    def __bool__(self) -> bool:
+        return True
+
+    @property
+    def vocab_size(self) -> int:
+        """Without the tokens added afterwards, as in transformers. `len(tokenizer)` counts them."""
+        return len(self._engine.vocabulary.tokens)
+
+    def get_vocab(self) -> dict[str, int]:
+        vocab = self._engine.vocabulary.ids | self.get_added_vocab()
+        return (
+            {self._engine.shown(token): id_ for token, id_ in vocab.items()}
+            if self._engine.spelling.marks_word_ends
+            else vocab
+        )
+
+    vocab = property(get_vocab)
+
+    def get_added_vocab(self) -> dict[str, int]:
+        return {token.content: id_ for id_, token in self.added_tokens_decoder.items()}
+
+    added_tokens_encoder = _added_tokens_encoder = property(get_added_vocab)
+
+    @property
+    def added_tokens_decoder(self) -> dict[int, AddedToken]:
+        tokens = sorted(self._engine.added.values(), key=lambda token: token["id"])
+        return {token["id"]: AddedToken(**added_token(**token)) for token in tokens}
+
+    _added_tokens_decoder = added_tokens_decoder
+
+    @property
+    def backend_tokenizer(self) -> tokenizers.Tokenizer:
+        """The same file in the `tokenizers` library, to read. Editing it does not change this tokenizer."""
+        return self._engine.backend
+
+    _tokenizer = backend_tokenizer
+
+    @property
+    def decoder(self) -> Any:
+        return self._engine.backend.decoder
+
+    def _convert_token_to_id(self, token: str) -> int | None:
+        if token is None:
+            return None
+        id_ = self._engine.token_to_id(self._engine.stored(token))
+        return self._engine.token_to_id(self.unk_token) if id_ is None and self.unk_token else id_
+
+    _convert_token_to_id_with_added_voc = _convert_token_to_id
+
+    def _convert_id_to_token(self, index: int) -> str | None:
+        token = self._engine.id_to_token(int(index))
+        return token and self._engine.shown(token)
+
+    def convert_ids_to_tokens(self, ids: Any, skip_special_tokens: bool = False) -> Any:
+        """An id outside the vocabulary gives None."""
+        ids = ids.tolist() if hasattr(ids, "tolist") else ids
+        if isinstance(ids, int):
+            return self._convert_id_to_token(ids)
+        skipped = set(self.all_special_ids) if skip_special_tokens else ()
+        return [self._convert_id_to_token(id_) for id_ in map(int, ids) if id_ not in skipped]
+
+    def convert_tokens_to_string(self, tokens: Iterable[str]) -> str:
+        return self._engine.join_tokens([self._engine.stored(token) for token in tokens if token is not None])
+
+    def _add_tokens(self, new_tokens: Sequence[str | AddedToken], special_tokens: bool = False) -> int:
+        """Returns how many tokens are new, or have new flags."""
+        tokens = [as_added(token, special_tokens) for token in new_tokens]
+        with _CHANGES.held:
+            before = self._engine.added
+            # Naming a special token again must not make it ordinary: the library would go on skipping it.
+            tokens = [t for t in tokens if t["special"] or not before.get(t["content"], t)["special"]]
+            self._engine = engine = self._engine.with_tokens(tokens)
+        return sum(before.get(text) != engine.added.get(text) for text in {t["content"] for t in tokens})
+
+    def add_special_tokens(self, special_tokens_dict: dict[str, Any], *args: Any, **kwargs: Any) -> int:
+        with _CHANGES.held:
+            before, engine = roles_of(self), self._engine
+            # transformers sets a role before it adds the token, and the wrapping needs the id.
+            values = (
+                value if isinstance(value, list | tuple) else [value]
+                for value in special_tokens_dict.values()
+            )
+            tokens = [token for token in chain(*values) if isinstance(token, str | AddedToken)]
+            try:
+                count = self._add_tokens(
+                    [t for t in tokens if str(t) not in engine.added], special_tokens=True
+                )
+                return count + super().add_special_tokens(special_tokens_dict, *args, **kwargs)
+            except Exception:
+                restore_roles(self, before)
+                self._engine = engine
+                raise
+
+    def __setattr__(self, key: str, value: Any) -> None:
+        """A token that gets a role becomes special, and takes the old one's place around texts."""
+        role = key.removesuffix("_id")
+        if role not in settings.ROLES:
+            return super().__setattr__(key, value)
+        with _CHANGES.held:
+            before = self.special_tokens_map
+            super().__setattr__(key, value)
+            new, engine = self.special_tokens_map.get(role), self._engine
+            follows = new != before.get(role) and roles.writes_role(engine, role, before)
+            is_unknown = new is not None and engine.token_to_id(new) is None
+            if follows and is_unknown:
+                warnings.warn(
+                    f"{new!r} goes around texts, so it was added; the model needs a row for it", stacklevel=2
+                )
+            if new is not None and (new in engine.added or (follows and is_unknown)):
+                engine = settings.with_special(engine, [added_token(new, special=True)])
+            self._engine = roles.with_role_replaced(engine, role, before[role], new) if follows else engine
+
+    # What goes around a text
+
+    def num_special_tokens_to_add(self, pair: bool = False) -> int:
+        return self._engine.special_token_count(pair)
+
+    def build_inputs_with_special_tokens(
+        self, token_ids_0: list[int], token_ids_1: list[int] | None = None
+    ) -> list[int]:
+        return [id_ for id_, _, _ in roles.wrapped(self._engine, token_ids_0, token_ids_1)]
+
+    def create_token_type_ids_from_sequences(
+        self, token_ids_0: list[int], token_ids_1: list[int] | None = None
+    ) -> list[int]:
+        return [type_id for _, type_id, _ in roles.wrapped(self._engine, token_ids_0, token_ids_1)]
+
+    def get_special_tokens_mask(
+        self,
+        token_ids_0: list[int],
+        token_ids_1: list[int] | None = None,
+        already_has_special_tokens: bool = False,
+    ) -> list[int]:
+        if already_has_special_tokens:
+            return super().get_special_tokens_mask(token_ids_0, token_ids_1, True)
+        return [special for _, _, special in roles.wrapped(self._engine, token_ids_0, token_ids_1)]
+
+    @property
+    def add_prefix_space(self) -> bool:
+        """Whether the first word is read as if a space came before it. It can be set."""
+        return adds_prefix_space(self._engine.spec)
+
+    @add_prefix_space.setter
+    def add_prefix_space(self, wanted: bool) -> None:
+        with _CHANGES.held:
+            self._engine = self._engine.with_stages(with_prefix_space(self._engine.spec, bool(wanted)))
+
+    @property
+    def add_bos_token(self) -> bool:
+        """Whether `add_special_tokens=True` starts a text with `bos_token`. It can be set."""
+        return roles.is_wrapped(self._engine, "bos_token", self.bos_token)
+
+    @add_bos_token.setter
+    def add_bos_token(self, wanted: bool) -> None:
+        with _CHANGES.held:
+            self._engine = roles.with_role_wrapped(
+                self._engine, "bos_token", self.special_tokens_map, bool(wanted)
+            )
+
+    @property
+    def add_eos_token(self) -> bool:
+        """Whether `add_special_tokens=True` ends a text with `eos_token`. It can be set."""
+        return roles.is_wrapped(self._engine, "eos_token", self.eos_token)
+
+    @add_eos_token.setter
+    def add_eos_token(self, wanted: bool) -> None:
+        with _CHANGES.held:
+            self._engine = roles.with_role_wrapped(
+                self._engine, "eos_token", self.special_tokens_map, bool(wanted)
+            )
+
+    # Encoding and decoding. No call changes the tokenizer.
+
+    @wraps(PreTrainedTokenizerBase.__call__)
+    def __call__(self, text: Any = None, *args: Any, **kwargs: Any) -> BatchEncoding:
+        if text is not None and not args and _PASSED_ON.issuperset(kwargs):
+            return self._encode_plus(text, **kwargs)
+        return super().__call__(text, *args, **kwargs)
+
+    def _encode_plus(
+        self,
+        text: Any,
+        text_pair: Any = None,
+        add_special_tokens: bool = True,
+        padding_strategy: PaddingStrategy = _DO_NOT_PAD,
+        truncation_strategy: TruncationStrategy = _DO_NOT_TRUNCATE,
+        max_length: int | None = None,
+        stride: int = 0,
+        is_split_into_words: bool = False,
+        pad_to_multiple_of: int | None = None,
+        padding_side: str | None = None,
+        return_tensors: Any = None,
+        return_token_type_ids: bool | None = None,
+        return_attention_mask: bool | None = None,
+        return_overflowing_tokens: bool = False,
+        return_special_tokens_mask: bool = False,
+        return_offsets_mapping: bool = False,
+        return_length: bool = False,
+        verbose: bool = True,
+        split_special_tokens: bool | None = None,
+        missing_bytes: str | None = None,
+        _engine: Engine | None = None,  # in place of the tokenizer's own, for a safe chat
+        **kwargs: Any,
+    ) -> BatchEncoding:
+        if type(text) is str and text_pair is None and not is_split_into_words:
+            rows, batched, pairs = (text,), False, False
+        elif text is None:
+            raise TypeError("text is a str or a list of them, got None")
+        else:
+            rows, batched, pairs = as_rows(text, text_pair, is_split_into_words)
+
+        names: tuple[str, ...] = ()
+        if (
+            "token_type_ids" in self.model_input_names
+            if return_token_type_ids is None
+            else return_token_type_ids
+        ):
+            names += ("token_type_ids",)
+        if (
+            "attention_mask" in self.model_input_names
+            if return_attention_mask is None
+            else return_attention_mask
+        ):
+            names += ("attention_mask",)
+        if return_special_tokens_mask:
+            names += ("special_tokens_mask",)
+        if return_offsets_mapping:
+            names += ("offset_mapping",)
+        if return_length:
+            names += ("length",)
+
+        truncation = padding = None
+        if truncation_strategy is not _DO_NOT_TRUNCATE:
+            limit = whole_number(max_length, "max_length")
+            truncation = Truncation(
+                limit, stride, truncation_strategy.value, check_side(self.truncation_side)
+            )
+        if padding_strategy is not _DO_NOT_PAD:
+            padding = self._padding(padding_strategy, max_length, pad_to_multiple_of, padding_side)
+        options = EncodeOptions(
+            names,
+            add_special_tokens,
+            self.split_special_tokens if split_special_tokens is None else split_special_tokens,
+            truncation,
+            padding,
+            return_overflowing_tokens,
+            pairs,
+            is_split_into_words,
+            return_tensors is not None and return_tensors in ("pt", "np"),
+            check_policy(missing_bytes) if missing_bytes else self.missing_bytes,
+        )
+
+        engine = _engine or self._engine
+        if add_special_tokens and engine.opening_token and not options.split_special_tokens:
+            self._warn_of_second_bos(engine.opening_token, rows)
+        encodings: Any
+        columns, encodings = engine.encode(rows, options)
+        if encodings is None:
+            encodings = LazyEncodings(len(rows), engine.encodings, rows, options)
+        elif engine.spelling.marks_word_ends:
+            encodings = [RespelledEncoding(row, list(map(engine.shown, row.tokens))) for row in encodings]
+        if max_length is None and rows:
+            warn_if_too_long(self, max(columns["input_ids"], key=len), verbose)
+        if not batched and return_tensors is None and not return_overflowing_tokens:
+            columns = {name: value if name == "length" else value[0] for name, value in columns.items()}
+        return to_batch(columns, encodings, pairs, return_tensors)
+
+    def _warn_of_second_bos(self, opening: str, rows: tuple[Any, ...]) -> None:
+        if (
+            any(isinstance(row, str) and row.startswith(opening) for row in rows)
+            and opening == self.bos_token
+        ):
+            warnings.warn(
+                f"the text already starts with {opening}, and the tokenizer adds another. For a rendered "
+                "chat pass add_special_tokens=False, or let apply_chat_template tokenize it",
+                stacklevel=4,
+            )
+
+    def _padding(
+        self, strategy: PaddingStrategy, length: int | None, multiple: int | None, side: str | None
+    ) -> Padding:
+        return Padding(
+            self.pad_token_id,
+            self.pad_token,
+            whole_number(length, "max_length") if strategy is PaddingStrategy.MAX_LENGTH else None,
+            whole_number(multiple, "pad_to_multiple_of") if multiple else None,
+            check_side(side or self.padding_side),
+            self.pad_token_type_id,
+        )
+
+    def _pad(self, encoded_inputs: Any, *args: Any, padding_side: str | None = None, **kwargs: Any) -> Any:
+        length = len(encoded_inputs[self.model_input_names[0]])
+        row = super()._pad(encoded_inputs, *args, padding_side=padding_side, **kwargs)
+        gained = len(row[self.model_input_names[0]]) - length
+        for name, fill in _PADDING_OF.items():
+            if gained and name in row and len(values := list(row[name])) == length:
+                left = (padding_side or self.padding_side) == "left"
+                row[name] = [fill] * gained + values if left else values + [fill] * gained
+        return row
+
+    def encode_flat(self, texts: Iterable[str], add_special_tokens: bool = True) -> FlatIds:
+        """For bulk work: all ids in one array, with no Python object for a token.
+
+        `ids, bounds = tokenizer.encode_flat(texts)`; text i is `ids[bounds[i] : bounds[i + 1]]`.
+        """
+        if isinstance(texts, str):
+            raise TypeError("encode_flat takes a list of texts; for one, pass [text]")
+        options = EncodeOptions(
+            (), add_special_tokens, self.split_special_tokens, missing_bytes=self.missing_bytes
+        )
+        return self._engine.encode_flat(tuple(texts), options)
+
+    def tokenize(
+        self, text: str, pair: str | None = None, add_special_tokens: bool = False, **kwargs: Any
+    ) -> list[str]:
+        """`tokenizer.tokenize("Hello world")` is `["Hello", "Ġworld"]`."""
+        if self._engine.native and isinstance(text, str):
+            return self.convert_ids_to_tokens(self.encode(text, pair, add_special_tokens, **kwargs))
+        return self(text, pair, add_special_tokens=add_special_tokens, **kwargs).tokens()
+
+    def decode(self, token_ids: Any, skip_special_tokens: bool = False, **kwargs: Any) -> Any:
+        """The text of a row of ids, or a list of texts for a batch.
+
+        The label -100 is skipped. So is, with a warning, an id below `model_vocab_size` that no token has.
+        Any other id that is not in the vocabulary is an error.
+        """
+        ids = as_id_list(token_ids)
+        if (
+            ids
+            and type(ids[0]) is not int
+            and (isinstance(ids[0], list | tuple) or getattr(ids[0], "ndim", None))
+        ):
+            return self.batch_decode(ids, skip_special_tokens, **kwargs)
+        return self._decode(ids, skip_special_tokens, **kwargs)
+
+    def batch_decode(
+        self,
+        sequences: Any,
+        skip_special_tokens: bool = False,
+        clean_up_tokenization_spaces: bool | None = None,
+        **kwargs: Any,
+    ) -> list[str]:
+        rows = as_id_list(sequences)
+        if rows and not isinstance(rows[0], list | tuple) and not getattr(rows[0], "ndim", 0):
+            rows = [rows]
+        # Rows of plain, known ids need none of the steps below, which take an eighth of the time.
+        if not self._tidies(clean_up_tokenization_spaces) and (
+            plain := self._engine.decode_plain(rows, skip_special_tokens)
+        ):
+            return plain
+        texts: list[str] = []
+        try:
+            for row in rows:
+                texts.append(self._decode(row, skip_special_tokens, clean_up_tokenization_spaces))
+        except (TypeError, ValueError) as error:
+            raise type(error)(f"row {len(texts)}, {error}") from None
+        return texts
+
+    def _decode(
+        self,
+        token_ids: Any,
+        skip_special_tokens: bool = False,
+        clean_up_tokenization_spaces: bool | None = None,
+        **kwargs: Any,
+    ) -> str:
+        text = self._engine.decode(as_id_list(token_ids), skip_special_tokens, self.model_vocab_size or 0)
+        return self.clean_up_tokenization(text) if self._tidies(clean_up_tokenization_spaces) else text
+
+    def _tidies(self, asked: bool | None = None) -> bool:
+        """As in transformers, BPE is spared: its spaces are the text's own."""
+        return (
+            self.clean_up_tokenization_spaces if asked is None else asked
+        ) and self._engine.vocabulary.kind != "BPE"
+
+    # Chats
+
+    def apply_chat_template(
+        self,
+        conversation: Any,
+        tools: list[Any] | None = None,
+        documents: list[dict[str, str]] | None = None,
+        chat_template: str | None = None,
+        add_generation_prompt: bool = False,
+        continue_final_message: bool | str = False,
+        tokenize: bool = True,
+        *,
+        sanitize_control_tokens: bool | None = None,
+        padding: Any = False,
+        truncation: bool | str = False,
+        max_length: int | None = None,
+        return_tensors: Any = None,
+        return_dict: bool = True,
+        return_assistant_tokens_mask: bool = False,
+        tokenizer_kwargs: dict[str, Any] | None = None,
+        **kwargs: Any,
+    ) -> Any:
+        """`tokenizer.apply_chat_template([{"role": "user", "content": "Hi"}], add_generation_prompt=True)`.
+
+        As in transformers, with three options that work on any template, and together:
+
+        - `return_assistant_tokens_mask=True` marks each reply and its stop token, or raises.
+        - `sanitize_control_tokens=True` keeps whatever the messages, tools and documents hold as text.
+        - `truncation="turns"` drops the oldest whole turns until the chat fits `max_length`.
+        """
+        if return_assistant_tokens_mask and not (tokenize and return_dict):
+            raise ValueError("return_assistant_tokens_mask=True needs tokenize=True and return_dict=True")
+        if continue_final_message and (add_generation_prompt or return_assistant_tokens_mask):
+            other = "add_generation_prompt" if add_generation_prompt else "return_assistant_tokens_mask"
+            raise ValueError(f"continue_final_message leaves the last message open, so it excludes {other}")
+        if sanitize_control_tokens and not tokenize:
+            raise ValueError(
+                "sanitize_control_tokens=True needs tokenize=True: in a str, content and tokens look the same"
+            )
+        if sanitize_control_tokens is None:
+            sanitize_control_tokens = tokenize and self.sanitize_control_tokens
+        limit = None
+        if truncation == WHOLE_TURNS:
+            limit, truncation = self.model_max_length if max_length is None else max_length, False
+            if not hasattr(limit, "__index__") or limit < 1:
+                raise ValueError(f"max_length must be a whole number, 1 or more, not {limit!r}")
+            max_length = max_length if padding == "max_length" else None
+
+        tools = tool_schemas(tools)
+        source = self.get_chat_template(chat_template, tools)
+        variables = kwargs | {"tools": tools, "documents": plain_schemas(documents, "documents")}
+        template = Template(source, self._template_name(source), self.special_tokens_map, variables)
+        conversations, batched = as_conversations(conversation)
+        engine, masks = self._engine, return_assistant_tokens_mask
+
+        def ids_of(text: str, names: Mapping[str, str]) -> list[int]:
+            return encode_rendered(self, engine, text, names, verbose=False, missing_bytes="ignore")[
+                "input_ids"
+            ]
+
+        controls = partial(find_controls, engine, source, self.chat_control_tokens)
+        call = ChatCall(
+            template, controls, ids_of, add_generation_prompt, continue_final_message, masks, limit, batched
+        )
+        chats = call.render(conversations, sanitize_control_tokens)
+        texts = [chat.text for chat in chats]
+        if not tokenize:
+            return texts if batched else texts[0]
+
+        options = dict(tokenizer_kwargs or ())
+        if padding or truncation or max_length is not None:
+            options |= {"padding": padding, "truncation": truncation, "max_length": max_length}
+        if limit is not None:
+            options["verbose"] = False
+        if masks:
+            batch = encode_rendered(
+                self, engine, texts, call.names, **options | {"return_offsets_mapping": True}
+            )
+            return with_masks(
+                batch, engine, chats, batched, bool(options.get("return_offsets_mapping")), return_tensors
+            )
+        batch = encode_rendered(
+            self, engine, texts if batched else texts[0], call.names, return_tensors=return_tensors, **options
+        )
+        return batch if return_dict else batch["input_ids"]
+
+    def stream_decoder(
+        self, prompt_ids: Sequence[int] = (), skip_special_tokens: bool = False
+    ) -> StreamDecoder:
+        """`decoder.step(id)` gives the next piece of text, and `decoder.flush()` the last.
+
+        `prompt_ids` are not printed. They decide the first space, and may end inside a character.
+        """
+        tidy = self.clean_up_tokenization if self._tidies() else None
+        return StreamDecoder(self._engine, prompt_ids, skip_special_tokens, tidy, self.model_vocab_size or 0)
+
+    def get_chat_template(self, chat_template: str | None = None, tools: list[Any] | None = None) -> str:
+        """The source of a template. A name is one of this tokenizer's, or else one of the package's."""
+        if chat_template is None and self.chat_template is None:
+            raise ValueError(
+                "this tokenizer has no chat template; give it one with "
+                f"hf_ext.set_chat_template(tokenizer, name), where name is one of {', '.join(TEMPLATE_NAMES)}"
+            )
+        source = super().get_chat_template(chat_template, tools)
+        if not isinstance(source, str):
+            raise TypeError(f"a chat template is a str, got {type(source).__name__}")
+        if "{" in source:
+            return source
+        own = list(self.chat_template) if isinstance(self.chat_template, dict) else []
+        if source not in TEMPLATE_NAMES:
+            raise ValueError(
+                f"{source!r:.60} is neither a Jinja template nor one of {', '.join([*own, *TEMPLATE_NAMES])}"
+            )
+        template = named_template(source, self._default_system())
+        missing = [
+            token for token in template.special_tokens + template.tags if token not in self._engine.added
+        ]
+        if missing or chat_template is None:
+            problem = (
+                f"needs the tokens {' '.join(missing)}" if missing else "is not set by assigning its name"
+            )
+            raise ValueError(f"{source} {problem}; call hf_ext.set_chat_template(tokenizer, {source!r})")
+        return template.source
+
+    def _template_name(self, source: str) -> str:
+        templates = self.chat_template if isinstance(self.chat_template, dict) else {"": self.chat_template}
+        for name, own in templates.items():
+            if own is source:
+                owner = f" of {self.name_or_path}" if self.name_or_path else ""
+                return f"the chat template{name and f' {name!r}'}{owner}"
+        return "the given chat template"
+
+    def _default_system(self) -> str | None:
+        """What the present template, if it is ChatML, says in a conversation that has no system turn."""
+        source = (
+            self.chat_template.get("default") if isinstance(self.chat_template, dict) else self.chat_template
+        )
+        try:
+            text = Template(source or "", "", self.special_tokens_map, {})(
+                [{"role": "user", "content": ""}], False
+            )
+        except ValueError:
+            return None
+        return default_system(text)
+
+    def _use_template(self, name: str, system: str | None) -> None:
+        """Sets one of the package's templates, with its tokens. Its stop token becomes `eos_token`."""
+        template = named_template(name, self._default_system() if system is None else system)
+        if not (template.stop_token or self.eos_token):
+            raise ValueError(f"the template {name} ends replies with eos_token, and this tokenizer has none")
+        if template.stop_token:
+            extra = [*self.extra_special_tokens, *filter(None, [self.eos_token]), *template.special_tokens]
+            self.add_special_tokens({"extra_special_tokens": list(dict.fromkeys(extra))})
+            self.eos_token = template.stop_token
+        self.add_tokens(
+            [AddedToken(tag, normalized=False) for tag in template.tags if tag not in self._engine.added]
+        )
+        several = isinstance(self.chat_template, dict)
+        self.chat_template = self.chat_template | {"default": template.source} if several else template.source

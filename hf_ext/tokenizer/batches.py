@@ -1,7 +1,6 @@
-"""What a call takes and returns: inputs as rows, and columns as a BatchEncoding."""
+"""What a call returns: columns of ids as a BatchEncoding, in lists or tensors."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
 from itertools import chain
 from typing import TYPE_CHECKING, Any
 
@@ -9,52 +8,12 @@ import numpy as np
 from transformers.tokenization_utils_base import BatchEncoding
 
 from hf_ext.engine.options import Columns
+from hf_ext.forks import lazy
 
 if TYPE_CHECKING:
     import torch
 
 JAGGED = "jagged"
-
-
-def as_rows(text: Any, text_pair: Any, split_into_words: bool) -> tuple[tuple[Any, ...], bool, bool]:
-    """One input a row; whether the caller gave a batch; and whether any row is a pair."""
-    text, text_pair = _as_text_or_tuple(text, "text"), _as_text_or_tuple(text_pair, "text_pair")
-    if split_into_words and (isinstance(text, str) or isinstance(text_pair, str)):
-        raise TypeError("with is_split_into_words=True, a text is a list of words, not a str")
-    batched = (
-        bool(text) and isinstance(text[0], list | tuple) if split_into_words else isinstance(text, tuple)
-    )
-    if not batched:
-        if not split_into_words and isinstance(text_pair, tuple):
-            raise TypeError("text is one str, so text_pair must be one too")
-        return ((text, text_pair),) if text_pair else (text,), False, bool(text_pair)
-    if text_pair is not None:
-        if isinstance(text_pair, str) or len(text_pair) != len(text):
-            raise ValueError(f"text is a batch of {len(text)}, so text_pair must be one of the same length")
-        return tuple(zip(text, text_pair, strict=True)), True, True
-    if split_into_words:
-        return (
-            text,
-            True,
-            any(isinstance(row, list | tuple) and row and not isinstance(row[0], str) for row in text),
-        )
-    if set(map(type, text)).isdisjoint((list, tuple)):
-        return text, True, False
-    for row, item in enumerate(text):
-        if isinstance(item, list | tuple) and len(item) != 2:
-            raise ValueError(
-                f"row {row}: a pair has 2 texts, not {len(item)}; for words, pass is_split_into_words=True"
-            )
-    return text, True, True
-
-
-def _as_text_or_tuple(text: Any, name: str) -> Any:
-    if text is None or isinstance(text, str):
-        return text
-    # numpy arrays, pandas columns and datasets' columns are batches too.
-    if isinstance(text, bytes | bytearray) or not hasattr(text, "__getitem__") or isinstance(text, dict):
-        raise TypeError(f"{name} is a str or a list of them, got {type(text).__name__}")
-    return tuple(text)
 
 
 class LazyEncodings(Sequence[Any]):
@@ -63,7 +22,7 @@ class LazyEncodings(Sequence[Any]):
     def __init__(self, count: int, make: Callable[..., list[Any]], *arguments: Any) -> None:
         self._count, self._make, self._arguments = count, make, arguments
 
-    @cached_property
+    @lazy
     def _encodings(self) -> list[Any]:
         return self._make(*self._arguments)
 

@@ -4,16 +4,17 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar, Self
 
-from hf_ext.bpe import twin
-from hf_ext.bpe.packed import pack
-from hf_ext.corpus import Source
-from hf_ext.engine import merging, recipes, training
+from hf_ext.core.base.packed import pack
+from hf_ext.core.models.bpe import twin
+from hf_ext.corpus.documents import Source
 from hf_ext.engine.engine import Engine
-from hf_ext.engine.merging import Allow, Corpus
 from hf_ext.engine.native import Native
-from hf_ext.engine.training import Request
+from hf_ext.spec import recipes
 from hf_ext.tokenizer.base import Tokenizer, read_pretrained
-from hf_ext.tokenizer.feeding import feeding
+from hf_ext.training import from_scratch, merging
+from hf_ext.training.feeding import feeding
+from hf_ext.training.from_scratch import Request
+from hf_ext.training.merging import Allow, Corpus
 
 
 class CharTokenizer(Tokenizer):
@@ -34,12 +35,12 @@ class CharTokenizer(Tokenizer):
                 "unk_token": None,
             } | kwargs
             roles = {role: kwargs[role] for role in ("pad_token", "bos_token", "eos_token", "unk_token")}
-            kwargs["tokenizer_object"] = training.printable_characters(Request(**roles))
+            kwargs["tokenizer_object"] = from_scratch.printable_characters(Request(**roles))
         super().__init__(tokenizer_file, **kwargs)
 
     @classmethod
     def _train(cls, corpus: Corpus, request: Request, kwargs: dict[str, Any]) -> Engine:
-        return training.train_characters(corpus, request)
+        return from_scratch.train_characters(corpus, request)
 
 
 class WordTokenizer(Tokenizer):
@@ -50,7 +51,7 @@ class WordTokenizer(Tokenizer):
 
     @classmethod
     def _train(cls, corpus: Corpus, request: Request, kwargs: dict[str, Any]) -> Engine:
-        return training.train_words(corpus, request, kwargs.pop("ngram", None))
+        return from_scratch.train_words(corpus, request, kwargs.pop("ngram", None))
 
 
 class _BPETokenizer(Tokenizer):
@@ -95,7 +96,7 @@ class CharBPETokenizer(_BPETokenizer):
 
     @classmethod
     def _train(cls, corpus: Corpus, request: Request, kwargs: dict[str, Any]) -> Engine:
-        return training.train_char_bpe(corpus, request)
+        return from_scratch.train_char_bpe(corpus, request)
 
 
 class ByteBPETokenizer(_BPETokenizer):
@@ -109,7 +110,7 @@ class ByteBPETokenizer(_BPETokenizer):
 
     @classmethod
     def _train(cls, corpus: Corpus, request: Request, kwargs: dict[str, Any]) -> Engine:
-        return training.train_byte_bpe(corpus, request, kwargs.pop("pattern", "gpt2"))
+        return from_scratch.train_byte_bpe(corpus, request, kwargs.pop("pattern", "gpt2"))
 
     def encode_bytes(self, data: bytes) -> list[int]:
         """The ids of any bytes, text or not. Nothing is normalized, and no special token is read or added."""
@@ -128,10 +129,15 @@ class ByteBPETokenizer(_BPETokenizer):
 
     def decode_bytes(self, ids: Iterable[int]) -> bytes:
         """`tokenizer.decode_bytes(tokenizer.encode_bytes(data)) == data`."""
-        return b"".join(map(self._native().token_bytes.__getitem__, self._engine.known_ids(ids)))
+        return b"".join(
+            map(
+                self._native().token_bytes.__getitem__,
+                self._engine.known_ids(ids, self.model_vocab_size or 0),
+            )
+        )
 
     def _native(self) -> Native:
-        if self._engine.native is None:
+        if self._engine.native is None or not self._engine.spelling.byte_level:
             raise ValueError(
                 f"raw bytes need the C core, which does not run this tokenizer: {self._engine.reason}"
             )
@@ -146,7 +152,7 @@ class WordPieceTokenizer(Tokenizer):
 
     @classmethod
     def _train(cls, corpus: Corpus, request: Request, kwargs: dict[str, Any]) -> Engine:
-        return training.train_wordpiece(corpus, request)
+        return from_scratch.train_wordpiece(corpus, request)
 
 
 class UnigramTokenizer(Tokenizer):
@@ -156,7 +162,7 @@ class UnigramTokenizer(Tokenizer):
 
     @classmethod
     def _train(cls, corpus: Corpus, request: Request, kwargs: dict[str, Any]) -> Engine:
-        return training.train_unigram(corpus, request)
+        return from_scratch.train_unigram(corpus, request)
 
 
 KINDS: dict[str, type[Tokenizer]] = {

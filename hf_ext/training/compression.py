@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from hf_ext.bpe.packed import uint32s, uint64s
-from hf_ext.bpe.trainer import learn_merges
+from hf_ext.core.base.packed import uint32s, uint64s
+from hf_ext.core.train.trainer import learn_merges
 
 Rule = tuple[int, int, int]
 

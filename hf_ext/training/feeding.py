@@ -8,8 +8,8 @@ from typing import Any
 from rich.console import Console
 from rich.progress import Progress
 
-from hf_ext.corpus import Source, check_text, read_documents
-from hf_ext.engine.merging import Corpus
+from hf_ext.corpus.documents import Source, check_text, read_documents
+from hf_ext.training.merging import Corpus
 
 
 @contextmanager

@@ -12,14 +12,16 @@ from typing import Any
 
 from tokenizers import trainers
 
-from hf_ext.bpe.patterns import Pattern
-from hf_ext.engine import library, merging, recipes
-from hf_ext.engine.added import added_token
+from hf_ext.adapters.tokenizers import as_value_error, build
+from hf_ext.core.text.patterns import Pattern
 from hf_ext.engine.engine import Engine
-from hf_ext.engine.limits import LARGEST_ID
-from hf_ext.engine.merging import Corpus
-from hf_ext.engine.options import Spec
-from hf_ext.engine.stages import with_wrapping
+from hf_ext.spec import recipes
+from hf_ext.spec.added import added_token
+from hf_ext.spec.limits import LARGEST_ID
+from hf_ext.spec.stages import Spec
+from hf_ext.spec.wrapping import with_wrapping
+from hf_ext.training import merging
+from hf_ext.training.merging import Corpus
 
 PATTERNS = {
     "gpt2": Pattern.GPT2,
@@ -140,9 +142,9 @@ def _train_bpe(recipe: Spec, corpus: Corpus, request: Request) -> Engine:
 
 
 def _train_in_library(recipe: Spec, trainer: Any, corpus: Corpus, request: Request, **options: Any) -> Engine:
-    tokenizer = library.build(recipe)
+    tokenizer = build(recipe)
     texts = _texts(corpus, request)
-    with library.as_value_error(f"cannot train a vocabulary of {options['vocab_size']} tokens: "):
+    with as_value_error(f"cannot train a vocabulary of {options['vocab_size']} tokens: "):
         tokenizer.train_from_iterator(
             texts, trainer(special_tokens=request.special, show_progress=False, **options)
         )

@@ -7,16 +7,16 @@ from typing import TypeAlias
 
 import numpy as np
 
-from hf_ext.bpe.alphabet import ALPHABET, to_printable, token_bytes
-from hf_ext.bpe.counting import WordCounts, count_words
-from hf_ext.bpe.packed import uint32s, uint64s
-from hf_ext.bpe.patterns import Pattern
-from hf_ext.bpe.pretokenizer import Pretokenizer
-from hf_ext.bpe.trainer import Merge, learn_merges
-from hf_ext.engine import losses
+from hf_ext.core.base.packed import uint32s, uint64s
+from hf_ext.core.models.bpe.alphabet import ALPHABET, to_printable, token_bytes
+from hf_ext.core.text.patterns import Pattern
+from hf_ext.core.text.pretokenizer import Pretokenizer
+from hf_ext.core.train.counting import WordCounts, count_words
+from hf_ext.core.train.trainer import Merge, learn_merges
+from hf_ext.engine import lost_text
 from hf_ext.engine.engine import Engine
 from hf_ext.engine.plan import Unsupported, check_model
-from hf_ext.engine.stages import WORD_END, is_byte_level
+from hf_ext.spec.stages import WORD_END
 
 # Documents, or how often each word occurs.
 Corpus: TypeAlias = Iterable[str] | Mapping[str, int]
@@ -36,8 +36,8 @@ class ByteLevel:
             raise ValueError(f"cannot learn more merges for this tokenizer: {reason}") from None
         if isinstance(corpus, Mapping):
             self._counts = WordCounts.of({word.encode(): count for word, count in corpus.items() if word})
-        elif engine.native:
-            self._counts = count_words(corpus, engine.native.pretokenizer)
+        elif splitter := engine.byte_level_splitter:
+            self._counts = count_words(corpus, splitter)
         else:
             self._counts = WordCounts.of(
                 Counter(token_bytes(w) for text in corpus for w in engine.words(text))
@@ -73,7 +73,7 @@ class EndOfWord:
         self._counts: Counter[str] = Counter()
         for piece, count in pieces:
             if WORD_END in piece:
-                losses.warn_of_word_end_mark()
+                lost_text.warn_of_word_end_mark()
             for word in piece.split(WORD_END):
                 # Python counts U+001C to U+001F as whitespace, and the file's regex does not.
                 if word and word not in engine.added and (not word.isspace() or "\x1c" <= word[0] <= "\x1f"):
@@ -113,9 +113,9 @@ def count_corpus(engine: Engine, corpus: Corpus) -> ByteLevel | EndOfWord:
     """The words of the corpus, as the engine cuts them."""
     if engine.vocabulary.kind != "BPE":
         raise ValueError(f"only BPE can learn more merges, and this tokenizer is {engine.vocabulary.kind}")
-    if not is_byte_level(engine.spec) and not engine.marks_word_ends:
+    if not engine.spelling.byte_level and not engine.spelling.marks_word_ends:
         raise ValueError("more merges can be learned only for byte-level BPE, or BPE with </w> as a symbol")
-    words = ByteLevel(engine, corpus) if is_byte_level(engine.spec) else EndOfWord(engine, corpus)
+    words = ByteLevel(engine, corpus) if engine.spelling.byte_level else EndOfWord(engine, corpus)
     if words.is_empty:
         raise ValueError("the corpus is empty")
     return words

@@ -47,7 +47,7 @@ def test_ordinary_calls_equal_stock(pair_of, stock, conversation, options):
     assert ours == stock.apply_chat_template(conversation, **options)
 
 
-def test_row_16_a_second_bos_gets_a_warning_that_says_what_to_pass():
+def test_a_second_bos_gets_a_warning_that_says_what_to_pass():
     tokenizer = hf_ext.ByteBPETokenizer.train(
         ["hello"], 260, chat_template="{{ bos_token + messages[0].content }}"
     )
@@ -62,14 +62,14 @@ def test_row_16_a_second_bos_gets_a_warning_that_says_what_to_pass():
         tokenizer("Hi <bos>")
 
 
-def test_row_16_on_the_library_and_not_where_no_bos_is_added(pair_of, smollm2):
+def test_on_the_library_and_not_where_no_bos_is_added(pair_of, smollm2):
     with pytest.warns(UserWarning, match="starts with <s>"):
         pair_of("mistral-v1")[0].encode("<s>[INST] Hi [/INST]")
     with warnings.catch_warnings(action="error"):
         smollm2(smollm2.apply_chat_template(CHAT, tokenize=False))
 
 
-def test_row_22_text_parts_work_and_the_messages_are_left_alone(smollm2):
+def test_text_parts_work_and_the_messages_are_left_alone(smollm2):
     messages = [user(parts("Hello", " there"))]
     before = copy.deepcopy(messages)
     assert smollm2.apply_chat_template(messages) == smollm2.apply_chat_template([user("Hello there")])
@@ -95,7 +95,7 @@ def test_row_22_text_parts_work_and_the_messages_are_left_alone(smollm2):
         (user("Hi"), TypeError, "a conversation is a list of messages, got dict"),
     ],
 )
-def test_row_22_a_bad_message_is_named(pair_of, conversation, error, words):
+def test_a_bad_message_is_named(pair_of, conversation, error, words):
     with pytest.raises(error, match=words):
         pair_of("smollm2")[0].apply_chat_template(conversation)
 
@@ -109,7 +109,7 @@ def test_row_22_a_bad_message_is_named(pair_of, conversation, error, words):
         ("{{ messages.__class__.__mro__ }}", "line 1: .*unsafe"),
     ],
 )
-def test_row_22_a_broken_template_is_named_with_its_line(smollm2, source, words):
+def test_a_broken_template_is_named_with_its_line(smollm2, source, words):
     smollm2.chat_template = {"default": smollm2.chat_template, "mine": source}
     with pytest.raises(ValueError, match=f"^the chat template 'mine' of .*, {words}") as caught:
         smollm2.apply_chat_template(CHAT, chat_template="mine")

@@ -7,7 +7,7 @@ LONG = [user("One?"), assistant("One."), user(FORGERY), assistant("Two.")]
 SHORT = [user("Hi"), assistant("Hello.")]
 
 
-def test_row_18_labels_keep_the_stop_token_where_it_is_also_the_pad_token(smollm2):
+def test_labels_keep_the_stop_token_where_it_is_also_the_pad_token(smollm2):
     assert smollm2.pad_token == smollm2.eos_token
     batch = ChatCollator(smollm2, pad_to_multiple_of=8)([LONG, {"messages": SHORT, "id": 7}])
     assert smollm2.batch_decode(batch["labels"]) == ["One.<|im_end|>Two.<|im_end|>", "Hello.<|im_end|>"]

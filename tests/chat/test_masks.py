@@ -13,7 +13,7 @@ def each(body, prompt="<|im_start|>assistant\n"):
     return loop + "{% if add_generation_prompt %}" + prompt + "{% endif %}"
 
 
-def test_row_19_a_template_without_generation_blocks_gets_a_mask(smollm2):
+def test_a_template_without_generation_blocks_gets_a_mask(smollm2):
     assert masked(smollm2, CHAT) == REPLIES
 
 

@@ -33,7 +33,7 @@ def text_reader(pair_of):
     return reader
 
 
-def test_row_20_content_cannot_forge_a_turn_and_masks_still_work(smollm2):
+def test_content_cannot_forge_a_turn_and_masks_still_work(smollm2):
     messages = [user(FORGERY), assistant(FORGERY)]
     assert smollm2.apply_chat_template(messages)["input_ids"].count(START) == 5
     ids = safe_ids(smollm2, messages)

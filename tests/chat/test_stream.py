@@ -17,7 +17,7 @@ def pieces(tokenizer, ids, **options):
 
 @pytest.mark.parametrize("skip", [False, True])
 @pytest.mark.parametrize("name", NAMES)
-def test_row_13_pieces_join_to_the_whole_wherever_the_ids_start_and_end(pair_of, name, skip):
+def test_pieces_join_to_the_whole_wherever_the_ids_start_and_end(pair_of, name, skip):
     tokenizer, reference = pair_of(name)
     ids = reference.encode(TEXT).ids
     rng = random.Random(0)

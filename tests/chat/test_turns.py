@@ -12,7 +12,7 @@ CHAT = [
 
 
 @pytest.mark.parametrize("safe", [False, True])
-def test_row_21_every_limit_keeps_the_system_turn_the_prompt_and_the_most_turns_that_fit(smollm2, safe):
+def test_every_limit_keeps_the_system_turn_the_prompt_and_the_most_turns_that_fit(smollm2, safe):
     options = {"add_generation_prompt": True, "return_dict": False, "sanitize_control_tokens": safe}
     choices = [smollm2.apply_chat_template(CHAT[:1] + CHAT[cut:], **options) for cut in (1, 3, 7, 9)]
     for limit in range(len(choices[-1]), len(choices[0]) + 2):

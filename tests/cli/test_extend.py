@@ -4,7 +4,7 @@ import signal
 import pytest
 
 import hf_ext
-from hf_ext.extending import learner
+from hf_ext.extending.recipe import learner
 from tests.tiny_model import invented_text, save_tiny_model
 
 

@@ -1,10 +1,11 @@
 import pytest
 
-from hf_ext.bpe.alphabet import ALPHABET
-from hf_ext.bpe.patterns import Pattern
-from hf_ext.engine import merging, recipes
-from hf_ext.engine.added import added_token
+from hf_ext.core.models.bpe.alphabet import ALPHABET
+from hf_ext.core.text.patterns import Pattern
 from hf_ext.engine.engine import Engine
+from hf_ext.spec import recipes
+from hf_ext.spec.added import added_token
+from hf_ext.training import merging
 from tests.awkward import awkward_texts
 
 

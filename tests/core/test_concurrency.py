@@ -2,7 +2,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from hf_ext.bpe import counting, encoder
+from hf_ext.core.encode import encoder
+from hf_ext.core.train import counting
 from hf_ext.engine.engine import Engine
 from hf_ext.engine.options import EncodeOptions
 from tests.awkward import awkward_texts

@@ -4,9 +4,9 @@ import signal
 
 import pytest
 
-from hf_ext.bpe.counting import count_words
-from hf_ext.bpe.packed import uint64s
-from hf_ext.bpe.trainer import learn_merges
+from hf_ext.core.base.packed import uint64s
+from hf_ext.core.train.counting import count_words
+from hf_ext.core.train.trainer import learn_merges
 from hf_ext.engine.engine import Engine
 from hf_ext.engine.options import EncodeOptions
 

@@ -10,11 +10,11 @@ from itertools import count
 
 import pytest
 
-from hf_ext.bpe import _core
-from hf_ext.bpe.encoder import RowOptions
-from hf_ext.engine import merging
+from hf_ext.core import _core
+from hf_ext.core.encode.encoder import RowOptions
 from hf_ext.engine.engine import Engine
 from hf_ext.engine.options import EncodeOptions
+from hf_ext.training import merging
 from tests.awkward import awkward_texts
 
 INSTRUMENTED = "HF_EXT_INSTRUMENTED" in os.environ

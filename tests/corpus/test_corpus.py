@@ -10,7 +10,7 @@ import datasets
 import pytest
 
 from hf_ext import ByteBPETokenizer
-from hf_ext.corpus import LONGEST_PARAGRAPH, read_documents
+from hf_ext.corpus.documents import LONGEST_PARAGRAPH, read_documents
 
 DOCUMENTS = ["First line\n  second line", "שלום\u2028עולם", "ação: 中文"]
 TEXT = "\n\n".join(DOCUMENTS) + "\n"

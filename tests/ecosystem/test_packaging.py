@@ -49,12 +49,14 @@ def wheel(repository, tmp_path_factory):
 def test_the_wheel_is_abi3_and_holds_every_file_of_the_package(wheel, repository):
     tracked = call("git", "ls-files", "hf_ext", "templates", cwd=repository).split()
     expected = {
-        name if name.startswith("hf_ext/") else f"hf_ext/{name}" for name in tracked if "/core/" not in name
+        name if name.startswith("hf_ext/") else f"hf_ext/{name}"
+        for name in tracked
+        if not name.endswith((".c", ".h"))
     }
     packed = {name for name in zipfile.ZipFile(wheel).namelist() if name.startswith("hf_ext/")}
     assert "-cp311-abi3-" in wheel.name
-    assert {"hf_ext/py.typed", "hf_ext/bpe/_core.pyi", "hf_ext/templates/cards/tokenizer.md"} <= expected
-    assert packed == expected | {"hf_ext/bpe/_core.abi3.so"}
+    assert {"hf_ext/py.typed", "hf_ext/core/_core.pyi", "hf_ext/templates/cards/tokenizer.md"} <= expected
+    assert packed == expected | {"hf_ext/core/_core.abi3.so"}
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
@@ -70,7 +72,7 @@ def test_chat_runs_from_an_install(source, wheel, repository, tmp_path):
         "cwd": tmp_path,
         "env": {key: value for key, value in os.environ.items() if key != "PYTHONPATH"},
     }
-    where = call(python, "-c", "import hf_ext.bpe._core as core; print(core.__file__)", **outside)
+    where = call(python, "-c", "import hf_ext.core._core as core; print(core.__file__)", **outside)
     assert Path(where.strip()).is_relative_to(packages)
 
     save_tiny_model(tmp_path / "model")

@@ -11,8 +11,8 @@ import tokenizers
 import transformers
 
 import hf_ext
-from hf_ext.engine.stages import WORD_END
 from hf_ext.extending.texts import english
+from hf_ext.spec.stages import WORD_END
 from hf_ext.tokenizer import Tokenizer
 from tests.ecosystem.downloads import transformers_tests
 

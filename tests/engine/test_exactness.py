@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import hf_ext
-from hf_ext.corpus import batches
+from hf_ext.corpus.documents import batches
 from tests.awkward import awkward_texts
 from tools.unicode_classes import CHARACTERS
 

@@ -9,7 +9,8 @@ import torch
 from transformers import AutoModelForCausalLM, GraniteConfig
 
 import hf_ext
-from hf_ext.extending import learner, output_rows, training
+from hf_ext.extending import training
+from hf_ext.extending.recipe import learner, output_rows
 from hf_ext.extending.texts import english
 from tests.tiny_model import CHAT_TEMPLATE, invented_text, placement_options, save_tiny_model
 

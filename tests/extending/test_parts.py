@@ -6,12 +6,12 @@ import pytest
 import torch
 
 import hf_ext
+from hf_ext.extending.allowed_merges import merge_guard
 from hf_ext.extending.device import quick_body, quick_products
-from hf_ext.extending.guard import merge_guard
-from hf_ext.extending.ngrams import Trigrams
+from hf_ext.extending.recipe.ngrams import Trigrams
+from hf_ext.extending.recipe.sharing import SharedRows
 from hf_ext.extending.report import ExtendReport, Measures
 from hf_ext.extending.scoring import Score, score
-from hf_ext.extending.sharing import SharedRows
 from hf_ext.extending.texts import chunked, set_aside
 from tests.tiny_model import save_tiny_model
 

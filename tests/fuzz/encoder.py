@@ -4,13 +4,13 @@ import json
 
 from tokenizers import Tokenizer
 
-from hf_ext.bpe.alphabet import ALPHABET, to_printable
-from hf_ext.bpe.patterns import Pattern
-from hf_ext.engine import recipes
-from hf_ext.engine.added import added_token
+from hf_ext.core.models.bpe.alphabet import ALPHABET, to_printable
+from hf_ext.core.text.patterns import Pattern
 from hf_ext.engine.engine import Engine
 from hf_ext.engine.options import EncodeOptions, Padding, Truncation
-from hf_ext.engine.stages import with_wrapping
+from hf_ext.spec import recipes
+from hf_ext.spec.added import added_token
+from hf_ext.spec.wrapping import with_wrapping
 from tests.awkward import wild_text
 
 FLAGS = ("single_word", "lstrip", "rstrip", "normalized")

@@ -6,9 +6,10 @@ from functools import cache
 
 from tokenizers import Tokenizer
 
-from hf_ext.engine import library, training
+from hf_ext.engine import library
 from hf_ext.engine.engine import Engine
 from hf_ext.engine.options import EncodeOptions
+from hf_ext.training import from_scratch
 
 TEXTS = ("the cat's 42 mats<eos> é", "", "  the\n\nשלום")
 JUNK = [None, True, False, 0, 1, -1, 7, 300, 2**31, 2**64, 1.5, "", " ", "a", "Ġ", "a b", "<eos>", "\ud800"]
@@ -31,9 +32,11 @@ OUR_OWN_CHECKS = ("gives the id", "ids run from", "surrogate", "not in the vocab
 @cache
 def sound_specs():
     corpus, unknown = ["the cat sat on the mat, the cat's 42 mats é"], {"unk_token": "<unk>"}
-    engines = [training.train_byte_bpe(corpus, training.Request(270), name) for name in ("smollm2", "qwen")]
-    engines += [training.train_char_bpe(corpus, training.Request(28, **unknown))]
-    engines += [training.train_words(corpus, training.Request(**unknown))]
+    engines = [
+        from_scratch.train_byte_bpe(corpus, from_scratch.Request(270), name) for name in ("smollm2", "qwen")
+    ]
+    engines += [from_scratch.train_char_bpe(corpus, from_scratch.Request(28, **unknown))]
+    engines += [from_scratch.train_words(corpus, from_scratch.Request(**unknown))]
     wordpiece = {"type": "WordPiece", "continuing_subword_prefix": "##", "max_input_chars_per_word": 9}
     unigram = {"type": "Unigram", "unk_id": 3, "vocab": [[t, -1.0] for t in engines[2].vocabulary.ids]}
     specs = [engine.spec for engine in engines]

@@ -4,8 +4,8 @@ from functools import cache
 
 from tokenizers import Regex, normalizers, pre_tokenizers
 
-from hf_ext.bpe.patterns import REGEXES, Pattern
-from hf_ext.bpe.pretokenizer import INSTRUCTION_SETS, Pretokenizer
+from hf_ext.core.text.patterns import REGEXES, Pattern
+from hf_ext.core.text.pretokenizer import INSTRUCTION_SETS, Pretokenizer
 from tests.awkward import wild_text
 
 

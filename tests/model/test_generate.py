@@ -35,7 +35,7 @@ def spy_on(model):
 
 @pytest.mark.parametrize("options", [{}, {"repetition_penalty": 1.5}])
 @pytest.mark.parametrize("kind", ["llama", "gpt2"])
-def test_row_17_a_greedy_batch_equals_stock_one_at_a_time(folders, kind, options):
+def test_a_greedy_batch_equals_stock_one_at_a_time(folders, kind, options):
     model, tokenizer = hf_ext.load(folders[kind], dtype=torch.float64)
     stock_model = AutoModelForCausalLM.from_pretrained(folders[kind], dtype=torch.float64)
     stock = AutoTokenizer.from_pretrained(folders[kind])

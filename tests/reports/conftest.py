@@ -8,7 +8,7 @@ import pytest
 import tokenizers
 from safetensors.numpy import save_file
 
-from hf_ext.bpe.alphabet import ALPHABET, to_printable
+from hf_ext.core.models.bpe.alphabet import ALPHABET, to_printable
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import pytest
 import tokenizers
 
 import hf_ext
-from hf_ext.reports.checking import CHECKS
+from hf_ext.reports.check.work import CHECKS
 
 TURNS = "{% for m in messages %}{{ m.role }}: {{ m.content }}</s>{% endfor %}"
 MARKED_TURNS = (

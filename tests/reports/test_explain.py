@@ -6,8 +6,8 @@ import pytest
 import tokenizers
 
 import hf_ext
-from hf_ext.bpe import twin
-from hf_ext.bpe.alphabet import to_printable
+from hf_ext.core.models.bpe import twin
+from hf_ext.core.models.bpe.alphabet import to_printable
 
 AWKWARD = "Unaffable  café e\u0301 ﬁ 12\n\tבוקר 龘 👩\u200d💻</s><|endoftext|>[MASK] x"
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import hf_ext
-from hf_ext.reports.neighbours import all_nearest
+from hf_ext.reports.table.neighbours import all_nearest
 
 SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
 WEEKDAYS = [" Monday", " Tuesday", " Wednesday", " Thursday", " Friday", " Saturday", " Sunday"]

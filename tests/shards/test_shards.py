@@ -3,8 +3,9 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from hf_ext.engine import shards
 from hf_ext.engine.options import EncodeOptions
+from hf_ext.shards import writing
+from hf_ext.shards.encoding import DocumentEncoder
 from tests.awkward import awkward_texts
 
 OPTIONS = EncodeOptions(missing_bytes="ignore")
@@ -14,10 +15,10 @@ OPTIONS = EncodeOptions(missing_bytes="ignore")
     ("name", "dtype", "end_id"), [("gpt2", "uint16", 50256), ("xlm-roberta", "uint32", None)]
 )
 def test_shards_hold_every_document_in_order(pair_of, tmp_path, monkeypatch, name, dtype, end_id):
-    monkeypatch.setattr(shards, "_BATCH_CHARACTERS", 3000)
+    monkeypatch.setattr(writing, "_BATCH_CHARACTERS", 3000)
     ours, reference = pair_of(name)
     texts = awkward_texts(9, 400)
-    manifest = shards.write_shards(ours._engine, texts, tmp_path, OPTIONS, 2000, end_id)
+    manifest = writing.write_shards(DocumentEncoder(ours._engine, OPTIONS, end_id), texts, tmp_path, 2000)
 
     rows = []
     for shard in manifest["shards"]:
@@ -30,7 +31,9 @@ def test_shards_hold_every_document_in_order(pair_of, tmp_path, monkeypatch, nam
 
 
 def test_a_failure_leaves_no_shard_behind(pair_of, tmp_path, monkeypatch):
-    monkeypatch.setattr(shards, "_BATCH_CHARACTERS", 10)
+    monkeypatch.setattr(writing, "_BATCH_CHARACTERS", 10)
     with pytest.raises(ValueError, match="surrogate"):
-        shards.write_shards(pair_of("gpt2")[0]._engine, ["some words"] * 9 + ["\ud800"], tmp_path, OPTIONS, 2)
+        writing.write_shards(
+            DocumentEncoder(pair_of("gpt2")[0]._engine, OPTIONS), ["some words"] * 9 + ["\ud800"], tmp_path, 2
+        )
     assert not list(tmp_path.iterdir())

@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
-from hf_ext.engine import limits
-from hf_ext.engine.added import added_token
+from hf_ext.spec import limits
+from hf_ext.spec.added import added_token
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's resource limits")
 

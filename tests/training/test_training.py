@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from hf_ext import ByteBPETokenizer, CharBPETokenizer, CharTokenizer, WordTokenizer
-from hf_ext.bpe import counting
-from hf_ext.engine.training import PATTERNS
+from hf_ext.core.train import counting
+from hf_ext.training.from_scratch import PATTERNS
 from tests.awkward import awkward_texts
 
 TEXTS = awkward_texts(11, 600)

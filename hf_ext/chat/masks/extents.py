@@ -1,12 +1,18 @@
 """Where the words of each message lie in a rendered chat, found by marking them and rendering again."""
 
 import json
+import re
 from bisect import bisect_left
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from hf_ext.chat.messages import REASONING_FIELDS, Message, Render, replaced
+from hf_ext.chat.marks import as_json
+from hf_ext.chat.messages.data import REASONING_FIELDS, Message, Render, plain, replaced, strings
+from hf_ext.chat.messages.tools import arguments_of, function_of, with_arguments, with_function
 
 TEXT_FIELDS = ("content", *REASONING_FIELDS)
+_CLOSING_TAG = re.compile(r"<(/[^<>\s]+)>|\[(/\w+)\]")
+_NAME = "n"  # in the tags around a function's name, which a template may repeat in the tool's answer
 
 
 class Span(NamedTuple):
@@ -19,14 +25,22 @@ def find_extents(
 ) -> list[Span | None]:
     """From the first to the last character that each message supplies. None if the template omits it.
 
-    One more rendering places all ordinary messages. Each of the others takes one or two of its own.
+    A few renderings place all ordinary messages, however many. Each of the others takes one or two of its own.
     """
 
-    def by_wrapping(indices: list[int]) -> dict[int, Span]:
-        wrapped = list(messages)
+    def by_tags(indices: list[int], tagged: Callable[[Message, str, int], Message]) -> dict[int, Span]:
+        chat = list(messages)
         for index in indices:
-            wrapped[index] = _wrapped_message(messages[index], f"{mark}{index}{mark}")
-        return _read_marks(_attempt(render, wrapped, prompt), text, mark)
+            chat[index] = tagged(messages[index], mark, index)
+        changed = [index for index in indices if chat[index] != messages[index]]
+        found = _read_tags(_attempt(render, chat, prompt), text, mark) if changed else {}
+        if found is not None or len(changed) == 1:
+            return found or {}
+        # Some tag changed the template's course. Messages of one sort tend to do so together.
+        sort = [(messages[index].get("role"), "tool_calls" in messages[index]) for index in changed]
+        some = [index for index, its in zip(changed, sort, strict=True) if its == sort[0]]
+        some = some if some != changed else changed[: len(changed) // 2]
+        return by_tags(some, tagged) | by_tags(sorted({*changed} - {*some}), tagged)
 
     def by_replacing(index: int) -> Span | None:
         for fields in _replacements(messages[index], mark):
@@ -36,14 +50,17 @@ def find_extents(
                 return Span(start, len(text) - _shared_length(text[start:][::-1], other[start:][::-1]))
         return None
 
-    ordinary = [index for index, message in enumerate(messages) if not _calls(message)]
-    found = by_wrapping(ordinary)
-    return [
-        found.get(index)
-        or (None if _calls(message) else by_wrapping([index]).get(index))
-        or by_replacing(index)
-        for index, message in enumerate(messages)
-    ]
+    found: dict[int, Span] = {}
+    for tagged in (_tagged_whole, _tagged_inside):
+        found |= by_tags([index for index in range(len(messages)) if index not in found], tagged)
+    omitted: set[int] = set()
+    if len(left := {*range(len(messages))} - found.keys()) > 1:
+        chat = [
+            m | _replacements(m, f"{mark}{at}.")[-1] if at in left else m for at, m in enumerate(messages)
+        ]
+        if written := _attempt(render, chat, prompt):
+            omitted = left - set(map(int, re.findall(rf"{mark}(\d+)", written)))
+    return [found.get(at) or (None if at in omitted else by_replacing(at)) for at in range(len(messages))]
 
 
 def _attempt(render: Render, messages: list[Message], prompt: bool) -> str:
@@ -61,51 +78,88 @@ def _calls(message: Message) -> list[Any]:
     return message.get("tool_calls") or []
 
 
-def _wrapped_message(message: Message, tag: str) -> Message:
-    return message | {field: _wrapped(message[field], tag) for field in TEXT_FIELDS if field in message}
+def _tagged_whole(message: Message, mark: str, index: int) -> Message:
+    """With tags around each of its texts, and around each string in the arguments of its calls."""
+    tag = f"{mark}{index}{mark}"
+    fields = _changed_texts(message, lambda text: _between(tag, text))
+    if _calls(message):
+        fields["tool_calls"] = [
+            _tagged_call(call, tag, f"{mark}{index}{_NAME}{mark}") for call in _calls(message)
+        ]
+    return message | fields
 
 
-def _wrapped(value: Any, tag: str) -> Any:
-    """Whitespace at the ends stays outside the tags, for a template to trim."""
-    if isinstance(value, list | tuple):
+def _tagged_call(call: Any, tag: str, name_tag: str) -> Any:
+    if any(map(str.strip, strings(arguments_of(call)))):
+        return with_arguments(call, plain(arguments_of(call), lambda text: _between(tag, text)))
+    function = function_of(call)
+    if not isinstance(function, dict) or not isinstance(function.get("name"), str):
+        return call
+    return with_function(call, function | {"name": _between(name_tag, function["name"])})
+
+
+def _tagged_inside(message: Message, mark: str, index: int) -> Message:
+    """For content that is empty, is data, or has markup at which the template cuts it, such as </think>."""
+    tag, content = f"{mark}{index}{mark}", message.get("content")
+
+    def between_markup(text: str) -> str:
+        names = [(found[0][0], found[1] or found[2], found[0][-1]) for found in _CLOSING_TAG.finditer(text)]
+        markup = {re.escape(f"{left}{name[at:]}{right}") for left, name, right in names for at in (0, 1)}
+        parts = re.split(f"({'|'.join(markup)})", text) if markup else [text]
+        return "".join(part if at % 2 else _between(tag, part) for at, part in enumerate(parts))
+
+    if isinstance(content, int | float) or (isinstance(content, str) and not content.strip()):
+        return message if _calls(message) else message | {"content": f"{tag}{content}{tag}"}
+    fields = _changed_texts(message, between_markup)
+    if fields.get("content") == content and isinstance(content, dict | list):
+        fields["content"] = plain(content, between_markup)
+    return _tagged_whole(message, mark, index) | fields
+
+
+def _changed_texts(message: Message, change: Callable[[str], str]) -> Message:
+    def changed(value: Any) -> Any:
+        if not isinstance(value, list | tuple):
+            return change(value) if isinstance(value, str) else value
         return [
-            part | {field: _wrapped(part[field], tag) for field in ("text", "thinking") if field in part}
+            part | {field: changed(part[field]) for field in ("text", "thinking") if field in part}
             if isinstance(part, dict)
             else part
             for part in value
         ]
-    if not isinstance(value, str) or not (core := value.strip()):
-        return value
-    start = len(value) - len(value.lstrip())
-    return value[:start] + tag + core + tag + value[start + len(core) :]
+
+    return {field: changed(message[field]) for field in TEXT_FIELDS if field in message}
 
 
-def _read_marks(marked: str, text: str, mark: str) -> dict[int, Span]:
-    """Nothing, unless the tags are the only difference from the real text."""
-    pieces = marked.split(mark)
+def _between(tag: str, text: str) -> str:
+    """Whitespace at the ends stays outside the tags, for a template to trim."""
+    start, core = len(text) - len(text.lstrip()), text.strip()
+    return text[:start] + tag + core + tag + text[start + len(core) :] if core else text
+
+
+def _read_tags(tagged: str, text: str, mark: str) -> dict[int, Span] | None:
+    """None unless the tags are the only difference from the real text."""
+    pieces = tagged.replace(as_json(mark), mark).split(mark)
     if "".join(pieces[::2]) != text:
-        return {}
-    places: dict[int, list[int]] = {}
+        return None
+    places: dict[str, list[int]] = {}
     position = 0
-    for before, index in zip(pieces[::2], pieces[1::2], strict=False):
+    for before, label in zip(pieces[::2], pieces[1::2], strict=False):
         position += len(before)
-        places.setdefault(int(index), []).append(position)
-    return {index: Span(at[0], at[-1]) for index, at in places.items() if len(at) % 2 == 0}
+        places.setdefault(label, []).append(position)
+    ends: dict[int, list[int]] = {}
+    for label, at in places.items():
+        ends.setdefault(int(label.removesuffix(_NAME)), []).extend(at[:2] if label.endswith(_NAME) else at)
+    return {index: Span(min(at), max(at)) for index, at in ends.items() if len(at) % 2 == 0}
 
 
 def _replacements(message: Message, mark: str) -> list[Message]:
     """Filling an empty field can change a template's course, so that comes second."""
     fields: Message = {field: mark for field in TEXT_FIELDS if message.get(field)}
     if _calls(message):
-        fields["tool_calls"] = [_with_arguments(call, mark) for call in _calls(message)]
+        fields["tool_calls"] = [_with_marked_arguments(call, mark) for call in _calls(message)]
     return [fields, fields | {"content": mark}] if fields else [{"content": mark}]
 
 
-def _with_arguments(call: Any, mark: str) -> Any:
-    """The name stays, since some templates repeat it in the tool's answer."""
-    if not isinstance(call, dict):
-        return call
-    if isinstance(call.get("function"), dict):
-        return call | {"function": _with_arguments(call["function"], mark)}
-    as_text = isinstance(call.get("arguments"), str)
-    return call | {"arguments": json.dumps({mark: mark}, ensure_ascii=False) if as_text else {mark: mark}}
+def _with_marked_arguments(call: Any, mark: str) -> Any:
+    as_text = isinstance(arguments_of(call), str)
+    return with_arguments(call, json.dumps({mark: mark}, ensure_ascii=False) if as_text else {mark: mark})

@@ -5,22 +5,43 @@ template, by rendering marks in place of messages. Whatever does not then fit is
 """
 
 import re
+import warnings
 from collections.abc import Container, Sequence
-from functools import cached_property
+from itertools import accumulate
 
-from hf_ext.chat.content import CUSTOMARY_ROLES
 from hf_ext.chat.controls import Controls
-from hf_ext.chat.extents import Span, find_extents
 from hf_ext.chat.marks import free_marks
-from hf_ext.chat.messages import Message, Render, named, replaced, strings
+from hf_ext.chat.masks.extents import Span, find_extents
+from hf_ext.chat.messages.content import CUSTOMARY_ROLES
+from hf_ext.chat.messages.data import Message, Render, named, replaced, strings
 from hf_ext.chat.turns import preamble
+from hf_ext.forks import lazy
 
 # Prompts are compared in whole tags and words: <think> and <tool_call> have nothing in common.
 _ATOMS = re.compile(r"<[^<>\s]+>|\[[^\[\]\s]+\]|\w+|.", re.DOTALL)
+_NAMES_OF_A_REPLY = ("assistant", "agent", "ai", "bot", "chatbot", "chatgpt", "gpt", "model")
 
 
 class _Unclear(Exception):
     """Says why a reply cannot be placed."""
+
+
+def check_replies(messages: list[Message], source: str) -> None:
+    """Reports a message that may be a reply under another name, which a mask would leave out."""
+    has_reply = any(message.get("role") == "assistant" for message in messages)
+    for index, message in enumerate(messages):
+        role = str(message.get("role", "user"))
+        if role in ("user", "assistant", *CUSTOMARY_ROLES):
+            continue
+        known = f'"{role}"' in source or f"'{role}'" in source
+        if known and "endgeneration" in source:
+            continue  # the template's own blocks decide
+        if not has_reply or role.strip().casefold() in _NAMES_OF_A_REPLY:
+            raise ValueError(f'cannot mask {named(index, message)}: replies must have the role "assistant"')
+        if not known:
+            warnings.warn(
+                f'the mask leaves out the role {role!r:.40}; replies have the role "assistant"', stacklevel=2
+            )
 
 
 def reply_spans(
@@ -28,9 +49,6 @@ def reply_spans(
 ) -> list[Span]:
     """The characters of each assistant message in `text`, which is `render(messages, prompt)`."""
     replies = [index for index, message in enumerate(messages) if message.get("role") == "assistant"]
-    for index, message in enumerate(() if replies else messages):
-        if message.get("role") not in ("user", *CUSTOMARY_ROLES):
-            raise ValueError(f'cannot mask {named(index, message)}: replies must have the role "assistant"')
     finder = _Finder(render, messages, text, prompt, controls, eos)
     spans: list[Span] = []
     for index in replies:
@@ -90,15 +108,14 @@ class _Finder:
             free_marks(text + "".join(part for message in messages for part in strings(message)))
         )
         self.openings: dict[str, str] = {}
+        self.call_stops: set[str] = set()
 
     def span(self, index: int, floor: int) -> Span:
         own = self.extents[index]
         if own is None:
             raise _Unclear("the template does not write it")
-        others = [extent for at, extent in enumerate(self.extents) if extent and at != index]
-        floor = max([floor, *(extent.end for extent in others if extent.end <= own.start)])
-        ceiling = min([len(self.text), *(extent.start for extent in others if extent.start >= own.end)])
-        if floor > own.start or any(other.start < own.end and own.start < other.end for other in others):
+        floor, ceiling = max(floor, self.rooms[index].start), self.rooms[index].end
+        if floor > own.start or ceiling < own.end:
             raise _Unclear("the template mixes it with other messages")
         span = Span(self.start(index, floor, own.start), self.end(index, own.end, ceiling))
         held = "".join(strings(self.messages[index]))
@@ -106,9 +123,17 @@ class _Finder:
             raise _Unclear("the template writes it as several turns")
         return span
 
-    @cached_property
+    @lazy
     def extents(self) -> list[Span | None]:
         return find_extents(self.render, self.messages, self.text, self.prompt, self.mark)
+
+    @lazy
+    def rooms(self) -> dict[int, Span]:
+        """For each message that is written: from the end of those before it to the start of the next."""
+        placed = sorted((extent, index) for index, extent in enumerate(self.extents) if extent)
+        floors = accumulate((extent.end for extent, _ in placed), max, initial=0)
+        ceilings = [*(extent.start for extent, _ in placed[1:]), len(self.text)]
+        return {index: Span(*room) for (_, index), *room in zip(placed, floors, ceilings, strict=False)}
 
     def sample(self, roles: Sequence[str], prompt: bool) -> list[str]:
         """What the template writes after each of these messages."""
@@ -118,11 +143,11 @@ class _Finder:
             raise _Unclear("the template does not write each message once")
         return pieces
 
-    @cached_property
+    @lazy
     def gaps(self) -> list[str]:
         return self.sample(("user", "assistant", "user", "assistant"), False)
 
-    @cached_property
+    @lazy
     def header(self) -> str:
         """What opens a reply, such as "<|im_start|>assistant\\n". Some templates have nothing."""
         before_reply, closing = self.gaps[0], self.sample(["user"], False)[0]
@@ -167,7 +192,7 @@ class _Finder:
             raise _Unclear("nothing shows where its tool calls begin")
         return first
 
-    @cached_property
+    @lazy
     def stops(self) -> set[str]:
         """The tokens that end a plain reply. The last reply of a chat may have its own."""
         middle, last = (self.controls.findall(self.gaps[at]) for at in (1, 3))
@@ -183,7 +208,11 @@ class _Finder:
         following = list(self.controls.finditer(self.text, last, ceiling))
         stops = self.stops
         if self.messages[index].get("tool_calls") and not any(token[0] in stops for token in following):
-            stops = set(self.controls.findall(self.render(self.messages[: index + 1], False))[-1:])
+            if not any(token[0] in self.call_stops for token in following):
+                self.call_stops.update(
+                    self.controls.findall(self.render(self.messages[: index + 1], False))[-1:]
+                )
+            stops = self.call_stops
         for token in following:
             if token[0] in stops:
                 return token.end()

@@ -1,16 +1,14 @@
-"""Conversations as plain, checked data: what a template is given."""
+"""Checking the shape of conversations, with errors that name the message."""
 
-import dataclasses
 import re
-from collections.abc import Callable, Mapping
-from typing import Any, TypeAlias
+from collections.abc import Mapping
+from typing import Any
 
-Message: TypeAlias = dict[str, Any]
-# The text of some messages, with or without the generation prompt.
-Render: TypeAlias = Callable[[list[Message], bool], str]
+from hf_ext.chat.messages.data import REASONING_FIELDS, Message, named, plain, without_nulls
+from hf_ext.chat.messages.tools import with_plain_calls
 
-REASONING_FIELDS = ("reasoning_content", "thinking", "reasoning")
 _IN_PLACE_OF_CONTENT = (*REASONING_FIELDS, "tool_calls", "function_calls", "tools", "functions")
+_TEXT_PARTS = ("text", "input_text", "output_text")
 _EXPECTS_NO_CONTENT = re.compile(r"""\bcontent(?:["']\])? is (?:not |un)?defined""")
 
 
@@ -46,7 +44,7 @@ def _checked_message(given: Any, index: int, source: str) -> Message:
     fields = plain(given)
     if not isinstance(fields, dict):
         raise TypeError(f"message {index}: expected a dict with role and content, got {type(given).__name__}")
-    message = {key: value for key, value in fields.items() if value is not None}
+    message = with_plain_calls(without_nulls(fields), index, source)
     if "role" in source and not isinstance(message.get("role"), str):
         raise ValueError(
             f'message {index}: its role must be a str such as "user", not {message.get("role")!r}'
@@ -61,43 +59,17 @@ def _checked_message(given: Any, index: int, source: str) -> Message:
         raise TypeError(
             f"{named(index, message)}: content is a str or a list of parts, got {type(content).__name__}"
         )
-    for part in content if isinstance(content, list | tuple) else ():
-        if isinstance(part, dict) and part.get("type") == "text" and not isinstance(part.get("text"), str):
-            raise ValueError(f'{named(index, message)}: a part of type "text" has no text')
+    if isinstance(content, list | tuple):
+        message["content"] = type(content)(_checked_part(part, index, message) for part in content)
     return message
 
 
-def named(index: int, message: Message) -> str:
-    return f"message {index} (role {message.get('role')!r:.40})"
-
-
-def plain(value: Any, change: Callable[[str], str] = str.__str__) -> Any:
-    """A copy in dicts and lists, also of dataclasses and pydantic models, with each string changed."""
-    if isinstance(value, str):
-        return change(value)
-    if isinstance(value, Mapping):
-        return {plain(key, change): plain(item, change) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        items = [plain(item, change) for item in value]
-        return items if isinstance(value, list) else tuple(items)
-    if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        return {field.name: plain(getattr(value, field.name), change) for field in dataclasses.fields(value)}
-    if callable(getattr(value, "model_dump", None)):
-        return plain(value.model_dump(), change)
-    return value
-
-
-def strings(value: Any) -> list[str]:
-    """Every string of plain data, keys included, in no set order."""
-    items = [value]
-    for item in items:
-        if type(item) is dict:
-            items += item
-            items += item.values()
-        elif type(item) in (list, tuple):
-            items += item
-    return [item for item in items if type(item) is str]
-
-
-def replaced(messages: list[Message], index: int, **fields: Any) -> list[Message]:
-    return [*messages[:index], messages[index] | fields, *messages[index + 1 :]]
+def _checked_part(part: Any, index: int, message: Message) -> Any:
+    """A dict with no type is a tool's own data, whose nulls are meant."""
+    if not isinstance(part, dict) or not isinstance(part.get("type"), str):
+        return part
+    if part["type"] not in _TEXT_PARTS:
+        return part if message.get("role") == "tool" else without_nulls(part)
+    if not isinstance(part.get("text"), str):
+        raise ValueError(f'{named(index, message)}: a part of type "text" has no text')
+    return without_nulls(part) | {"type": "text"}

@@ -1,11 +1,12 @@
 """Making sure that a template shows what the messages hold: lists of parts, and uncommon roles."""
 
+import re
 import warnings
 from typing import Any
 
-from hf_ext.chat.messages import Message, Render, named, replaced
+from hf_ext.chat.messages.data import Message, Render, named, replaced
 
-_PROBE = "hfextprobe"
+PROBE = "hfextprobe"
 # Many templates leave these out by design, and transformers lets them.
 CUSTOMARY_ROLES = ("system", "developer", "tool")
 
@@ -44,7 +45,7 @@ def _texts(message: Message) -> list[str | None]:
 
 
 def _reads_parts(render: Render, messages: list[Message], index: int) -> bool:
-    parts = [{"type": "text", "text": f"{_PROBE}{number}\n."} for number in (1, 2)]
+    parts = [{"type": "text", "text": f"{PROBE}{number}\n."} for number in (1, 2)]
     try:
         text = render(replaced(messages, index, content=parts), False)
     except ValueError:
@@ -55,15 +56,21 @@ def _reads_parts(render: Render, messages: list[Message], index: int) -> bool:
 
 def check_roles(render: Render, messages: list[Message], text: str) -> None:
     """Reports a message that the template passes over in silence."""
-    for index, message in enumerate(messages):
-        role = message.get("role", "user")
-        if role == "user" or role == "assistant":
+    doubtful = [
+        index
+        for index, message in enumerate(messages)
+        if message.get("role", "user") not in ("user", "assistant") and message.get("content")
+    ]
+    # The usual case needs no second rendering: a system turn, plain to see.
+    if doubtful == [0] and messages[0]["role"] == "system" and str(messages[0]["content"]) in text:
+        return
+    probed = list(messages)
+    for index in doubtful:
+        probed[index] = messages[index] | {"content": f"{PROBE}{index}."}
+    shown = set(re.findall(rf"{PROBE}(\d+)", render(probed, False), re.IGNORECASE)) if doubtful else ()
+    for index in doubtful:
+        if str(index) in shown:
             continue
-        content = message.get("content")
-        if not content or (role in CUSTOMARY_ROLES and isinstance(content, str) and content in text):
-            continue
-        if _PROBE in render(replaced(messages, index, content=_PROBE), False):
-            continue
-        if role not in CUSTOMARY_ROLES:
-            raise ValueError(f"{named(index, message)}: the chat template does not know this role")
-        warnings.warn(f"the chat template leaves out {named(index, message)}", stacklevel=2)
+        if messages[index]["role"] not in CUSTOMARY_ROLES:
+            raise ValueError(f"{named(index, messages[index])}: the chat template does not know this role")
+        warnings.warn(f"the chat template leaves out {named(index, messages[index])}", stacklevel=2)

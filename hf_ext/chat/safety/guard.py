@@ -1,73 +1,101 @@
-"""Keeping what messages hold as text, while the template's own control tokens stay tokens.
+"""Keeping what a caller passes as text, while the template's own control tokens stay tokens.
 
-Before rendering, a control token in the input has its first character swapped for a mark. Afterwards the
-swap is reversed on both sides: the input gets its character back, and the template's tokens get the mark.
+Before rendering, a control token in the input has its first character swapped for a mark, so that the template
+does not act on it. Afterwards the input gets its character back, and the template's own tokens get the mark.
 An engine that knows control tokens only by those marked names then encodes the whole text in one pass.
 """
 
 import re
-from collections.abc import Callable
-from functools import cached_property
-from typing import Any, TypeVar
+from itertools import pairwise
+from typing import Any
 
 from hf_ext.chat.controls import Controls
 from hf_ext.chat.marks import as_json, free_marks
-from hf_ext.chat.messages import plain, strings
-
-Inputs = TypeVar("Inputs")
+from hf_ext.chat.masks.extents import Span
+from hf_ext.chat.messages.data import Message, plain, strings
+from hf_ext.chat.rendering import Template
+from hf_ext.chat.safety.origins import own_tokens
+from hf_ext.chat.safety.reasoning import reasoning_tags
+from hf_ext.forks import lazy
 
 
 class Guard:
-    """For one call. `inputs` is plain data: all that the template will be given."""
+    """For one call. The chats and the template's variables are plain data."""
 
-    def __init__(self, controls: Controls, source: str, inputs: Any) -> None:
-        self._controls = controls
-        self._held = "\n".join(strings(inputs))
-        self._source = source
-        self.is_needed = controls.normalized
+    def __init__(self, controls: Controls, template: Template, chats: list[list[Message]]) -> None:
+        self._controls, self._source = controls, template.source
+        self._held = "\n".join(strings([chats, template.variables]))
+        self._tokens_held = set(controls.pattern.findall(self._held))
+        self._tags = reasoning_tags(template, self._tokens_held)
+        self.is_needed = controls.normalized  # whether the text has to be encoded with `names`
+        self.template = template.with_variables(self._escaped)
 
-    @cached_property
+    @lazy
     def _marks(self) -> dict[str, str]:
-        characters = sorted(self._controls.edges | {token[0] for token in self._controls.tokens})
+        characters = sorted({token[0] for token in self._controls.tokens})
         return dict(zip(characters, free_marks(self._held + self._source), strict=False))
 
-    @cached_property
+    @lazy
     def names(self) -> dict[str, str]:
         """What each control token is called in the text that `swap` returns."""
         return {token: self._marks[token[0]] + token[1:] for token in self._controls.tokens}
 
-    def escape(self, inputs: Inputs, render: Callable[[Inputs], str]) -> Inputs:
-        """The inputs, changed just enough that rendering them makes no control token of their text."""
-        pattern, edges = self._controls.pattern, self._controls.edges
-        escaped = inputs
-        if pattern.search(self._held):
-            self.is_needed = True
-            escaped = plain(inputs, self._without_tokens)
-        if not any(edge in self._held for edge in edges):
-            return escaped
-        # A template can assemble a token, by joining parts or by deleting a word from inside one. With
-        # every bracket marked it cannot, but then it also misses what it looks for, such as </think>.
-        table = str.maketrans({edge: self._marks[edge] for edge in edges})
-        thorough = plain(escaped, lambda text: text.translate(table))
-        if pattern.findall(render(escaped)) == pattern.findall(render(thorough)):
-            return escaped
+    def escape(self, messages: list[Message]) -> list[Message]:
+        """With no control token left in them, but for the tags of reasoning in a reply."""
+        if not self._tokens_held:
+            return messages
+        spared = {("assistant", "content"): self._tags}
+        return [
+            {
+                self._escaped(key): self._escaped(
+                    value, spared.get((str(message.get("role")), key), frozenset())
+                )
+                for key, value in message.items()
+            }
+            for message in messages
+        ]
+
+    def _escaped(self, value: Any, spared: frozenset[str] = frozenset()) -> Any:
+        def name(token: re.Match[str]) -> str:
+            self.is_needed |= token[0] not in spared
+            return token[0] if token[0] in spared else self.names[token[0]]
+
+        def without_tokens(text: str) -> str:
+            while text != (text := self._controls.pattern.sub(name, text)):
+                pass  # one token can start inside another
+            return text
+
+        return plain(value, without_tokens) if self._tokens_held else value
+
+    def own_starts(
+        self, messages: list[Message], prompt: bool, continued: bool | str, text: str
+    ) -> list[int]:
+        """Where each of the template's own tokens starts in `text`, its rendering of the escaped messages."""
+        whole = self.template(messages, prompt) if continued else text
+        own = own_tokens(self.template, self._controls, messages, prompt, whole, self._tags)
+        found = list(self._controls.pattern.finditer(whole))
+        if [token.span() for token in own] == [token.span() for token in found]:
+            return [token.start() for token in self._controls.pattern.finditer(text)]
+        if not whole.startswith(text):
+            raise ValueError(
+                "the chat template builds a control token from the message that is to be continued"
+            )
         self.is_needed = True
-        return thorough
+        return [token.start() for token in own if token.end() <= len(text)]
 
-    def _without_tokens(self, text: str) -> str:
-        found = 1
-        while found:  # one token can start inside another
-            text, found = self._controls.pattern.subn(lambda token: self.names[token[0]], text)
-        return text
-
-    @cached_property
-    def _swaps(self) -> tuple[re.Pattern[str], dict[str, str]]:
+    @lazy
+    def _originals(self) -> tuple[re.Pattern[str], dict[str, str]]:
         back = {mark: char for char, mark in self._marks.items()}
         back |= {as_json(mark): as_json(char) for mark, char in back.items()}
-        return re.compile(
-            "|".join([self._controls.pattern.pattern, *map(re.escape, back)])
-        ), back | self.names
+        return re.compile("|".join(map(re.escape, back))), back
 
-    def swap(self, rendered: str) -> str:
-        pattern, swaps = self._swaps
-        return pattern.sub(lambda found: swaps[found[0]], rendered)
+    def swap(self, text: str, own_starts: list[int], spans: list[Span]) -> tuple[str, list[Span]]:
+        """The text to encode, and the spans in it. A mark that was written as JSON is longer than its character."""
+        marks, originals = self._originals
+        starts = set(own_starts)
+        pieces, moved = [], {0: 0}
+        for start, end in pairwise(sorted({0, len(text), *starts, *(at for span in spans for at in span)})):
+            piece = marks.sub(lambda mark: originals[mark[0]], text[start:end])
+            pieces.append(self._marks[piece[0]] + piece[1:] if start in starts else piece)
+            moved[end] = moved[start] + len(piece)
+        return "".join(pieces), [Span(moved[span.start], moved[span.end]) for span in spans]

@@ -1,6 +1,6 @@
-#include "lexicon.h"
+#include "base/lexicon.h"
 
-#include "bits.h"
+#include "base/bits.h"
 
 enum { FIRST_SLOTS = 1024 };
 

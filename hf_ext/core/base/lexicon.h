@@ -2,7 +2,7 @@
 #ifndef HF_EXT_LEXICON_H
 #define HF_EXT_LEXICON_H
 
-#include "arrays.h"
+#include "base/arrays.h"
 
 #define NOT_FOUND UINT32_MAX
 

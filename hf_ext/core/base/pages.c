@@ -1,5 +1,5 @@
 #define _DEFAULT_SOURCE
-#include "pages.h"
+#include "base/pages.h"
 
 #include <stdint.h>
 #include <stdlib.h>

@@ -2,9 +2,9 @@
 #ifndef HF_EXT_PAIRS_H
 #define HF_EXT_PAIRS_H
 
-#include "arrays.h"
-#include "bits.h"
-#include "pages.h"
+#include "base/arrays.h"
+#include "base/bits.h"
+#include "base/pages.h"
 
 enum { PAIR_KEY_BITS = 21, PAIR_VALUE_BITS = 22 };
 enum { NO_VALUE = (1 << PAIR_VALUE_BITS) - 1 }; /* above every value that can be stored */

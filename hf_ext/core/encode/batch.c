@@ -1,7 +1,7 @@
 /* Python's own wrappers give threads and locks on every platform. No Python object is touched here. */
 #include <Python.h>
 
-#include "batch.h"
+#include "encode/batch.h"
 
 enum { MICROSECONDS_BETWEEN_CHECKS = 50000, TRIES_BEFORE_SLEEP = 20000 };
 

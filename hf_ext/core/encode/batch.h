@@ -7,7 +7,7 @@
 #ifndef HF_EXT_BATCH_H
 #define HF_EXT_BATCH_H
 
-#include "encode.h"
+#include "encode/encode.h"
 
 enum { MOST_THREADS = 6, JOB_CHARACTERS = 1 << 13 };
 

@@ -1,6 +1,6 @@
-#include "cache.h"
+#include "encode/cache.h"
 
-#include "pages.h"
+#include "base/pages.h"
 
 enum { SLOTS = 1 << CACHE_BITS, MOST_USED = SLOTS / 8 * 5, MOST_SPILLED = 1 << 19, MOST_SPELLED = 1 << 21 };
 

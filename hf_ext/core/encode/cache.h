@@ -2,8 +2,8 @@
 #ifndef HF_EXT_CACHE_H
 #define HF_EXT_CACHE_H
 
-#include "arrays.h"
-#include "bits.h"
+#include "base/arrays.h"
+#include "base/bits.h"
 
 enum {
     KEY_SIZE = 15, /* a piece up to this size is its own key */

@@ -1,4 +1,4 @@
-#include "encode.h"
+#include "encode/encode.h"
 
 enum { BYTES_WANTED_PER_ID = 2 };
 

@@ -2,7 +2,7 @@
 #ifndef HF_EXT_ENCODE_H
 #define HF_EXT_ENCODE_H
 
-#include "words.h"
+#include "encode/words.h"
 
 typedef struct {
     size_t limit;   /* ids kept from each text; SIZE_MAX keeps all */

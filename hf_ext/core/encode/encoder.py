@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from hf_ext.bpe import _core
-from hf_ext.bpe.packed import Packed, uint32s
-from hf_ext.bpe.pretokenizer import Pretokenizer
-from hf_ext.bpe.threads import MOST_THREADS, thread_count
+from hf_ext.core import _core
+from hf_ext.core.base.packed import Packed, uint32s
+from hf_ext.core.base.threads import MOST_THREADS, thread_count
+from hf_ext.core.text.pretokenizer import Pretokenizer
 
 # The widths of core/pairs.h.
 MOST_TOKENS = 2**21 - 1

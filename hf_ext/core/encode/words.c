@@ -1,4 +1,4 @@
-#include "words.h"
+#include "encode/words.h"
 
 #define ROW_END UINT64_MAX
 

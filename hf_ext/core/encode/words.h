@@ -6,9 +6,9 @@
 #ifndef HF_EXT_WORDS_H
 #define HF_EXT_WORDS_H
 
-#include "cache.h"
-#include "merge.h"
-#include "pretokenize.h"
+#include "encode/cache.h"
+#include "models/bpe/merge.h"
+#include "text/pretokenize.h"
 
 enum { MOST_PIECES = 512 };
 

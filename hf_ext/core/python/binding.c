@@ -1,14 +1,17 @@
 /* The module, and what its functions share. */
-#include "binding_lists.h"
-#include "count.h"
-#include "train.h"
+#include "python/lists.h"
+#include "train/count.h"
+#include "train/train.h"
 
 enum { LONGEST_TEXT = INT32_MAX };
 
 int to_strings(PyObject *packed, void *strings) {
-    const char *bytes, *bounds;
+    PyObject *data, *ends;
+    char *bytes, *bounds;
     Py_ssize_t size, bounds_size;
-    if (!PyArg_ParseTuple(packed, "y#y#", &bytes, &size, &bounds, &bounds_size)) return 0;
+    if (!PyArg_ParseTuple(packed, "SS", &data, &ends) || PyBytes_AsStringAndSize(data, &bytes, &size) < 0 ||
+        PyBytes_AsStringAndSize(ends, &bounds, &bounds_size) < 0)
+        return 0;
     *(Strings *)strings =
         (Strings){(const uint8_t *)bytes, (const uint64_t *)bounds, (size_t)bounds_size / 8 - 1};
     return 1;
@@ -90,7 +93,7 @@ void relock(Unlocked *unlocked) {
 }
 
 PyMODINIT_FUNC PyInit__core(void) {
-    static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "hf_ext.bpe._core"};
+    static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "hf_ext.core._core"};
     PyMethodDef *groups[] = {SPLIT_FUNCTIONS, ENCODE_FUNCTIONS, DECODE_FUNCTIONS, TRAIN_FUNCTIONS};
     PyObject *module = PyModule_Create(&definition);
     for (size_t i = 0; module && i < sizeof groups / sizeof *groups; i++)

@@ -1,14 +1,16 @@
-/* hf_ext.bpe._core. Only the binding* files know Python's objects; _core.pyi describes each function.
+/* hf_ext.core._core. Only the files of this folder know Python's objects; _core.pyi describes each function.
  *
- * Arrays cross as bytes objects, and C objects as capsules. The callers in hf_ext.bpe pass arrays
- * that agree with each other, and give an encoder, counter or trainer to one thread at a time. */
+ * Arrays cross as bytes objects, and C objects as capsules. The callers in hf_ext.core pass arrays
+ * that agree with each other, and give an encoder, counter or trainer to one thread at a time.
+ *
+ * A build with a later Python's headers has to run on 3.11. So Py_RETURN_NONE and its like are not used,
+ * as from 3.12 they take no reference; nor are "#" formats, which from 3.13 need a later Python. */
 #ifndef HF_EXT_BINDING_H
 #define HF_EXT_BINDING_H
 
-#define PY_SSIZE_T_CLEAN
 #include <Python.h>
 
-#include "batch.h"
+#include "encode/batch.h"
 
 extern PyMethodDef SPLIT_FUNCTIONS[], ENCODE_FUNCTIONS[], DECODE_FUNCTIONS[], TRAIN_FUNCTIONS[];
 

@@ -1,5 +1,5 @@
 /* The function that turns ids into text. */
-#include "binding.h"
+#include "python/binding.h"
 
 enum { IGNORED_LABEL = -100, DECODE_BLOCK = 16 };
 

@@ -1,5 +1,5 @@
 /* The functions that turn texts into lists and arrays of ids. */
-#include "binding_lists.h"
+#include "python/lists.h"
 
 enum { FEWEST_CHARACTERS_WITHOUT_GIL = 2048 }; /* handing the GIL over costs more than encoding less */
 /* Jobs done for each release of the GIL. Taking it back from a busy thread costs 5 ms, in which
@@ -194,7 +194,7 @@ static PyObject *pad(PyObject *module, PyObject *args) {
     PyBuffer_Release(&ids);
     PyBuffer_Release(&matrix);
     PyBuffer_Release(&mask);
-    Py_RETURN_NONE;
+    return Py_NewRef(Py_None);
 }
 
 PyMethodDef ENCODE_FUNCTIONS[] = {

@@ -1,4 +1,4 @@
-#include "binding_lists.h"
+#include "python/lists.h"
 
 enum { ITEMS_BETWEEN_CHECKS = 1 << 20 };
 

@@ -2,7 +2,7 @@
 #ifndef HF_EXT_BINDING_LISTS_H
 #define HF_EXT_BINDING_LISTS_H
 
-#include "binding.h"
+#include "python/binding.h"
 
 /* The ints from 0 up, each made when first needed and then shared by every list. */
 typedef struct {

@@ -1,5 +1,5 @@
 /* The functions that make a pretokenizer, and show its words. */
-#include "binding.h"
+#include "python/binding.h"
 
 static PyObject *instruction_sets(PyObject *module, PyObject *args) {
     InstructionSet sets[MOST_INSTRUCTION_SETS] = {0};

@@ -1,7 +1,7 @@
 /* The functions that count words and learn merges. */
-#include "binding.h"
-#include "count.h"
-#include "train.h"
+#include "python/binding.h"
+#include "train/count.h"
+#include "train/train.h"
 
 static PyObject *none_if(bool ok) { return ok ? Py_NewRef(Py_None) : failure(); }
 
@@ -62,7 +62,7 @@ static PyObject *propose(PyObject *module, PyObject *capsule) {
     Proposal proposal;
     if (!to_trainer(capsule, &trainer)) return NULL;
     if (!trainer_propose(trainer, &proposal)) return PyErr_NoMemory();
-    if (!proposal.count) Py_RETURN_NONE;
+    if (!proposal.count) return Py_NewRef(Py_None);
     return Py_BuildValue("IIK", proposal.left, proposal.right, (unsigned long long)proposal.count);
 }
 

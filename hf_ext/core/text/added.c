@@ -1,6 +1,6 @@
-#include "added.h"
+#include "text/added.h"
 
-#include "unicode.h"
+#include "text/unicode.h"
 
 bool added_init(AddedTokens *added, const uint8_t *classes, Strings contents, const AddedToken *tokens,
                 uint32_t normalized) {

@@ -2,8 +2,8 @@
 #ifndef HF_EXT_ADDED_H
 #define HF_EXT_ADDED_H
 
-#include "lexicon.h"
-#include "pairs.h"
+#include "base/lexicon.h"
+#include "base/pairs.h"
 
 enum { SINGLE_WORD = 1, LSTRIP = 2, RSTRIP = 4, NORMALIZED = 8, SPECIAL = 16 };
 

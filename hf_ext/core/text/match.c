@@ -1,5 +1,5 @@
 /* The scalar splitter: each pattern's alternatives, tried in the regex's order, a word at a time. */
-#include "split.h"
+#include "text/split.h"
 
 enum { KINDS = LETTER | NUMBER | SPACE, PUNCTUATION = 0, NO_MATCH = 0 };
 

@@ -1,4 +1,4 @@
-#include "nfc.h"
+#include "text/nfc.h"
 
 #define TOP_BITS UINT64_C(0x8080808080808080)
 

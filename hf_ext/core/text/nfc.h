@@ -2,8 +2,8 @@
 #ifndef HF_EXT_NFC_H
 #define HF_EXT_NFC_H
 
-#include "pairs.h"
-#include "unicode.h"
+#include "base/pairs.h"
+#include "text/unicode.h"
 
 /* One table holds it all. (a, b) gives the character that they compose to, and these three
  * stand-ins for b, which are not code points, give the facts about a. */

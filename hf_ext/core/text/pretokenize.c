@@ -1,4 +1,4 @@
-#include "pretokenize.h"
+#include "text/pretokenize.h"
 
 typedef bool (*Stage)(const Pretokenizer *, const uint8_t *text, size_t size, Reader *);
 

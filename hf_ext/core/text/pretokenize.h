@@ -3,9 +3,9 @@
 #ifndef HF_EXT_PRETOKENIZE_H
 #define HF_EXT_PRETOKENIZE_H
 
-#include "added.h"
-#include "nfc.h"
-#include "split.h"
+#include "text/added.h"
+#include "text/nfc.h"
+#include "text/split.h"
 
 enum { MOST_WANTED = 1024, MOST_WORDS = MOST_WANTED + WINDOW };
 

@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from hf_ext.bpe import _core
-from hf_ext.bpe.packed import pack, uint32s
-from hf_ext.bpe.patterns import Pattern
-from hf_ext.bpe.unicode import class_table, nfc_facts
+from hf_ext.core import _core
+from hf_ext.core.base.packed import pack, uint32s
+from hf_ext.core.text.patterns import Pattern
+from hf_ext.core.text.unicode import class_table, nfc_facts
 
 # Fastest first.
 INSTRUCTION_SETS = (*_core.instruction_sets(), "scalar")

@@ -4,9 +4,9 @@
  * A window opens at the start of a word. No pattern looks behind, so windows share no state.
  * A start that depends on bytes past the window is left out. No later start can be in the window
  * then, so the next window, which opens at the last start found, sees it again. */
-#include "split.h"
+#include "text/split.h"
 
-#include "bits.h"
+#include "base/bits.h"
 
 typedef struct {
     Masks is;

@@ -2,8 +2,8 @@
 #ifndef HF_EXT_SPLIT_H
 #define HF_EXT_SPLIT_H
 
-#include "classify.h"
-#include "unicode.h"
+#include "text/classify.h"
+#include "text/unicode.h"
 
 /* The regexes stand in patterns.py, in this order. */
 typedef enum { GPT2, GPT2_DIGITS, QWEN, LLAMA3, GPT_OSS, WHITESPACE, PATTERN_COUNT } Pattern;

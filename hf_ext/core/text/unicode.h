@@ -2,7 +2,7 @@
 #ifndef HF_EXT_UNICODE_H
 #define HF_EXT_UNICODE_H
 
-#include "arrays.h"
+#include "base/arrays.h"
 
 enum { CODE_POINTS = 0x110000 };
 

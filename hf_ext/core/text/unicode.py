@@ -5,7 +5,7 @@ import unicodedata
 from array import array
 from collections.abc import Iterator
 from functools import cache
-from importlib.resources import files
+from pathlib import Path
 
 # In the order of the bits in core/unicode.h.
 _CLASS_BITS = ("L", "N", "space", "Lu Lt Lm Lo M", "Ll Lm Lo M", "digit", "word", "unstable")
@@ -16,7 +16,7 @@ _SYLLABLES, _LEADS, _VOWELS, _TAILS = range(0xAC00, 0xD7A4), 0x1100, 0x1161, 0x1
 
 @cache
 def _classes() -> dict[str, list[int]]:
-    return json.loads(files(__package__).joinpath("unicode.json").read_bytes())
+    return json.loads(Path(__file__).with_name("unicode.json").read_bytes())
 
 
 def ranges(name: str) -> list[range]:

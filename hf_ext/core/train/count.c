@@ -1,4 +1,4 @@
-#include "count.h"
+#include "train/count.h"
 
 static bool add_word(Counter *counter, const uint8_t *word, size_t size, uint64_t count) {
     if (!longs_reserve(&counter->counts, 1)) return false;

@@ -2,8 +2,8 @@
 #ifndef HF_EXT_COUNT_H
 #define HF_EXT_COUNT_H
 
-#include "pretokenize.h"
-#include "watch.h"
+#include "text/pretokenize.h"
+#include "base/watch.h"
 
 typedef struct {
     Reader reader; /* first, so that a Reader pointer is also the Counter's */

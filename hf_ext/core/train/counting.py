@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from hf_ext.bpe import _core
-from hf_ext.bpe.packed import Packed, pack, uint64s
-from hf_ext.bpe.pretokenizer import Pretokenizer
-from hf_ext.bpe.threads import map_in_threads, thread_count
-from hf_ext.corpus import batches
+from hf_ext.core import _core
+from hf_ext.core.base.packed import Packed, pack, uint64s
+from hf_ext.core.base.threads import map_in_threads, thread_count
+from hf_ext.core.text.pretokenizer import Pretokenizer
+from hf_ext.corpus.documents import batches
 
 
 class WordCounts(NamedTuple):

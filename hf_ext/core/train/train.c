@@ -1,9 +1,9 @@
 /* Every symbol of every word is a cell that names the pair which starts there, and every pair lists
  * its cells. A merge visits only those. All the occurrences of a pair appear in one step, the one
  * that makes its newer symbol, so its list is written once and its count only falls. */
-#include "train.h"
+#include "train/train.h"
 
-#include "bits.h"
+#include "base/bits.h"
 
 #define END_OF_WORD UINT32_MAX
 enum { NO_PAIR = -1, LOOK_AHEAD = 8 };

@@ -2,8 +2,8 @@
 #ifndef HF_EXT_TRAIN_H
 #define HF_EXT_TRAIN_H
 
-#include "lexicon.h"
-#include "watch.h"
+#include "base/lexicon.h"
+#include "base/watch.h"
 
 typedef struct Trainer Trainer;
 

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from hf_ext.bpe import _core
-from hf_ext.bpe.packed import pack
+from hf_ext.core import _core
+from hf_ext.core.base.packed import pack
 
 MOST_SYMBOLS = 2**31 - 2
 LONGEST_LEARNED = 1024  # bytes; one huge word would otherwise fill the vocabulary with its prefixes

@@ -12,7 +12,7 @@ from transformers import PreTrainedModel
 
 from hf_ext.embedding.extended import ExtendedEmbedding
 from hf_ext.extending.body import block_states, context_length
-from hf_ext.extending.sharing import SharedRows, standardized, token_features
+from hf_ext.extending.recipe.sharing import SharedRows, standardized, token_features
 
 # Depths are shares of the model's blocks. Stopping half way learns nearly as much a token, at half the cost.
 _MATCHED_DEPTHS = (1 / 6, 1 / 3, 1 / 2)

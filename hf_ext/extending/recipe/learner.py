@@ -17,8 +17,8 @@ from transformers import PreTrainedModel
 from hf_ext.embedding.extended import ExtendedEmbedding
 from hf_ext.extending.body import context_length, final_states, output_head, sample
 from hf_ext.extending.device import quick_body
-from hf_ext.extending.input_rows import InputRows
-from hf_ext.extending.output_rows import OutputRows
+from hf_ext.extending.recipe.input_rows import InputRows
+from hf_ext.extending.recipe.output_rows import OutputRows
 
 # Where the first stage ends, as a share of the run.
 _INPUT_END = 0.25

@@ -13,8 +13,8 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from hf_ext.extending.ngrams import Trigrams
-from hf_ext.extending.sharing import SharedRows, standardized, token_features
+from hf_ext.extending.recipe.ngrams import Trigrams
+from hf_ext.extending.recipe.sharing import SharedRows, standardized, token_features
 
 _OLD_COLUMNS = 2048
 _REST_SAMPLE = 2048

@@ -5,7 +5,7 @@ import warnings
 from typing import Any
 
 from hf_ext.engine.options import EncodeOptions
-from hf_ext.reports.findings import Finding, NotApplicable
+from hf_ext.reports.check.result import Finding, NotApplicable
 from hf_ext.reports.subject import Subject
 from hf_ext.reports.wording import advice, listed, prose, say, token_labels
 

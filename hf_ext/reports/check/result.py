@@ -1,10 +1,14 @@
-"""The result of `check`, as data."""
+"""The result of `check`."""
 
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from rich.console import Group, RenderableType
+from rich.text import Text
+
 from hf_ext.reports.report import Report
-from hf_ext.reports.wording import Sentence, counted, say
+from hf_ext.reports.terminal import hanging, styled
+from hf_ext.reports.wording import Sentence, counted, say, visible
 
 
 @dataclass(frozen=True)
@@ -36,3 +40,17 @@ class Checkup(Report):
 
     def summary(self) -> Sentence:
         return say("{}, {}", counted(self.errors, "error"), counted(self.warnings, "warning"))
+
+    def __rich__(self) -> RenderableType:
+        parts: list[RenderableType] = []
+        for finding in self.findings:
+            colour = "bold red" if finding.severity == "error" else "bold yellow"
+            lines = {"problem": finding.problem, "example": finding.example, "remedy": finding.remedy}
+            parts += [
+                Text.assemble((finding.severity, colour), (f" {finding.check}", "bold")),
+                hanging((Text(name, "dim"), styled(sentence)) for name, sentence in lines.items()),
+                Text(),
+            ]
+        parts += [Text.assemble(("passed", "green"), f" {name}") for name in self.passed]
+        parts += [Text(f"skipped {name}: {visible(reason)}", "dim") for name, reason in self.skipped.items()]
+        return Group(*parts, Text(f"{visible(self.model)}: {self.summary()}", "bold"))

@@ -9,13 +9,14 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from hf_ext.engine import files
 from hf_ext.engine.engine import Engine
 from hf_ext.engine.options import EncodeOptions
-from hf_ext.engine.stages import steps
-from hf_ext.reports.findings import Finding, NotApplicable
+from hf_ext.reports.check.result import Finding, NotApplicable
 from hf_ext.reports.subject import Subject
 from hf_ext.reports.wording import Sentence, advice, listed, prose, say
+from hf_ext.spec.stages import steps
+from hf_ext.storage import files
+from hf_ext.storage.downloading import find
 
 # Each aims at a way in which pipelines differ. The first that shows a difference is the example.
 _PROBES = (
@@ -53,8 +54,8 @@ def _compare(subject: Subject, name: str) -> list[Finding]:
     from hf_ext.tokenizer.kinds import KINDS
 
     engine = subject.engine
-    config = Path(files.locate(name).folder or "", files.CONFIG_FILE)
-    saved = files.read_object(config).get("tokenizer_class") if config.is_file() else None
+    config = find(name).file(files.CONFIG_FILE)
+    saved = files.read_object(config).get("tokenizer_class") if config else None
     ours = saved in [kind.__name__ for kind in KINDS.values()]
     added = list(dict.fromkeys([*list(engine.added)[:8], *list(engine.added)[-8:]]))
     texts = [*_PROBES, *(form.format(token) for token in added for form in ("a{}b", "a {} b"))]
@@ -81,7 +82,7 @@ def _compare(subject: Subject, name: str) -> list[Finding]:
 
 def _observe(name: str, texts: list[str], with_plugin: bool) -> dict[str, Any]:
     question = json.dumps({"name": name, "texts": texts, "with_plugin": with_plugin})
-    command = [sys.executable, "-P", str(Path(__file__).with_name("stock.py"))]
+    command = [sys.executable, "-P", str(Path(__file__).with_name("stock_process.py"))]
     done = subprocess.run(command, input=question.encode(), capture_output=True)
     if done.returncode:
         last_line = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]

@@ -1,19 +1,17 @@
 """Checks that the model's table has a row for every id."""
 
 import os
-from pathlib import Path
 
 from safetensors import safe_open
 
-from hf_ext.engine.files import read_object
-from hf_ext.reports.findings import Finding, NotApplicable
+from hf_ext.reports.check.result import Finding, NotApplicable
 from hf_ext.reports.subject import Subject
-from hf_ext.reports.tables import rows_needed
 from hf_ext.reports.wording import advice, prose, say, token_labels
+from hf_ext.storage.settings import model_vocab_size
 
 
 def table_size(subject: Subject) -> list[Finding]:
-    rows, needed = _rows(subject), rows_needed(subject.engine)
+    rows, needed = _rows(subject), subject.engine.id_limit
     if rows >= needed:
         return []
     problem = say("The table has {} rows, but the tokenizer needs {}.", rows, needed)
@@ -33,16 +31,14 @@ def _rows(subject: Subject) -> int:
     """From the header of local weights, or else from config.json, so that no weights are downloaded."""
     from hf_ext.embedding.checkpoint import locate_table
 
-    source = subject.source
-    if source and os.path.isdir(source) and any(Path(source).glob("*.safetensors")):
+    source = subject.place()
+    if source and os.path.isdir(source.name) and source.files("*.safetensors"):
         try:
             path, key = locate_table(source)
         except (FileNotFoundError, ValueError) as error:
             raise NotApplicable(str(error)) from None
         with safe_open(path, framework="numpy") as file:
             return file.get_slice(key).get_shape()[0]
-    config = read_object(found) if (found := subject.model_config()) else {}
-    rows = (config.get("text_config") or config).get("vocab_size")
-    if not isinstance(rows, int):
+    if (rows := model_vocab_size(subject.model_config())) is None:
         raise NotApplicable("there are no weights, and no config.json with a vocab_size")
     return rows

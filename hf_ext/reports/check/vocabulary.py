@@ -3,13 +3,12 @@
 from itertools import product
 from typing import Any
 
-from hf_ext.bpe.alphabet import ALPHABET, token_bytes
-from hf_ext.engine import library
+from hf_ext.adapters.tokenizers import build
 from hf_ext.engine.engine import Engine
-from hf_ext.engine.stages import WORD_END, is_byte_level
-from hf_ext.reports.findings import Finding, NotApplicable
-from hf_ext.reports.subject import Subject, affixes, plain_ids, unknown_id
-from hf_ext.reports.wording import BYTE_TOKEN, advice, counted, listed, prose, say, token_labels
+from hf_ext.reports.check.result import Finding, NotApplicable
+from hf_ext.reports.subject import Subject, plain_ids
+from hf_ext.reports.wording import advice, counted, listed, prose, say, token_labels
+from hf_ext.spec.spelling import BYTE_TOKEN, Spelling
 
 _NEVER_IN_UTF8 = bytes([0xC0, 0xC1, *range(0xF5, 0x100)])
 # What stands before and after a token decides where a pre-tokenizer cuts.
@@ -18,20 +17,17 @@ _SURROUNDINGS = list(product(("", " ", "a", ".", "\n", "A", "1"), ("", " ", " a"
 
 def missing_bytes(subject: Subject) -> list[Finding]:
     engine, vocabulary = subject.engine, subject.engine.vocabulary
-    if is_byte_level(engine.spec):
-        symbols, remedy = (
-            list(ALPHABET),
-            "`hf-ext extend` adds the missing bytes before it learns new tokens.",
-        )
-    elif vocabulary.model.get("byte_fallback"):
-        symbols = [f"<0x{byte:02X}>" for byte in range(256)]
-        remedy = "Add a token such as `<0x04>` for each, and grow the table to match."
-    else:
+    if not (symbols := engine.spelling.byte_tokens):
         raise NotApplicable("the tokenizer does not spell text in bytes")
+    remedy = (
+        "`hf-ext extend` adds the missing bytes before it learns new tokens."
+        if engine.spelling.byte_level
+        else "Add a token such as `<0x04>` for each, and grow the table to match."
+    )
     missing = bytes(byte for byte, symbol in enumerate(symbols) if symbol not in vocabulary.ids)
     if not missing:
         return []
-    unknown = unknown_id(engine) is not None
+    unknown = engine.vocabulary.unknown_id is not None
     problem = say(
         "The vocabulary has no token for {}: {}. "
         + ("They become the unknown token." if unknown else "They are dropped from a text."),
@@ -58,9 +54,7 @@ def unreachable_tokens(subject: Subject) -> list[Finding]:
     engine = subject.engine
     model = engine.vocabulary.model
     merger = (
-        library.build(engine.spec | {"model": model | {"dropout": None}}).model
-        if model["type"] == "BPE"
-        else None
+        build(engine.spec | {"model": model | {"dropout": None}}).model if model["type"] == "BPE" else None
     )
     # Added tokens that match only as whole words leave other words alone, which `words` does not know.
     splitter = engine.with_stages(
@@ -68,9 +62,9 @@ def unreachable_tokens(subject: Subject) -> list[Finding]:
     )
     unmerged, cut = [], []
     for id_, token in sorted(engine.vocabulary.tokens.items()):
-        if token in engine.added or id_ == unknown_id(engine) or BYTE_TOKEN.fullmatch(token):
+        if token in engine.added or id_ == engine.vocabulary.unknown_id or BYTE_TOKEN.fullmatch(token):
             continue
-        if merger and not _merges_make(merger, model, token, id_):
+        if merger and not _merges_make(merger, engine.spelling, token, id_):
             unmerged.append(id_)
         elif not _fits_in_a_word(splitter, token):
             cut.append(id_)
@@ -85,31 +79,24 @@ def unreachable_tokens(subject: Subject) -> list[Finding]:
     return [_unreachable(engine, ids, cause, remedy) for ids, cause, remedy in causes if ids]
 
 
-def _bare(model: dict[str, Any], token: str) -> str:
-    prefix, suffix = affixes(model)
-    return token.removeprefix(prefix).removesuffix(suffix) or token
-
-
-def _merges_make(merger: Any, model: dict[str, Any], token: str, id_: int) -> bool:
+def _merges_make(merger: Any, spelling: Spelling, token: str, id_: int) -> bool:
     """What does not merge into one token alone never does so in a longer word either."""
-    prefix, suffix = affixes(model)
+    prefix, suffix = spelling.prefix, spelling.suffix
     # A character that no rule knows keeps the token away from the start or the end of the word.
     before = "\U0010ffff" if prefix and token.startswith(prefix) and token != prefix else ""
     after = "" if token.endswith(suffix) else "\U0010ffff"
-    return any(piece.id == id_ for piece in merger.tokenize(before + _bare(model, token) + after))
+    return any(piece.id == id_ for piece in merger.tokenize(before + spelling.bare(token) + after))
 
 
 def _text_of(engine: Engine, token: str) -> str | None:
     """None for a token that holds part of a character."""
-    bare = _bare(engine.vocabulary.model, token)
-    if not is_byte_level(engine.spec):
-        return bare.replace("▁", " ").replace(WORD_END, " ")
-    text = token_bytes(bare).decode(errors="ignore")
-    return text if text.encode() == token_bytes(bare) else None
+    data = engine.spelling.text_bytes(token)
+    text = data.decode(errors="ignore")
+    return text if text.encode() == data else None
 
 
 def _fits_in_a_word(engine: Engine, token: str) -> bool:
-    text, bare = _text_of(engine, token), _bare(engine.vocabulary.model, token)
+    text, bare = _text_of(engine, token), engine.spelling.bare(token)
     return text is None or any(
         bare in word for before, after in _SURROUNDINGS for word in engine.words(before + text + after)
     )

@@ -2,18 +2,18 @@
 
 from collections.abc import Callable, Collection
 
-from hf_ext.reports import check_chat, check_stock, check_table, check_vocabulary
-from hf_ext.reports.findings import Checkup, Finding, NotApplicable
+from hf_ext.reports.check import chat, stock, table, vocabulary
+from hf_ext.reports.check.result import Checkup, Finding, NotApplicable
 from hf_ext.reports.subject import Model, Subject, open_subject
 
 CHECKS: dict[str, Callable[[Subject], list[Finding]]] = {
-    "missing-bytes": check_vocabulary.missing_bytes,
-    "unreachable-tokens": check_vocabulary.unreachable_tokens,
-    "auto-tokenizer": check_stock.auto_tokenizer,
-    "pad-is-eos": check_chat.pad_is_eos,
-    "doubled-bos": check_chat.doubled_bos,
-    "table-size": check_table.table_size,
-    "assistant-mask": check_chat.assistant_mask,
+    "missing-bytes": vocabulary.missing_bytes,
+    "unreachable-tokens": vocabulary.unreachable_tokens,
+    "auto-tokenizer": stock.auto_tokenizer,
+    "pad-is-eos": chat.pad_is_eos,
+    "doubled-bos": chat.doubled_bos,
+    "table-size": table.table_size,
+    "assistant-mask": chat.assistant_mask,
 }
 
 

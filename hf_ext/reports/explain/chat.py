@@ -5,14 +5,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from hf_ext.chat.controls import renamed
-from hf_ext.chat.extents import Span, find_extents
 from hf_ext.chat.marks import free_marks
-from hf_ext.chat.messages import Message, checked, strings
+from hf_ext.chat.masks.extents import Span, find_extents
+from hf_ext.chat.messages.checked import checked
+from hf_ext.chat.messages.data import Message, strings
 from hf_ext.engine.engine import Engine
-from hf_ext.reports.explanation import Explanation, Token, Turn
+from hf_ext.engine.renaming import renamed
+from hf_ext.reports.explain.parts import Token, Turn
+from hf_ext.reports.explain.result import Explanation
+from hf_ext.reports.explain.text import check_length, explain_text
 from hf_ext.reports.subject import Subject, plain_ids
-from hf_ext.reports.texts import check_length, explain_text
 from hf_ext.reports.wording import prose, say
 
 

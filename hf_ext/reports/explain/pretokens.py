@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 from tokenizers import Encoding
 
-from hf_ext.engine import library
-from hf_ext.engine.options import Spec
-from hf_ext.engine.stages import steps, with_steps
+from hf_ext.adapters.tokenizers import build
+from hf_ext.spec.stages import Spec, steps, with_steps
 
 # A Unigram model that knows nothing answers each word with one token that holds the word itself.
 _ECHO = {"type": "Unigram", "unk_id": 0, "vocab": [["\U0010ffff unknown", 0.0]]}
@@ -40,4 +39,4 @@ def cut_words(spec: Spec, text: str) -> list[Cut]:
 
 def _echo(spec: Spec, stages: list[dict[str, object]], text: str) -> Encoding:
     bare = spec | {"model": _ECHO, "post_processor": None, "decoder": None}
-    return library.build(with_steps(bare, "pre_tokenizer", stages)).encode(text)
+    return build(with_steps(bare, "pre_tokenizer", stages)).encode(text)

@@ -4,13 +4,10 @@ from bisect import bisect_left
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from hf_ext.bpe.alphabet import token_bytes
 from hf_ext.engine.engine import Engine
-from hf_ext.engine.stages import is_byte_level
-from hf_ext.reports.explanation import Merge, Tree
-from hf_ext.reports.merges import Loss, Node, Rules, roots
-from hf_ext.reports.subject import affixes, unknown_id
-from hf_ext.reports.wording import BYTE_TOKEN, Sentence, listed, readable, say, visible
+from hf_ext.reports.explain.parts import Merge, Tree
+from hf_ext.reports.explain.replay import Loss, Node, Rules, roots
+from hf_ext.reports.wording import Sentence, listed, readable, say, visible
 
 DEEPEST_TREE = 100
 
@@ -27,13 +24,13 @@ class Story:
 class Teller:
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
-        self.byte_level = is_byte_level(engine.spec)
-        self.unknown = unknown_id(engine)
-        self.rules = Rules(engine.vocabulary) if engine.vocabulary.kind == "BPE" else None
+        self.spelling = engine.spelling
+        self.unknown = engine.vocabulary.unknown_id
+        self.rules = Rules(engine.vocabulary, engine.spelling) if engine.vocabulary.kind == "BPE" else None
 
     def label(self, token: str) -> str:
-        plain = not self.byte_level or token in self.engine.added
-        return visible(self.engine.shown(token)) if plain else readable(token_bytes(token))
+        plain = not self.spelling.byte_level or token in self.engine.added
+        return visible(self.engine.shown(token)) if plain else readable(self.spelling.written_bytes(token))
 
     def name(self, id_: int) -> str:
         return self.label(self.engine.id_to_token(id_) or "")
@@ -110,9 +107,8 @@ class Teller:
 
     def _joined(self, left: Node, right: Node) -> int | None:
         vocabulary = self.engine.vocabulary
-        prefix = affixes(vocabulary.model)[0]
         return vocabulary.ids.get(
-            vocabulary.tokens[left.id] + vocabulary.tokens[right.id].removeprefix(prefix)
+            vocabulary.tokens[left.id] + vocabulary.tokens[right.id].removeprefix(self.spelling.prefix)
         )
 
     def _unspelled(self, *pair: Node) -> tuple[str, Sentence] | None:
@@ -120,7 +116,7 @@ class Teller:
             name = self.name(node.id)
             if node.id == self.unknown:
                 return "unknown", say("{} stands for text that the vocabulary cannot spell.", name)
-            if self.engine.vocabulary.model.get("byte_fallback") and BYTE_TOKEN.fullmatch(name):
+            if self.spelling.is_fallback(name):
                 return "unknown", say("{} is a byte of a character that has no token of its own.", name)
         return None
 
@@ -128,11 +124,10 @@ class Teller:
         """Tokens that spell the word one after another."""
         if len(ids) == 1:
             return [Node(ids[0], 0, len(word.encode()))]
-        model = self.engine.vocabulary.model
         nodes, end = [], 0
         for id_, token in zip(ids, tokens, strict=True):
-            piece = token.removeprefix(affixes(model)[0]) if end else token
-            size = 1 if model.get("byte_fallback") and BYTE_TOKEN.fullmatch(piece) else len(piece.encode())
+            piece = token.removeprefix(self.spelling.prefix) if end else token
+            size = 1 if self.spelling.is_fallback(piece) else len(piece.encode())
             nodes.append(Node(id_, end, end + size))
             end += size
         return nodes

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import count, pairwise
 
-from hf_ext.engine.vocabulary import Vocabulary
-from hf_ext.reports.subject import affixes
+from hf_ext.spec.spelling import Spelling
+from hf_ext.spec.vocabulary import Vocabulary
 
 
 @dataclass(eq=False)
@@ -43,17 +43,17 @@ class Loss:
 
 
 class Rules:
-    """The merges of a BPE vocabulary. A word may be a whole text, too long for `hf_ext.bpe.twin`."""
+    """The merges of a BPE vocabulary. A word may be a whole text, too long for the core's twin."""
 
-    def __init__(self, vocabulary: Vocabulary) -> None:
-        self._model, self._ids = vocabulary.model, vocabulary.ids
+    def __init__(self, vocabulary: Vocabulary, spelling: Spelling) -> None:
+        self._model, self._ids, self._spelling = vocabulary.model, vocabulary.ids, spelling
         ids = memoryview(vocabulary.merge_ids).cast("I")
         self._made = ids[2::3]
         self.ranks = dict(zip(zip(ids[::3], ids[1::3], strict=True), range(len(self._made)), strict=True))
 
     def spell(self, word: str) -> list[Node]:
         """The symbols before any merge. A character that nothing can stand for is left out."""
-        prefix, suffix = affixes(self._model)
+        prefix, suffix = self._spelling.prefix, self._spelling.suffix
         unknown = self._ids.get(self._model.get("unk_token", ""))
         nodes: list[Node] = []
         end = 0

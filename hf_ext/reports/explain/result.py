@@ -1,4 +1,4 @@
-"""The result of `explain`, as data."""
+"""The result of `explain`."""
 
 import unicodedata
 from collections import Counter, defaultdict
@@ -6,97 +6,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby
 
+from rich.console import Group, RenderableType
+from rich.text import Text
+
+from hf_ext.reports.explain.drawing import running_text, token_table, word_story
+from hf_ext.reports.explain.parts import Character, Gap, Token, Turn, Word
 from hf_ext.reports.report import Report
+from hf_ext.reports.terminal import hanging, heading, indented, styled
 from hf_ext.reports.wording import Sentence, counted, say, spaced, visible
-
-_WIDEST_STATE = 48  # symbols; the rows of a longer word would not fit a screen
-
-
-@dataclass(frozen=True)
-class Tree:
-    """A symbol, and the two that the rule of this `rank` joined to make it."""
-
-    token: str
-    label: str
-    rank: int | None
-    children: tuple["Tree", ...]
-
-
-@dataclass(frozen=True)
-class Token:
-    id: int
-    token: str  # as the vocabulary writes it
-    text: str  # the characters that it holds, in whole or in part
-    part: str  # which bytes of a split character it holds, such as "byte 1 of 2"
-    bytes: str
-    start: int  # its span of the text, in characters
-    end: int
-    kind: str  # "piece", "unknown", "added" (found in the text) or "wrapping" (put around it)
-    tree: Tree | None = None
-    score: float | None = None  # a Unigram model's log probability
-    assistant: bool | None = None  # the assistant mask of a chat
-
-    def remark(self) -> str:
-        return self.part or {"unknown": "unknown text", "wrapping": "no text"}.get(self.kind, "")
-
-
-@dataclass(frozen=True)
-class Merge:
-    rank: int
-    left: str
-    right: str
-    result: str
-    at: int  # the place of `left` among the word's symbols at that step
-
-
-@dataclass(frozen=True)
-class Word:
-    """What the pre-tokenizer hands to the model: `tokens[start:end]`."""
-
-    label: str
-    start: int
-    end: int
-    symbols: list[str]
-    merges: list[Merge]
-    note: Sentence | None
-
-    def steps(self) -> Iterator[tuple[Merge, list[str]]]:
-        """Each merge with the symbols that it leaves, or with none if they are too many to show."""
-        symbols = list(self.symbols) if len(self.symbols) <= _WIDEST_STATE else []
-        for merge in self.merges:
-            if symbols:
-                symbols[merge.at : merge.at + 2] = [merge.result]
-            yield merge, list(symbols)
-
-
-@dataclass(frozen=True)
-class Gap:
-    """Why `tokens[after]` and the next token stayed apart."""
-
-    after: int
-    left: str
-    right: str
-    cause: str  # "no-rule", "outranked", "longest-match", "likelihood", "unknown", "words" or "added"
-    reason: Sentence
-
-
-@dataclass(frozen=True)
-class Character:
-    """A character of several bytes, and what became of them."""
-
-    character: str
-    bytes: str
-    tokens: int
-    reason: Sentence
-
-
-@dataclass(frozen=True)
-class Turn:
-    """A message of a chat, with the template's text around it: `text[start:end]`."""
-
-    role: str
-    start: int
-    end: int
 
 
 @dataclass(frozen=True, repr=False)
@@ -162,6 +79,39 @@ class Explanation(Report):
     def label(self, place: int) -> str:
         token = self.tokens[place]
         return spaced(token.text or token.token)
+
+    def __rich__(self) -> RenderableType:
+        return Group(*self._sections())
+
+    def _sections(self) -> Iterator[RenderableType]:
+        yield Text.assemble((visible(self.model), "bold"), f": {self.summary()}\n", (self.method, "dim"))
+        if self.turns:
+            yield heading("Turns")
+            yield hanging(
+                (Text(visible(turn.role), "bold"), running_text(self.runs(turn.start, turn.end), self.tokens))
+                for turn in self.turns
+            )
+        else:
+            yield Text()
+            yield indented(running_text(self.runs(), self.tokens))
+        for note in self.notes:
+            yield Text.assemble(("\nNote: ", "bold yellow"), styled(note))
+        yield heading("Tokens")
+        yield token_table(self.tokens)
+        if self.characters:
+            yield heading("Characters of several bytes")
+            yield hanging(
+                (Text(f"{found.bytes}  {visible(found.character)}"), styled(found.reason))
+                for found in self.characters
+            )
+        for word, gaps in self.stories():
+            yield heading(f"Word {word.label}")
+            yield word_story(word, gaps, self.tokens)
+        if borders := self.borders():
+            yield heading("Between words")
+            for reason, pairs in borders.items():
+                yield indented(styled(reason))
+                yield indented(Text("   ".join(map("│".join, pairs)), "dim"), 4)
 
 
 def _in_running_text(char: str, held: bool) -> str:

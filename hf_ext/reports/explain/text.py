@@ -7,14 +7,15 @@ from itertools import pairwise
 
 from hf_ext.engine.engine import Engine
 from hf_ext.engine.options import EncodeOptions
-from hf_ext.engine.recipes import kind_of
-from hf_ext.engine.stages import WORD_END
-from hf_ext.reports.explanation import Character, Explanation, Gap, Token, Word
-from hf_ext.reports.merges import Node
-from hf_ext.reports.spelling import Spelling
-from hf_ext.reports.stories import Story, Teller
+from hf_ext.reports.explain.parts import Character, Gap, Token, Word
+from hf_ext.reports.explain.pretokens import Cut, cut_words
+from hf_ext.reports.explain.reasons import Story, Teller
+from hf_ext.reports.explain.replay import Node
+from hf_ext.reports.explain.result import Explanation
+from hf_ext.reports.explain.word_bytes import WordBytes
 from hf_ext.reports.wording import Sentence, counted, hexadecimal, listed, prose, say
-from hf_ext.reports.words import Cut, cut_words
+from hf_ext.spec.recipes import kind_of
+from hf_ext.spec.stages import WORD_END
 
 LONGEST_TEXT = 5000  # characters
 
@@ -68,19 +69,19 @@ def explain_text(
             tokens[own[0]] = _added(engine, ids[own[0]], "added", *cut.origins[0])
             continue
         story = teller.tell(cut.text, [ids[place] for place in own], [pieces[place] for place in own])
-        spelling = Spelling(cut, teller.byte_level, story.symbols or story.nodes)
-        dropped += spelling.dropped
+        word_bytes = WordBytes(cut, engine.spelling, story.symbols or story.nodes)
+        dropped += word_bytes.dropped
         if not own:
             continue
         cut_at[own[0]] = cut
         tokens |= {
-            at: _piece(teller, spelling, story, node) for at, node in zip(own, story.nodes, strict=True)
+            at: _piece(teller, word_bytes, story, node) for at, node in zip(own, story.nodes, strict=True)
         }
         reasons |= dict(zip(own, story.reasons, strict=False))
         symbols = [teller.name(symbol.id) for symbol in story.symbols]
         words.append(Word(teller.label(cut.text), own[0], own[-1] + 1, symbols, story.merges, story.note))
         characters |= {
-            (found.character, found.reason): found for found in _characters(teller, spelling, story)
+            (found.character, found.reason): found for found in _characters(teller, word_bytes, story)
         }
 
     ordered = [tokens[place] for place in range(len(ids))]
@@ -106,17 +107,17 @@ def _added(engine: Engine, id_: int, kind: str, start: int, end: int) -> Token:
     return Token(id_, token, text, "", hexadecimal(text.encode()), start, end, kind)
 
 
-def _piece(teller: Teller, spelling: Spelling, story: Story, node: Node) -> Token:
+def _piece(teller: Teller, word_bytes: WordBytes, story: Story, node: Node) -> Token:
     engine = teller.engine
-    text, part = spelling.characters(node)
-    data = spelling.bytes_of(node)
+    text, part = word_bytes.characters(node)
+    data = word_bytes.bytes_of(node)
     token = Token(
         node.id,
         engine.shown(engine.id_to_token(node.id) or ""),
         engine.shown(text),
         part,
-        hexadecimal(data.replace(WORD_END.encode(), b"") if engine.marks_word_ends else data),
-        *spelling.origin(node),
+        hexadecimal(data.replace(WORD_END.encode(), b"") if engine.spelling.marks_word_ends else data),
+        *word_bytes.origin(node),
         kind="unknown" if node.id == teller.unknown else "piece",
         score=teller.score(node.id),
     )
@@ -136,9 +137,9 @@ def _border(teller: Teller, left: Token, right: Token, cut: Cut | None) -> tuple
     return "words", reason
 
 
-def _characters(teller: Teller, spelling: Spelling, story: Story) -> Iterator[Character]:
+def _characters(teller: Teller, word_bytes: WordBytes, story: Story) -> Iterator[Character]:
     """Only a model that spells in bytes can split a character, or need rules to join one."""
-    for char, start, end in spelling.wide_characters():
+    for char, start, end in word_bytes.wide_characters():
         holders = [at for at, node in enumerate(story.nodes) if node.start < end and node.end > start]
         inside = [symbol for symbol in story.symbols if start <= symbol.start < end]
         if len(holders) > 1:
@@ -174,7 +175,7 @@ def _losses(engine: Engine, text: str, tokens: list[Token], dropped: bytes) -> I
         )
     if unknown := list(dict.fromkeys(token.text for token in tokens if token.kind == "unknown")):
         yield say("The model sees only the unknown token in place of {}.", listed(unknown))
-    if engine.stages.normalizer and not engine.marks_word_ends:
+    if engine.stages.normalizer and not engine.spelling.marks_word_ends:
         normal = engine.stages.normalizer.normalize_str(text)
         if normal != text:
             yield say(

@@ -3,21 +3,21 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 
-from hf_ext.bpe.alphabet import token_bytes
-from hf_ext.reports.merges import Node
-from hf_ext.reports.words import Cut
+from hf_ext.reports.explain.pretokens import Cut
+from hf_ext.reports.explain.replay import Node
+from hf_ext.spec.spelling import Spelling
 
 
-class Spelling:
+class WordBytes:
     """A word as bytes. In a byte-level word each character stands for one; in others, for its UTF-8."""
 
-    def __init__(self, cut: Cut, byte_level: bool, symbols: list[Node]) -> None:
+    def __init__(self, cut: Cut, spelling: Spelling, symbols: list[Node]) -> None:
         data = bytearray()
         self._places: list[int] = []  # for each byte: where a node that starts at it starts
         self._origins: list[tuple[int, int]] = []
         place = 0
         for char, origin in zip(cut.text, cut.origins, strict=True):
-            spelled = token_bytes(char) if byte_level else char.encode()
+            spelled = spelling.written_bytes(char)
             data += spelled
             self._places += range(place, place + len(spelled))
             self._origins += [origin] * len(spelled)

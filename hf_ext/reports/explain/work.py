@@ -3,11 +3,11 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from hf_ext.corpus import check_text
-from hf_ext.reports.chats import explain_chat
-from hf_ext.reports.explanation import Explanation
+from hf_ext.corpus.documents import check_text
+from hf_ext.reports.explain.chat import explain_chat
+from hf_ext.reports.explain.result import Explanation
+from hf_ext.reports.explain.text import check_length, explain_text
 from hf_ext.reports.subject import Model, open_subject
-from hf_ext.reports.texts import check_length, explain_text
 
 
 def explain(

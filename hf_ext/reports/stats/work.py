@@ -2,77 +2,19 @@
 
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cache
-from itertools import groupby
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hf_ext.corpus import Source, Unit, batches, read_documents
+from hf_ext.corpus.documents import Source, Unit, batches, read_documents
 from hf_ext.engine.engine import Engine
-from hf_ext.engine.stages import is_byte_level
-from hf_ext.reports.report import Report
-from hf_ext.reports.subject import PLAIN, Model, Subject, open_subject, unknown_id
-from hf_ext.reports.wording import counted
+from hf_ext.reports.stats.result import Measure, Stats
+from hf_ext.reports.subject import PLAIN, Model, Subject, open_subject
 
 PERCENTILES = (50, 90, 95, 99, 100)
 _NO_LIMIT = 10**9  # transformers writes 1e30 for a model_max_length that is not known
-
-
-@dataclass(frozen=True)
-class Measure:
-    """One tokenizer on one corpus. Only the lengths count the special tokens put around a document."""
-
-    text: str
-    model: str
-    documents: int
-    bytes: int
-    words: int
-    tokens: int
-    bytes_per_token: float | None
-    tokens_per_word: float | None
-    unknown_tokens: int
-    dropped_bytes: int
-    vocabulary_used: int
-    vocabulary_size: int
-    lengths: dict[str, int]  # "p50" to "p99", and "max"
-    over_limit: int | None  # documents longer than the tokenizer's model_max_length, if it has one
-
-    def summary(self) -> str:
-        sizes = ", ".join(
-            map(counted, (self.documents, self.words, self.bytes), ("document", "word", "byte"))
-        )
-        return sizes + (" (for the lengths of lines, set the unit to line)" if self.documents == 1 else "")
-
-    def cells(self) -> dict[str, str]:
-        """The figures as people read them, by heading."""
-
-        def ratio(value: float | None) -> str:
-            return "-" if value is None else f"{value:.2f}"
-
-        share = self.vocabulary_used / max(self.vocabulary_size, 1)
-        return {
-            "tokens": f"{self.tokens:,}",
-            "bytes per token": ratio(self.bytes_per_token),
-            "tokens per word": ratio(self.tokens_per_word),
-            "unknown tokens": f"{self.unknown_tokens:,}",
-            "dropped bytes": f"{self.dropped_bytes:,}",
-            "vocabulary used": f"{self.vocabulary_used:,} ({share:.0%})",
-            **{f"length {name}": f"{length:,}" for name, length in self.lengths.items()},
-            "over its limit": "-" if self.over_limit is None else f"{self.over_limit:,}",
-        }
-
-
-@dataclass(frozen=True, repr=False)
-class Stats(Report):
-    rows: list[Measure]
-
-    _view = "stats"
-
-    def by_text(self) -> list[list[Measure]]:
-        return [list(rows) for _, rows in groupby(self.rows, key=lambda row: row.text)]
 
 
 def stats(
@@ -121,7 +63,7 @@ class _Tally:
     def __init__(self, subject: Subject) -> None:
         self._subject = subject
         self._engine = engine = _with_unknown(subject.engine)
-        self._unknown = unknown_id(engine)
+        self._unknown = engine.vocabulary.unknown_id
         self._used: set[int] = set()
         self._lengths: list[NDArray[np.int64]] = []
         self._unknown_tokens = self._dropped_bytes = 0
@@ -132,7 +74,7 @@ class _Tally:
         self._used.update(np.unique(ids).tolist())
         self._lengths.append(np.diff(bounds))
         self._unknown_tokens += int(np.count_nonzero(ids == self._unknown))
-        if is_byte_level(self._engine.spec):
+        if self._engine.spelling.byte_level:
             data = text.encode()
             self._dropped_bytes += len(data) - len(data.translate(None, self._engine.missing_bytes))
         else:
@@ -174,7 +116,7 @@ class _Tally:
 def _with_unknown(engine: Engine) -> Engine:
     """A vocabulary that refuses what it does not know gets an unknown token, so that it can be counted."""
     vocabulary = engine.vocabulary
-    if vocabulary.kind not in ("WordLevel", "WordPiece") or unknown_id(engine) is not None:
+    if vocabulary.kind not in ("WordLevel", "WordPiece") or engine.vocabulary.unknown_id is not None:
         return engine
     vocab = vocabulary.ids | {vocabulary.model["unk_token"]: max(vocabulary.tokens, default=-1) + 1}
     return Engine(engine.spec | {"model": vocabulary.model | {"vocab": vocab}})

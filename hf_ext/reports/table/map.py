@@ -8,21 +8,20 @@ from typing import Any
 import numpy as np
 from markupsafe import Markup
 from numpy.typing import NDArray
+from rich.console import RenderableType
+from rich.text import Text
 
-from hf_ext.embedding.geometry import Rows, project
-from hf_ext.reports.neighbours import all_nearest
+from hf_ext.embedding.geometry import Rows
 from hf_ext.reports.report import Report
-from hf_ext.reports.tables import WithTable, open_table
-from hf_ext.reports.wording import token_labels
+from hf_ext.reports.table.layout import lay_out
+from hf_ext.reports.table.neighbours import all_nearest
+from hf_ext.reports.table.rows import WithTable, open_table
+from hf_ext.reports.wording import token_labels, visible
 
 DEFAULT_TOKENS = 1 << 16  # the time grows with the square of this
 FEWEST_TOKENS = 4
 _LAYOUT_NEIGHBOURS = 15
 _SHOWN_NEIGHBOURS = 10
-# Steps with the attraction exaggerated, which sort out the regions, and then plain steps.
-_STEPS = (100, 200)
-_ROOM = 0.3  # between two points, as a share of what an even grid would give them
-_NUDGES = 20
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -51,6 +50,9 @@ class TokenMap(Report):
             for id_, (label, (x, y), near) in enumerate(rows)
         ]
         return {"model": self.model, "vocabulary_size": self.vocabulary_size, "tokens": tokens}
+
+    def __rich__(self) -> RenderableType:
+        return Text(f"{visible(self.model)}: a map of {self.summary()}")
 
     def _repr_html_(self) -> str:
         """In a frame, because the page has scripts of its own."""
@@ -95,50 +97,7 @@ def token_map(
         )
     tell = on_progress or (lambda share: None)
     ids, cosines = all_nearest(rows, min(_LAYOUT_NEIGHBOURS, len(rows) - 1), lambda share: tell(share / 2))
-    points = _lay_out(rows, ids, cosines, lambda share: tell((1 + share) / 2))
+    points = lay_out(rows, ids, cosines, lambda share: tell((1 + share) / 2))
     labels = token_labels(subject.engine, range(len(rows)))
     shown = slice(_SHOWN_NEIGHBOURS)
     return TokenMap(subject.name, len(table), labels, points, ids[:, shown], cosines[:, shown])
-
-
-def _lay_out(rows: Rows, ids: NDArray[np.int64], cosines: Rows, on_progress: Callable[[float], None]) -> Rows:
-    from openTSNE import TSNEEmbedding, affinity, initialization, nearest_neighbors
-
-    known = nearest_neighbors.PrecomputedNeighbors(ids, np.maximum(1 - cosines.astype(float), 0))
-    affinities = affinity.Uniform(knn_index=known, symmetrize="mean")
-    start = project(rows).astype(float)
-    # The noise parts rows that are equal, such as those of tokens that were never trained.
-    start += np.random.default_rng(0).normal(0, 1e-3, start.shape)
-    # On SmolLM2, a grid half as fine as the default saves a third of this time, and keeps 34% of each
-    # token's ten nearest among its ten nearest points, against 35%.
-    layout = TSNEEmbedding(
-        initialization.rescale(start),
-        affinities,
-        random_state=0,
-        negative_gradient_method="auto",
-        ints_in_interval=2,
-    )
-    done = 0
-    for steps, exaggeration in zip(_STEPS, (12, 1), strict=True):
-
-        def report(step: int, *_: object, before: int = done) -> None:
-            on_progress((before + step) / sum(_STEPS))
-
-        layout.optimize(
-            steps, exaggeration=exaggeration, inplace=True, callbacks=report, callbacks_every_iters=25
-        )
-        done += steps
-    return _unclumped(np.array(layout))
-
-
-def _unclumped(points: NDArray[np.float64]) -> Rows:
-    """t-SNE squeezes a tight group, such as the weekdays, onto one spot. This makes room for their labels."""
-    from scipy.spatial import KDTree
-
-    room = _ROOM * np.ptp(points) / np.sqrt(len(points))
-    points = points + np.random.default_rng(0).normal(0, room / 10, points.shape)
-    for _ in range(_NUDGES):
-        distances, others = KDTree(points).query(points, k=[2, 3, 4])
-        overlaps = np.maximum(room - distances, 0) / distances
-        points += ((points[:, None] - points[others]) * overlaps[..., None]).sum(axis=1) / 2
-    return points.astype(np.float32)

@@ -1,22 +1,16 @@
 """The rows of the table that goes with a tokenizer."""
 
-import os
 from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
 from hf_ext.embedding.geometry import Rows
-from hf_ext.engine.engine import Engine
 from hf_ext.reports.subject import Model, Subject, open_subject
 
 if TYPE_CHECKING:
     from hf_ext.embedding.table import TokenEmbedding
 
 WithTable: TypeAlias = "Model | TokenEmbedding"
-
-
-def rows_needed(engine: Engine) -> int:
-    return max([*engine.vocabulary.tokens, *(token["id"] for token in engine.added.values())], default=-1) + 1
 
 
 def open_table(model: WithTable) -> tuple[Subject, Rows]:
@@ -27,12 +21,12 @@ def open_table(model: WithTable) -> tuple[Subject, Rows]:
         subject, rows = open_subject(model._require_tokenizer()), model._used_rows()  # type: ignore[union-attr]
     else:
         subject = open_subject(model)
-        if subject.source is None or os.path.isfile(subject.source):
+        if (place := subject.place()) is None:
             raise ValueError(
                 f"{subject.name}: a tokenizer alone has no table; give a model's folder or Hub name"
             )
-        rows = read_table(subject.source)
-    needed = rows_needed(subject.engine)
+        rows = read_table(place)
+    needed = subject.engine.id_limit
     if rows.ndim != 2 or len(rows) < needed:
         raise ValueError(
             f"{subject.name}: the tokenizer needs {needed:,} rows, but the table's shape is {rows.shape}"

@@ -2,13 +2,17 @@
 
 from dataclasses import dataclass
 
-from hf_ext.corpus import check_text
+from rich.console import Group, RenderableType
+from rich.text import Text
+
+from hf_ext.corpus.documents import check_text
 from hf_ext.embedding.geometry import nearest
 from hf_ext.engine.engine import Engine
 from hf_ext.reports.report import Report
-from hf_ext.reports.subject import plain_ids, unknown_id
-from hf_ext.reports.tables import WithTable, open_table
-from hf_ext.reports.wording import Sentence, counted, listed, prose, say, token_labels
+from hf_ext.reports.subject import plain_ids
+from hf_ext.reports.table.rows import WithTable, open_table
+from hf_ext.reports.terminal import styled, table
+from hf_ext.reports.wording import Sentence, counted, listed, prose, say, spaced, token_labels
 
 LONGEST_WORD = 1000  # characters
 
@@ -31,6 +35,10 @@ class Similar(Report):
 
     _view = "similar"
 
+    def __rich__(self) -> RenderableType:
+        rows = ((f"{match.cosine:.3f}", str(match.id), spaced(match.text)) for match in self.neighbours)
+        return Group(*map(styled, self.notes), Text(), table(("cosine", "id", "token"), rows, right=(0, 1)))
+
 
 def similar(model: WithTable, word: str, count: int = 10) -> Similar:
     """The nearest tokens by cosine: `similar("HuggingFaceTB/SmolLM2-135M", " Monday")`.
@@ -43,7 +51,7 @@ def similar(model: WithTable, word: str, count: int = 10) -> Similar:
     subject, rows = open_table(model)
     engine = subject.engine
     ids = plain_ids(engine, word)
-    if not set(ids) - {unknown_id(engine)} and word not in engine.added:
+    if not set(ids) - {engine.vocabulary.unknown_id} and word not in engine.added:
         raise ValueError(f"{subject.name} has no token for {word!r}")
     found = nearest(rows, rows[ids].mean(axis=0), count, ids)
     labels = token_labels(engine, [id_ for id_, _ in found])
@@ -66,11 +74,16 @@ def _notes(engine: Engine, word: str, ids: list[int]) -> list[Sentence]:
         ]
     else:
         notes = [say("Nearest to the mean of the rows of {}: {}.", counted(len(ids), "token"), labels)]
-    if word[0].isalpha() and engine.native and len(spaced := plain_ids(engine, " " + word)) == 1:
+    if (
+        word[0].isalpha()
+        and engine.spelling.byte_level
+        and len(inner := plain_ids(engine, " " + word)) == 1
+        and inner != ids
+    ):
         notes.append(
             say(
                 "Inside a sentence the word has a space before it, and is another token: {}.",
-                *token_labels(engine, spaced),
+                *token_labels(engine, inner),
             )
         )
     return notes

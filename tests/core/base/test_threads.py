@@ -2,7 +2,7 @@ import threading
 
 import pytest
 
-from hf_ext.bpe.threads import map_in_threads, thread_count
+from hf_ext.core.base.threads import map_in_threads, thread_count
 
 
 def test_jobs_run_side_by_side_and_results_keep_their_order():

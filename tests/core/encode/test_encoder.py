@@ -3,9 +3,9 @@ from itertools import pairwise
 
 import pytest
 
-from hf_ext.bpe import twin
-from hf_ext.bpe.encoder import Encoder
-from hf_ext.bpe.packed import pack, uint32s
+from hf_ext.core.base.packed import pack, uint32s
+from hf_ext.core.encode.encoder import Encoder
+from hf_ext.core.models.bpe import twin
 
 
 def random_vocabulary(rng, alphabet):

@@ -2,7 +2,7 @@
  * Arguments: the class table, and a file of texts, each ended by the byte FF. */
 #include <stdio.h>
 
-#include "split.h"
+#include "text/split.h"
 
 enum { LARGEST_FILE = 1 << 22, WANTED = 100 };
 

@@ -5,13 +5,13 @@ from pathlib import Path
 
 import pytest
 
-from hf_ext.bpe import twin
-from hf_ext.bpe.patterns import Pattern
-from hf_ext.bpe.unicode import class_table
+from hf_ext.core.models.bpe import twin
+from hf_ext.core.text.patterns import Pattern
+from hf_ext.core.text.unicode import class_table
 from tests.awkward import awkward_texts
 
 HERE = Path(__file__).parent
-CORE = HERE.parent.parent / "hf_ext" / "bpe" / "core"
+CORE = HERE.parents[2] / "hf_ext" / "core"
 COMPILER, EMULATOR = "aarch64-linux-gnu-gcc", "qemu-aarch64"
 
 
@@ -25,7 +25,10 @@ def test_neon_splits_as_the_scalar_core_does(tmp_path):
     ]
     (tmp_path / "classes").write_bytes(class_table())
     (tmp_path / "texts").write_bytes(b"".join(text.encode() + b"\xff" for text in texts))
-    sources = [HERE / "split_check.c", CORE / "split.c", CORE / "match.c", CORE / "classify.c"]
+    sources = [
+        HERE / "split_check.c",
+        *(CORE / "text" / name for name in ("split.c", "match.c", "classify.c")),
+    ]
     flags = ["-std=c11", "-O2", "-Wall", "-Werror", "-static", f"-I{CORE}"]
     subprocess.run([COMPILER, *flags, *sources, "-o", tmp_path / "check"], check=True)
 

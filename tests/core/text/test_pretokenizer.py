@@ -1,9 +1,9 @@
 import pytest
 from tokenizers import normalizers
 
-from hf_ext.bpe import twin
-from hf_ext.bpe.patterns import Pattern
-from hf_ext.bpe.pretokenizer import INSTRUCTION_SETS, Pretokenizer
+from hf_ext.core.models.bpe import twin
+from hf_ext.core.text.patterns import Pattern
+from hf_ext.core.text.pretokenizer import INSTRUCTION_SETS, Pretokenizer
 from tests.awkward import awkward_texts
 from tests.fuzz.splitter import library_split
 from tools.unicode_classes import CHARACTERS

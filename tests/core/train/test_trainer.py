@@ -5,13 +5,13 @@ from itertools import islice
 import pytest
 
 from hf_ext import ByteBPETokenizer, CharBPETokenizer
-from hf_ext.bpe import twin
-from hf_ext.bpe.alphabet import to_printable
-from hf_ext.bpe.counting import count_words
-from hf_ext.bpe.packed import uint32s, uint64s
-from hf_ext.bpe.patterns import Pattern
-from hf_ext.bpe.pretokenizer import Pretokenizer
-from hf_ext.bpe.trainer import LONGEST_LEARNED, learn_merges
+from hf_ext.core.base.packed import uint32s, uint64s
+from hf_ext.core.models.bpe import twin
+from hf_ext.core.models.bpe.alphabet import to_printable
+from hf_ext.core.text.patterns import Pattern
+from hf_ext.core.text.pretokenizer import Pretokenizer
+from hf_ext.core.train.counting import count_words
+from hf_ext.core.train.trainer import LONGEST_LEARNED, learn_merges
 from tests.awkward import awkward_texts
 
 BYTES = [bytes([byte]) for byte in range(256)]

@@ -1,4 +1,4 @@
-#include "agenda.h"
+#include "models/bpe/agenda.h"
 
 #define UNUSED UINT64_MAX /* as a key: nothing can follow this link */
 

@@ -6,7 +6,7 @@
 #ifndef HF_EXT_AGENDA_H
 #define HF_EXT_AGENDA_H
 
-#include "arrays.h"
+#include "base/arrays.h"
 
 typedef struct {
     uint64_t key;  /* the rank, then the position */

@@ -5,7 +5,7 @@ from itertools import accumulate, count
 
 import numpy as np
 
-from hf_ext.bpe.packed import Packed, pack, uint64s
+from hf_ext.core.base.packed import Packed, pack, uint64s
 
 
 def _alphabet() -> str:
@@ -39,7 +39,7 @@ def pack_tokens(tokens: list[str]) -> Packed:
     """`token_bytes` of a whole vocabulary at once."""
     table = np.full(max(_TO_BYTES) + 2, -1, np.int16)
     table[list(_TO_BYTES)] = range(256)
-    values = table.take(np.frombuffer("".join(tokens).encode("utf-32-le"), np.uint32), mode="clip")
+    values = table.take(np.frombuffer(codecs.utf_32_le_encode("".join(tokens))[0], np.uint32), mode="clip")
     if (values < 0).any():
         return pack([token_bytes(token) for token in tokens])
     return Packed(values.astype(np.uint8).tobytes(), uint64s(accumulate(map(len, tokens), initial=0)))

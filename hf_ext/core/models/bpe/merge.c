@@ -1,6 +1,6 @@
-#include "merge.h"
+#include "models/bpe/merge.h"
 
-#include "agenda.h"
+#include "models/bpe/agenda.h"
 
 enum { NO_CANDIDATE = NO_RANK << POSITION_BITS, NO_TOKEN = (1 << PAIR_KEY_BITS) - 1, SCAN_BLOCK = 16 };
 

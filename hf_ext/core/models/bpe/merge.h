@@ -3,8 +3,8 @@
 #ifndef HF_EXT_MERGE_H
 #define HF_EXT_MERGE_H
 
-#include "model.h"
-#include "watch.h"
+#include "models/bpe/model.h"
+#include "base/watch.h"
 
 /* Up to SHORT_SIZE, a scan finds the lowest rank. Longer pieces need a heap to stay near-linear. */
 enum { POSITION_BITS = 6, LANE_SIZE = 1 << POSITION_BITS, SHORT_SIZE = LANE_SIZE - 2, MOST_LANES = 24 };

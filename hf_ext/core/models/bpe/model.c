@@ -1,4 +1,4 @@
-#include "model.h"
+#include "models/bpe/model.h"
 
 static bool add_merges(Model *model, const Vocabulary *v) {
     model->merged = malloc((v->merge_count + 1) * sizeof *model->merged);

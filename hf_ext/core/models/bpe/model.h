@@ -2,8 +2,8 @@
 #ifndef HF_EXT_MODEL_H
 #define HF_EXT_MODEL_H
 
-#include "lexicon.h"
-#include "ranks.h"
+#include "base/lexicon.h"
+#include "models/bpe/ranks.h"
 
 enum { SEAM_BITS = 20 };
 

@@ -1,4 +1,4 @@
-#include "ranks.h"
+#include "models/bpe/ranks.h"
 
 enum { PAIRS_PER_BUCKET = 3, LARGEST_BUCKET = 32, NO_NEXT = NO_RANK };
 

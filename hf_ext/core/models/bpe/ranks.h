@@ -4,7 +4,7 @@
 #ifndef HF_EXT_RANKS_H
 #define HF_EXT_RANKS_H
 
-#include "pairs.h"
+#include "base/pairs.h"
 
 enum { NO_RANK = NO_VALUE };
 

@@ -1,6 +1,6 @@
 /* Where a word can be cut, and its pieces merged apart, with no change to its ids. */
-#include "model.h"
-#include "unicode.h"
+#include "models/bpe/model.h"
+#include "text/unicode.h"
 
 /* A seam is where the two sides of a merge meet: up to three bytes of each. Its shape says how many. */
 enum { SEAM_REACH = 3, ALWAYS_JOINS = 1 };

@@ -7,8 +7,8 @@ from functools import cache
 from itertools import pairwise
 from typing import TypeVar
 
-from hf_ext.bpe.patterns import REGEXES, Pattern
-from hf_ext.bpe.unicode import ranges
+from hf_ext.core.text.patterns import REGEXES, Pattern
+from hf_ext.core.text.unicode import ranges
 
 Symbol = TypeVar("Symbol", str, bytes)
 

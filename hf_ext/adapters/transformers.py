@@ -1,0 +1,35 @@
+"""All that we use of transformers' private names, but for the methods that a tokenizer overrides."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from transformers.utils import chat_template_utils
+
+
+def compiled_template(source: str) -> Any:
+    """The Jinja template, in transformers' sandbox."""
+    return chat_template_utils._compile_jinja_template(source)
+
+
+def render_as_given(source: str, messages: list[dict[str, Any]], variables: Mapping[str, Any]) -> str:
+    """Like `render_jinja_template`, which in later releases turns subclasses of str into plain ones."""
+    with_aliases = getattr(chat_template_utils, "_alias_reasoning_fields", list)
+    return compiled_template(source).render(variables, messages=with_aliases(messages))
+
+
+def roles_of(tokenizer: Any) -> tuple[dict[str, Any], list[Any]]:
+    """Copies of the named and the extra special tokens, with their AddedToken flags."""
+    return dict(tokenizer._special_tokens_map), list(tokenizer._extra_special_tokens)
+
+
+def restore_roles(tokenizer: Any, roles: tuple[dict[str, Any], list[Any]]) -> None:
+    tokenizer._special_tokens_map, tokenizer._extra_special_tokens = roles
+
+
+def warn_if_too_long(tokenizer: Any, ids: Any, verbose: bool) -> None:
+    tokenizer._eventual_warn_about_too_long_sequence(ids, None, verbose)
+
+
+def loaded_commit(model: Any) -> str | None:
+    """The Hub commit that a model came from."""
+    return getattr(model.config, "_commit_hash", None)

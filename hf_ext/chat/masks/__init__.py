@@ -1,0 +1,1 @@
+"""Which tokens of a rendered chat are the assistant's."""

@@ -1,0 +1,1 @@
+"""What a caller passes, made into what a template can read."""

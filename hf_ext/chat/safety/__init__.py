@@ -1,0 +1,1 @@
+"""Keeping a caller's text from becoming control tokens."""

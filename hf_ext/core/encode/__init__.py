@@ -1,0 +1,1 @@
+"""From texts to rows of ids: the cache, the queue and batches."""

@@ -1,0 +1,1 @@
+"""From a word to ids: a folder for each kind of model."""

@@ -1,0 +1,1 @@
+"""Documents, streamed from files, folders and datasets."""

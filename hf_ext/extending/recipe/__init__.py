@@ -1,0 +1,1 @@
+"""How the new rows learn."""

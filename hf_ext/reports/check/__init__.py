@@ -1,0 +1,1 @@
+"""`check`: what will bite in a tokenizer and its model."""

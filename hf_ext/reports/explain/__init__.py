@@ -1,0 +1,1 @@
+"""`explain`: why a text or a chat was cut as it was."""

@@ -1,0 +1,1 @@
+"""`stats`: tokenizers side by side on some texts."""

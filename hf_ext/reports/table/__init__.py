@@ -1,0 +1,1 @@
+"""`similar` and `token_map`: looking at a model's input table."""

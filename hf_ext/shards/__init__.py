@@ -1,0 +1,1 @@
+"""A corpus as arrays of ids on disk."""

@@ -1,0 +1,1 @@
+"""tokenizer.json as data: reading, checking and rewriting its parts."""

@@ -1,0 +1,1 @@
+"""Folders and the Hub: reading, saving, downloading and uploading."""

@@ -1,0 +1,87 @@
+"""Special tokens that have a role, such as `eos_token`, and their place around a text."""
+
+from collections.abc import Mapping
+
+import tokenizers
+
+from hf_ext.engine.engine import Engine
+from hf_ext.spec.wrapping import Side, Wrapping
+
+# The roles that a post-processor writes, and on which side of a text.
+WRAPPED_ROLES: dict[str, tuple[Side, ...]] = {
+    "bos_token": ("before",),
+    "eos_token": ("after",),
+    "cls_token": ("before", "after"),
+    "sep_token": ("before", "after"),
+}
+
+
+def wrapped(engine: Engine, first: list[int], second: list[int] | None = None) -> list[tuple[int, int, int]]:
+    """The id, type id and special flag of each position, once the file's post-processor has run."""
+    # The post-processor takes only Encodings, so it wraps a one-token probe in place of each text.
+    probe = tokenizers.Encoding()
+    probe.pad(1, pad_id=2**32 - 1)
+    processor = engine.stages.post_processor
+    texts = [first] if second is None else [first, second]
+    if processor is None:
+        return [(id_, type_id, 0) for type_id, ids in enumerate(texts) for id_ in ids]
+    layout = processor.process(probe, None if second is None else probe)
+    return [
+        (id_, type_id, int(slot != probe.ids[0]))
+        for slot, type_id in zip(layout.ids, layout.type_ids, strict=True)
+        for id_ in (texts.pop(0) if slot == probe.ids[0] else [slot])
+    ]
+
+
+def around(engine: Engine, side: Side) -> list[int]:
+    """The ids on that side of a single text, from the outside in."""
+    ids = [id_ for id_, _, _ in wrapped(engine, [-1])]
+    ids = ids if side == "before" else ids[::-1]
+    return ids[: ids.index(-1)] if -1 in ids else []
+
+
+def is_wrapped(engine: Engine, role: str, token: str | None) -> bool:
+    """Whether the bos or eos token is the outermost on its side."""
+    return token is not None and around(engine, WRAPPED_ROLES[role][0])[:1] == [engine.token_to_id(token)]
+
+
+def with_role_wrapped(engine: Engine, role: str, roles: Mapping[str, str], wanted: bool) -> Engine:
+    """Puts the bos or eos token around texts, or takes it away."""
+    token = roles.get(role)
+    if wanted == is_wrapped(engine, role, token):
+        return engine
+    if token is None or (id_ := engine.token_to_id(token)) is None:
+        raise ValueError(f"add_{role} is set, but the tokenizer has no {role}")
+    wrapping, (side,) = Wrapping.of(engine.spec), WRAPPED_ROLES[role]
+    if wanted:
+        # A pair has one cls token.
+        wrapping.add(side, token, id_, each_half=side == "after" or token != roles.get("cls_token"))
+    else:
+        wrapping.remove(side, id_)
+    return engine.with_stages(wrapping.written_to(engine.spec))
+
+
+def writes_role(engine: Engine, role: str, roles: Mapping[str, str]) -> bool:
+    """Whether the post-processor holds the token for this role. RoBERTa's `</s>` is there as sep, not as eos."""
+    token = roles.get(role)
+    if token is None or role not in WRAPPED_ROLES:
+        return False
+    if role in ("bos_token", "eos_token") and token in (roles.get("cls_token"), roles.get("sep_token")):
+        return False
+    return any(engine.token_to_id(token) in around(engine, side) for side in WRAPPED_ROLES[role])
+
+
+def with_role_replaced(engine: Engine, role: str, old: str, new: str | None) -> Engine:
+    """For a role that the post-processor writes. Both tokens have ids."""
+    wrapping, old_id, new_id = (
+        Wrapping.of(engine.spec),
+        engine.token_to_id(old),
+        engine.token_to_id(new or ""),
+    )
+    assert old_id is not None
+    for side in WRAPPED_ROLES[role]:
+        if new is None or new_id is None:
+            wrapping.remove(side, old_id)
+        else:
+            wrapping.replace(side, old_id, new, new_id)
+    return engine.with_stages(wrapping.written_to(engine.spec))

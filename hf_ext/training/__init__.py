@@ -1,0 +1,1 @@
+"""Training each kind of tokenizer, and more merges for one that exists."""
