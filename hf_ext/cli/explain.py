@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from hf_ext.cli.showing import Html, check_output_file, show
-from hf_ext.cli.terminal import AsJson, Model
+from hf_ext.cli.terminal import AsJson, Model, Revision
 
 _LARGEST_INPUT = 1 << 20  # bytes; far more than can be drawn
 
@@ -26,13 +26,15 @@ def explain(
     ] = True,
     html: Html = None,
     as_json: AsJson = False,
+    revision: Revision = None,
 ) -> None:
     """Show the tokens of a text or a chat, the merges that built them, and why others did not happen."""
     from hf_ext.reports.explain.work import explain
 
     check_output_file(html)
     text = _read_input() if text is None else text
-    show(explain(model, _messages(text) if chat else text, add_special_tokens=special_tokens), as_json, html)
+    asked = _messages(text) if chat else text
+    show(explain(model, asked, add_special_tokens=special_tokens, revision=revision), as_json, html)
 
 
 def _read_input() -> str:

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from hf_ext.cli.showing import ModelWithTable, check_output_file, progress, show
-from hf_ext.cli.terminal import AsJson
+from hf_ext.cli.terminal import AsJson, Revision
 
 
 def map_(
@@ -16,6 +16,7 @@ def map_(
         int | None, typer.Option(help="Draw the first ids of a larger vocabulary. [default: 65536]")
     ] = None,
     as_json: AsJson = False,
+    revision: Revision = None,
 ) -> None:
     """Draw a 2-D map of the input table, as a page with zoom, hover, search and neighbours."""
     from hf_ext.reports.table.map import DEFAULT_TOKENS, token_map
@@ -23,5 +24,5 @@ def map_(
     check_output_file(output)
     with progress("Mapping") as advance:
         limit = DEFAULT_TOKENS if max_tokens is None else max_tokens
-        report = token_map(model, limit, on_progress=lambda share: advance(share, 1))
+        report = token_map(model, limit, on_progress=lambda share: advance(share, 1), revision=revision)
     show(report, as_json, output)

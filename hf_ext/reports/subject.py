@@ -1,6 +1,7 @@
 """What a report is about: a name, or one of our tokenizers, as an engine and its settings."""
 
 import os
+import warnings
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -50,9 +51,14 @@ class Subject:
         return None if place is None or place.is_bare_file else place
 
 
-def open_subject(model: Model) -> Subject:
+def open_subject(model: Model, revision: str | None = None) -> Subject:
+    named = isinstance(model, str | os.PathLike)
+    if revision is not None and (not named or os.path.exists(model)):  # type: ignore[arg-type]
+        what = model if named else "a loaded tokenizer"
+        warnings.warn(f"revision {revision!r} applies to Hub names only, and not to {what}", stacklevel=3)
+        revision = None
     if isinstance(model, str | os.PathLike):
-        place = find(model)
+        place = find(model, revision=revision)
         return Subject(place.name, *settings.load(place), place)
     engine = getattr(model, "_engine", None)
     if not isinstance(engine, Engine):

@@ -1,4 +1,4 @@
-"""The pieces of a report in a terminal. Everything goes in as `Text`, so rich never reads a user's text as markup."""
+"""The pieces of a report in a terminal. All goes in as `Text`, so rich never reads users' text as markup."""
 
 import io
 from collections.abc import Iterable

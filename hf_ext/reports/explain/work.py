@@ -11,7 +11,11 @@ from hf_ext.reports.subject import Model, open_subject
 
 
 def explain(
-    model: Model, text: str | Sequence[Mapping[str, Any]], *, add_special_tokens: bool = True
+    model: Model,
+    text: str | Sequence[Mapping[str, Any]],
+    *,
+    add_special_tokens: bool = True,
+    revision: str | None = None,
 ) -> Explanation:
     """The tokens, the merges and the gaps of a text: `explain("HuggingFaceTB/SmolLM2-135M", " Wikipedia")`.
 
@@ -19,8 +23,8 @@ def explain(
     chat template, and shown with its assistant mask.
     """
     if isinstance(text, list | tuple):
-        return explain_chat(open_subject(model), text)
+        return explain_chat(open_subject(model, revision), text)
     text = check_text(text, "the text")
     check_length(len(text))
-    subject = open_subject(model)
+    subject = open_subject(model, revision)
     return explain_text(subject.name, subject.engine, text, add_special_tokens)

@@ -24,6 +24,7 @@ def stats(
     field: str | None = None,
     unit: Unit = "paragraph",
     on_read: Callable[[int, int | None], None] | None = None,
+    revision: str | None = None,
 ) -> Stats:
     """Tokenizers side by side on each file: `stats(["openai-community/gpt2", tok], ["en.txt", "he.txt"])`.
 
@@ -38,7 +39,8 @@ def stats(
     corpora = {
         name: read_documents(source, field, unit=unit, on_read=on_read) for name, source in sources.items()
     }
-    subjects = [open_subject(model) for model in (models if isinstance(models, list | tuple) else [models])]  # type: ignore[arg-type]
+    each = models if isinstance(models, list | tuple) else [models]
+    subjects = [open_subject(model, revision) for model in each]  # type: ignore[arg-type]
     if not corpora or not subjects:
         raise ValueError("stats needs at least one tokenizer and one text")
     return Stats([row for name, documents in corpora.items() for row in _measure(subjects, name, documents)])

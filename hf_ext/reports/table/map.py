@@ -80,7 +80,11 @@ class TokenMap(Report):
 
 
 def token_map(
-    model: WithTable, max_tokens: int = DEFAULT_TOKENS, *, on_progress: Callable[[float], None] | None = None
+    model: WithTable,
+    max_tokens: int = DEFAULT_TOKENS,
+    *,
+    on_progress: Callable[[float], None] | None = None,
+    revision: str | None = None,
 ) -> TokenMap:
     """A 2-D map of a table: `token_map("HuggingFaceTB/SmolLM2-135M").save_html("map.html")`.
 
@@ -89,7 +93,7 @@ def token_map(
     """
     if max_tokens < FEWEST_TOKENS:
         raise ValueError(f"a map needs at least {FEWEST_TOKENS} tokens, and max_tokens is {max_tokens}")
-    subject, table = open_table(model)
+    subject, table = open_table(model, revision)
     rows = table[:max_tokens]
     if len(rows) < FEWEST_TOKENS:
         raise ValueError(

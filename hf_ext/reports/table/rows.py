@@ -13,14 +13,14 @@ if TYPE_CHECKING:
 WithTable: TypeAlias = "Model | TokenEmbedding"
 
 
-def open_table(model: WithTable) -> tuple[Subject, Rows]:
+def open_table(model: WithTable, revision: str | None = None) -> tuple[Subject, Rows]:
     """Without the spare rows that no token owns. A tokenizer's table is looked for where it came from."""
     from hf_ext.embedding.checkpoint import read_table
 
     if hasattr(model, "_used_rows"):
-        subject, rows = open_subject(model._require_tokenizer()), model._used_rows()  # type: ignore[union-attr]
+        subject, rows = open_subject(model._require_tokenizer(), revision), model._used_rows()  # type: ignore[union-attr]
     else:
-        subject = open_subject(model)
+        subject = open_subject(model, revision)
         if (place := subject.place()) is None:
             raise ValueError(
                 f"{subject.name}: a tokenizer alone has no table; give a model's folder or Hub name"

@@ -40,7 +40,7 @@ class Similar(Report):
         return Group(*map(styled, self.notes), Text(), table(("cosine", "id", "token"), rows, right=(0, 1)))
 
 
-def similar(model: WithTable, word: str, count: int = 10) -> Similar:
+def similar(model: WithTable, word: str, count: int = 10, *, revision: str | None = None) -> Similar:
     """The nearest tokens by cosine: `similar("HuggingFaceTB/SmolLM2-135M", " Monday")`.
 
     `model` is a name, a folder, a tokenizer loaded from one, or a `TokenEmbedding`. A word of several
@@ -48,7 +48,7 @@ def similar(model: WithTable, word: str, count: int = 10) -> Similar:
     """
     if not 0 < len(check_text(word, "the word")) <= LONGEST_WORD:
         raise ValueError(f"the word must have 1 to {LONGEST_WORD:,} characters, and has {len(word):,}")
-    subject, rows = open_table(model)
+    subject, rows = open_table(model, revision)
     engine = subject.engine
     ids = plain_ids(engine, word)
     if not set(ids) - {engine.vocabulary.unknown_id} and word not in engine.added:
