@@ -1,30 +1,35 @@
 """`hf-ext encode`: text to ids, printed or written as shards."""
 
+import sys
 from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
+from hf_ext.cli.corpora import FILES_HELP, Field, SkipBadRows, corpus
 from hf_ext.cli.showing import progress
-from hf_ext.cli.terminal import AsJson, Field, Model, tell, write, write_json
+from hf_ext.cli.terminal import AsJson, Model, Revision, tell, write, write_json
+
+_SHARD_TOKENS = 16_777_216
 
 
 def encode(
     model: Model,
     files: Annotated[
         list[Path] | None,
-        typer.Argument(metavar="[FILE...]", help="Files or folders. [default: standard input]"),
+        typer.Argument(metavar="[FILE...]", help=f"{FILES_HELP} [default: -]"),
     ] = None,
     text: Annotated[str | None, typer.Option(help="Encode this text, in place of files.")] = None,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="Write .npy shards to this folder.")
+        Path | None, typer.Option("--output", "-o", help="Write shards to this folder.")
     ] = None,
     unit: Annotated[
         Literal["file", "paragraph", "line"] | None,
         typer.Option(help="What one document of a text file is. [default: file; paragraph for shards]"),
     ] = None,
     field: Field = None,
+    skip_bad_rows: SkipBadRows = False,
     tokens: Annotated[bool, typer.Option("--tokens", help="Print the tokens above their ids.")] = False,
     special_tokens: Annotated[
         bool, typer.Option(help="Add those that the tokenizer puts around a text.")
@@ -40,28 +45,46 @@ def encode(
     ] = "warn",
     shard_tokens: Annotated[
         int, typer.Option(min=1, help="Start a new shard after this many tokens.")
-    ] = 16_777_216,
+    ] = _SHARD_TOKENS,
+    revision: Revision = None,
     as_json: AsJson = False,
 ) -> None:
-    """Turn text into ids: a line for each document, or shards that numpy can memory-map."""
-    from hf_ext.corpus.documents import batches, read_documents
-    from hf_ext.corpus.files import STDIN
+    """Turn texts and chats into ids: a line for each document, or shards to train on."""
+    import hf_ext
+    from hf_ext.corpus.documents import batches, read_corpus
+    from hf_ext.corpus.finding import STDIN
     from hf_ext.engine.options import EncodeOptions
+    from hf_ext.shards.chats import ChatEncoder
     from hf_ext.shards.encoding import DocumentEncoder
     from hf_ext.shards.writing import write_shards
+    from hf_ext.storage.downloading import find
     from hf_ext.storage.staging import check_output_folder
 
     if text is not None and files:
         raise ValueError("give either --text or files, not both")
+    for flag, reason, idle in (
+        ("--tokens", "shards hold ids", tokens and output),
+        ("--shard-tokens", "there is no -o", shard_tokens != _SHARD_TOKENS and not output),
+        ("--field", "--text is one document", field and text is not None),
+        ("--unit", "--text is one document", unit and text is not None),
+    ):
+        if idle:
+            tell(f"warning: {flag} is not used, as {reason}")
     if output:
         check_output_folder(output)
+    place = find(model, revision=revision)
     options = EncodeOptions((), special_tokens, split_special_tokens, missing_bytes=missing_bytes)
-    encoder = DocumentEncoder.load(model, options, append_eos)
-    source = (files or [Path(STDIN)]) if text is None else iter([text])
+    encoder = DocumentEncoder.load(place, options, append_eos)
+    chats = ChatEncoder(
+        lambda: hf_ext.load_tokenizer(place, missing_bytes=missing_bytes),
+        append_eos,
+        needs_reply=bool(output),
+    )
+    source = corpus(files or [Path(STDIN)], skip_bad_rows) if text is None else iter([text])
 
     if output:
         with progress("Encoding") as on_read:
-            documents = read_documents(source, field, unit=unit or "paragraph", on_read=on_read)
+            documents = read_corpus(source, chats, field, unit=unit or "paragraph", on_read=on_read)
             manifest = write_shards(encoder, documents, output, shard_tokens)
         if as_json:
             write_json(manifest)
@@ -70,11 +93,13 @@ def encode(
         return
 
     engine = encoder.engine
-    for batch in batches(read_documents(source, field, unit=unit or "file")):
-        flat, bounds = encoder.encode(batch)
-        for ids in (flat[start:end].tolist() for start, end in pairwise(bounds)):
+    for batch in batches(read_corpus(source, chats, field, unit=unit or "file")):
+        flat, bounds = encoder.encode(tuple(document for document in batch if isinstance(document, str)))
+        rows = (flat[start:end].tolist() for start, end in pairwise(bounds))
+        for ids in (next(rows) if isinstance(document, str) else document.ids for document in batch):
             shown = [engine.shown(engine.id_to_token(id_) or "") for id_ in ids] if tokens else None
             _print_row(ids, shown, as_json)
+    sys.stdout.flush()  # so that a full disk is this command's error
 
 
 def _print_row(ids: list[int], tokens: list[str] | None, as_json: bool) -> None:

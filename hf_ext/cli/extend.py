@@ -5,17 +5,16 @@ from typing import Annotated
 
 import typer
 
+from hf_ext.cli.corpora import Field, Files, SkipBadRows, corpus
 from hf_ext.cli.push import Private, Push, upload_or_advise
-from hf_ext.cli.terminal import AsJson, Field, tell, write, write_json
+from hf_ext.cli.terminal import AsJson, Revision, tell, write, write_json
 
 _INTERRUPTED = 130
 
 
 def extend(
     model: Annotated[str, typer.Argument(metavar="MODEL", help="A Hub name or a folder. It is not changed.")],
-    files: Annotated[
-        list[Path], typer.Argument(metavar="FILE...", help="Files or folders; - is standard input.")
-    ],
+    files: Files,
     output: Annotated[Path, typer.Option("--output", "-o", help="A new folder for the extended model.")],
     new_tokens: Annotated[int, typer.Option(help="Tokens to add, missing bytes included.")] = 4096,
     minutes: Annotated[
@@ -36,6 +35,8 @@ def extend(
     device_map: Annotated[str | None, typer.Option(help="As in transformers, such as auto.")] = None,
     offload_folder: Annotated[Path | None, typer.Option(help="Where layers may go on disk.")] = None,
     field: Field = None,
+    skip_bad_rows: SkipBadRows = False,
+    revision: Revision = None,
     push: Push = None,
     private: Private = False,
     as_json: AsJson = False,
@@ -49,15 +50,15 @@ def extend(
     checks.check_amounts(new_tokens, minutes, steps, batch_size)
     checks.check_output(output, resume)
     repo = None if push is None else check_access(push)
-    loaded, tokenizer = load(model, device_map=device_map, offload_folder=offload_folder)
+    loaded, tokenizer = load(model, revision=revision, device_map=device_map, offload_folder=offload_folder)
     report = pipeline.extend(
         loaded,
         tokenizer,
-        files,
+        corpus(files, skip_bad_rows),
         new_tokens,
         minutes=minutes,
         steps=steps,
-        keep=keep or (),
+        keep=corpus(keep or (), skip_bad_rows),
         field=field,
         train_body=train_body,
         batch_size=batch_size,

@@ -1,18 +1,18 @@
 """`hf-ext train`: a new tokenizer from a corpus."""
 
+import warnings
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import typer
 
+from hf_ext.cli.corpora import Field, Files, SkipBadRows, corpus
 from hf_ext.cli.push import Portable, Private, Push, upload_or_advise
-from hf_ext.cli.terminal import AsJson, Field, tell, write, write_json
+from hf_ext.cli.terminal import AsJson, tell, write, write_json
 
 
 def train(
-    files: Annotated[
-        list[Path], typer.Argument(metavar="FILE...", help="Files or folders; - is standard input.")
-    ],
+    files: Files,
     output: Annotated[Path, typer.Option("--output", "-o", help="The folder to save into.")],
     kind: Annotated[
         Literal["char", "word", "bpe", "byte-bpe", "wordpiece", "unigram"],
@@ -22,6 +22,7 @@ def train(
         int | None, typer.Option(help="Tokens in all. Without it, char and word keep every one seen.")
     ] = None,
     field: Field = None,
+    skip_bad_rows: SkipBadRows = False,
     special_token: Annotated[
         list[str] | None, typer.Option(help="One more special token; repeatable.")
     ] = None,
@@ -47,8 +48,9 @@ def train(
     private: Private = False,
     as_json: AsJson = False,
 ) -> None:
-    """Train a tokenizer on text or JSON Lines, plain, .gz or .xz."""
+    """Train a tokenizer on a corpus."""
     from hf_ext.chat.templates import TEMPLATE_NAMES
+    from hf_ext.corpus.finding import is_on_hub
     from hf_ext.storage import cards, uploading
     from hf_ext.storage.files import read_text
     from hf_ext.storage.staging import check_output_folder
@@ -68,7 +70,7 @@ def train(
     repo = None if push is None else uploading.check_access(push)
 
     tokenizer = KINDS[kind].train(
-        files,
+        corpus(files, skip_bad_rows),
         vocab_size,
         field=field,
         special_tokens=special_token or (),
@@ -87,6 +89,8 @@ def train(
         write(f"Saved a {name} of {len(tokenizer):,} tokens to {output}\n")
     if repo:
         # A pipe cannot be read again.
-        sample = cards.sample_of([file for file in files if file.is_file() or file.is_dir()], field)
+        again = [file for file in files if file.is_file() or file.is_dir() or is_on_hub(file)]
+        with warnings.catch_warnings(action="ignore"):  # the first reading gave them
+            sample = cards.sample_of(corpus(again, skip_bad_rows), field)
         cards.write_tokenizer_card(output, tokenizer, repo, sample)
         tell(f"Uploaded to {upload_or_advise(output, repo, private, tokenizer_only=True)}")

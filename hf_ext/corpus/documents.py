@@ -1,56 +1,102 @@
-"""Files, folders, stdin, iterables or a Dataset, streamed as documents."""
+"""Files, folders, Hub datasets, stdin, iterables or a Dataset, streamed as documents."""
 
-import json
 import os
-import re
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from pathlib import Path
-from typing import Any, Literal, TypeAlias, get_args
+from dataclasses import dataclass, replace
+from itertools import chain
+from typing import Any, TypeAlias, TypeVar, get_args
 
-from hf_ext.corpus.files import OPENERS, STDIN, files_in, first_surrogate, label_of, read_blocks
+from hf_ext.corpus.arrow import check_pyarrow, read_arrow
+from hf_ext.corpus.files import ARROW, JSON, OPENERS, PARQUET, ROWS, SPREADSHEETS, File, first_surrogate
+from hf_ext.corpus.finding import STDIN, find_files
+from hf_ext.corpus.json_lines import read_json
+from hf_ext.corpus.prose import LONGEST_PARAGRAPH, Unit, read_prose
+from hf_ext.corpus.rows import MESSAGES, Chat, Row, check_text, contents, document_of
+from hf_ext.corpus.spreadsheets import read_spreadsheet
+
+__all__ = [
+    "LONGEST_PARAGRAPH",
+    "Source",
+    "Unit",
+    "batches",
+    "check_text",
+    "read_corpus",
+    "read_documents",
+    "skip_bad_rows",
+]
 
 Source: TypeAlias = str | os.PathLike[str] | Iterable[Any]
-Unit: TypeAlias = Literal["paragraph", "line", "file"]
+OnRead: TypeAlias = Callable[[int, int | None], None]
+T = TypeVar("T")
 
-LONGEST_PARAGRAPH = 1 << 20  # characters; a longer one is cut, so that any file streams
 _BATCH = 1 << 18
-_JSON_LINES = (".jsonl", ".ndjson", ".json")
-_FILE_ENDINGS = (".txt", *_JSON_LINES, *OPENERS)
-# A line of only spaces is blank too. Its line end is left to the next match, which may be in the next block.
-_SEPARATORS = {"paragraph": re.compile(r"\n[ \t]*(?=\n)"), "line": re.compile(r"\n(?:[ \t]*(?=\n))?")}
+_FILE_ENDINGS = (".txt", *ROWS, *OPENERS)
+
+
+@dataclass(frozen=True)
+class _Skipping:
+    source: Source
+
+    def __iter__(self) -> Iterator[str]:
+        return read_documents(self)
+
+
+def skip_bad_rows(corpus: Source) -> Iterable[str]:
+    """The corpus without its null and broken rows, which a warning counts. Pass it in the corpus's place.
+
+    >>> ByteBPETokenizer.train(skip_bad_rows("crawl.jsonl.zst"), 32000, field="page.text")  # doctest: +SKIP
+    """
+    return corpus if isinstance(corpus, _Skipping) else _Skipping(corpus)
 
 
 def read_documents(
+    source: Source, field: str | None = None, *, unit: Unit = "paragraph", on_read: OnRead | None = None
+) -> Iterator[str]:
+    """`read_documents(["a.txt", "b.parquet"])`, `read_documents(dataset)`, `read_documents(texts)`.
+
+    A text file is cut into `unit`s. A row gives its `field`, by default "text"; a chat gives what each of its
+    messages says. `on_read` gets the bytes read so far and their total, if known. Missing files are reported
+    at once.
+    """
+    return read_corpus(source, contents, field, unit=unit, on_read=on_read)
+
+
+def read_corpus(
     source: Source,
+    of_chat: Callable[[Chat], list[T]],
     field: str | None = None,
     *,
     unit: Unit = "paragraph",
-    on_read: Callable[[int, int | None], None] | None = None,
-) -> Iterator[str]:
-    """`read_documents(["a.txt", "b.jsonl.gz"])`, `read_documents(dataset)`, `read_documents(texts)`.
-
-    A text file is cut into `unit`s; a JSON line or a Dataset row gives its `field`, by default "text".
-    `on_read` gets the bytes read so far and their total, if known. Missing files are reported at once.
-    """
+    on_read: OnRead | None = None,
+) -> Iterator[str | T]:
+    """`read_documents`, with what `of_chat` makes of each chat. A chat that it refuses is a bad row."""
     if unit not in get_args(Unit):
         raise ValueError(f"unit is {unit!r}, not one of {', '.join(get_args(Unit))}")
+    skip = isinstance(source, _Skipping)
+    source = source.source if isinstance(source, _Skipping) else source
     if isinstance(source, str | os.PathLike):
-        source = [Path(source)]
-    if isinstance(source, Mapping | bytes) or not isinstance(source, Iterable):
+        rows = _read_files([source], field, unit, on_read)
+    elif (
+        isinstance(source, Mapping | bytes) or not isinstance(source, Iterable) or hasattr(source, "columns")
+    ):
         hint = ', such as dataset["train"]' if isinstance(source, Mapping) else ""
+        hint = ', or one column, such as table["text"]' if hasattr(source, "columns") else hint
         raise TypeError(f"a corpus is file names, texts or one Dataset{hint}; got {type(source).__name__}")
-    if isinstance(source, list | tuple) and _names_files(source):
-        return _read_files([file for name in source for file in files_in(Path(name))], field, unit, on_read)
-    return _read_items(source, field, unit)
+    elif isinstance(source, list | tuple) and _names_files(source):
+        rows = _read_files(source, field, unit, on_read)
+    else:
+        rows = _read_items(source, field, unit)
+    return _documents(rows, field, of_chat, skip)
 
 
-def batches(documents: Iterable[str], size: int = _BATCH) -> Iterator[tuple[str, ...]]:
+def batches(documents: Iterable[T], size: int = _BATCH) -> Iterator[tuple[T, ...]]:
     """Documents in groups of about `size` characters."""
-    batch: list[str] = []
+    batch: list[Any] = []
     held = 0
     for document in documents:
         batch.append(document)
-        held += len(document) + 1
+        held += len(batch[-1]) + 1
         if held >= size:
             yield tuple(batch)
             batch, held = [], 0
@@ -58,22 +104,44 @@ def batches(documents: Iterable[str], size: int = _BATCH) -> Iterator[tuple[str,
         yield tuple(batch)
 
 
-def check_text(text: object, where: str) -> str:
-    """Returns `text`, if it is a str that UTF-8 can hold."""
-    if not isinstance(text, str):
-        raise TypeError(f"{where}: expected a str, got {type(text).__name__}")
-    if (at := first_surrogate(text)) is not None:
-        raise ValueError(
-            f"{where}: character {at} is a lone surrogate (U+{ord(text[at]):04X}), which is not text; "
-            "it usually comes from bytes decoded with the wrong encoding"
-        )
-    return text
+def _documents(
+    rows: Iterable[Row | list[str]], field: str | None, of_chat: Callable[[Chat], list[T]], skip: bool
+) -> Iterator[str | T]:
+    """Readers give single rows, or lists of texts that they have checked."""
+    first: Exception | None = None
+    skipped = kept = 0
+    for row in rows:
+        try:
+            documents = row if isinstance(row, list) else _documents_of(*row, field, of_chat)
+        except (TypeError, ValueError) as error:
+            if not skip:
+                raise
+            first, skipped = first or error, skipped + 1
+        else:
+            kept += len(documents)
+            yield from documents
+    if skipped and not kept:
+        raise ValueError(f"every row is bad ({skipped:,} in all). The first: {first}")
+    if skipped:
+        warnings.warn(f"skipped {skipped:,} bad row{'s' * (skipped > 1)}. The first: {first}", stacklevel=2)
+
+
+def _documents_of(
+    where: str, record: Any, field: str | None, of_chat: Callable[[Chat], list[T]]
+) -> list[Any]:
+    document = document_of(record, field, where)
+    if isinstance(document, str):
+        return [document]
+    try:
+        return of_chat(document)
+    except (TypeError, ValueError) as error:
+        raise (TypeError if isinstance(error, TypeError) else ValueError)(f"{where}: {error}") from None
 
 
 def _could_name_a_file(item: object) -> bool:
     if not isinstance(item, str):
         return isinstance(item, os.PathLike)
-    if item == STDIN or os.path.exists(item):
+    if item == STDIN or os.path.lexists(item) or item.startswith("hf://"):
         return True
     return item.lower().endswith(_FILE_ENDINGS) and "\n" not in item and (os.sep in item or " " not in item)
 
@@ -91,90 +159,58 @@ def _names_files(items: list[Any] | tuple[Any, ...]) -> bool:
     return False
 
 
-def _read_items(items: Iterable[Any], field: str | None, unit: Unit) -> Iterator[str]:
+def _read_items(items: Iterable[Any], field: str | None, unit: Unit) -> Iterator[Row | list[str]]:
     for number, item in enumerate(items):
-        if isinstance(item, os.PathLike):
-            yield from read_documents(item, field, unit=unit)
-        elif isinstance(item, list | tuple):
-            yield from (check_text(text, f"batch {number}") for text in item)
+        if isinstance(item, str) and first_surrogate(item) is None:
+            yield [item]
+        elif isinstance(item, os.PathLike):
+            yield from _read_files([item], field, unit, None)
+        elif isinstance(item, Mapping):
+            yield f"document {number}", item
+        elif not isinstance(item, list | tuple):
+            yield _bare(item, f"document {number}")
+        elif item and isinstance(item[0], Mapping):
+            yield f"document {number}", {field or MESSAGES: list(item)}
         else:
-            where = f"document {number}"
-            yield _field_of(item, field, where) if isinstance(item, Mapping) else check_text(item, where)
+            yield from (_bare(text, f"batch {number}") for text in item)
 
 
-def _field_of(record: object, field: str | None, where: str) -> str:
-    name = field or "text"
-    if not isinstance(record, Mapping):
-        raise ValueError(f'{where}: expected an object with a "{name}" field, got {type(record).__name__}')
-    if name not in record:
-        raise ValueError(f'{where}: no "{name}" field; name one of {list(record)} as the field')
-    return check_text(record[name], f'{where}, field "{name}"')
+def _bare(text: Any, where: str) -> Row | list[str]:
+    try:
+        return [check_text(text, where)]
+    except (TypeError, ValueError) as error:
+        return where, error
 
 
 def _read_files(
-    files: list[Path], field: str | None, unit: Unit, on_read: Callable[[int, int | None], None] | None
-) -> Iterator[str]:
-    total = sum(file.stat().st_size for file in files) if all(map(Path.is_file, files)) else None
-    done = 0
-
-    def blocks(file: Path) -> Iterator[str]:
-        nonlocal done
-        for block, size in read_blocks(file):
-            done += size
-            if on_read:
-                on_read(done, total)
-            yield block
-
+    names: Iterable[str | os.PathLike[str]], field: str | None, unit: Unit, on_read: OnRead | None
+) -> Iterator[Row | list[str]]:
+    files = [file for name in names for file in find_files(name)]
     for file in files:
-        suffix = (file.with_suffix("") if file.suffix.lower() in OPENERS else file).suffix.lower()
-        if suffix in _JSON_LINES or (field and suffix != ".txt"):
-            yield from _records(blocks(file), field, label_of(file))
-        elif unit == "file":
-            yield "".join(blocks(file))
-        else:
-            yield from _cut(blocks(file), _SEPARATORS[unit])
+        if file.ending in (*PARQUET, *ARROW):
+            check_pyarrow(file)
+    if field and files and all(file.ending == ".txt" for file in files):
+        warnings.warn(f'the field "{field}" is not used: a .txt file is plain text', stacklevel=2)
+    return chain.from_iterable(_read_file(file, field, unit) for file in _reporting(files, on_read))
 
 
-def _cut(blocks: Iterable[str], separator: re.Pattern[str]) -> Iterator[str]:
-    rest = "\n"
-    for block in blocks:
-        *whole, rest = separator.split(rest + block)
-        if len(rest) > LONGEST_PARAGRAPH:
-            at = next((at for at in (rest.rfind("\n"), rest.rfind(" ")) if at > 0), len(rest))
-            whole.append(rest[:at])
-            rest = rest[at:]
-        yield from filter(None, (text.strip("\n") for text in whole))
-    if rest := rest.strip("\n"):
-        yield rest
+def _reporting(files: list[File], on_read: OnRead | None) -> Iterator[File]:
+    if on_read is None:
+        yield from files
+        return
+    total = None if any(file.size is None for file in files) else sum(file.size or 0 for file in files)
+    done = 0
+    for file in files:
+        yield replace(file, on_read=lambda position: on_read(done + position, total))  # noqa: B023
+        done += file.size or 0
+        on_read(done, total)
 
 
-def _lines(blocks: Iterable[str]) -> Iterator[str]:
-    pieces: list[str] = []
-    for block in blocks:
-        *ends, start = block.split("\n")
-        for end in ends:
-            yield "".join([*pieces, end])
-            pieces = []
-        pieces.append(start)
-    yield "".join(pieces)
-
-
-def _records(blocks: Iterable[str], field: str | None, label: str) -> Iterator[str]:
-    """JSON Lines, or one JSON array, which has to be read whole."""
-    lines = enumerate(_lines(blocks), 1)
-    for count, (number, line) in enumerate((n, text) for n, text in lines if text and not text.isspace()):
-        if count == 0 and line.lstrip().startswith("["):
-            array = _parse("\n".join([line, *(text for _, text in lines)]), label, number)
-            yield from (_field_of(record, field, f"{label}, item {n}") for n, record in enumerate(array, 1))
-        else:
-            yield _field_of(_parse(line, label, number), field, f"{label}, line {number}")
-
-
-def _parse(text: str, label: str, first_line: int) -> Any:
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise ValueError(
-            f"{label}, line {first_line + getattr(error, 'lineno', 1) - 1}: not valid JSON "
-            f"({getattr(error, 'msg', error)}); expected one object a line, or one array of objects"
-        ) from None
+def _read_file(file: File, field: str | None, unit: Unit) -> Iterator[Row | list[str]]:
+    if file.ending in (*PARQUET, *ARROW):
+        return read_arrow(file, field)
+    if file.ending in SPREADSHEETS:
+        return read_spreadsheet(file, field, unit)
+    if file.ending in JSON or (field and file.ending != ".txt"):
+        return read_json(file)
+    return read_prose(file.blocks(), file.label, unit)

@@ -1,81 +1,141 @@
-"""Finding the files of a corpus, and reading each as blocks of text."""
+"""One file of a corpus, wherever it is: opening it, and reading it as text."""
 
+import bz2
 import gzip
 import io
 import lzma
-import os
 import sys
-import zlib
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack
-from pathlib import Path
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import PurePath
 from typing import IO, Any
 
-STDIN = "-"
 LFS_POINTER = "version https://git-lfs"
-OPENERS: dict[str, Callable[[IO[bytes]], Any]] = {".gz": gzip.open, ".xz": lzma.open}
+_LONGEST_POINTER = 1024
 _BLOCK = 1 << 18
 _SNIFFED = 8000  # characters; a stray NUL further on, as in a crawl, is text
 
 
-def files_in(path: Path, above: tuple[Path, ...] = ()) -> list[Path]:
-    """A file itself, or all that a folder holds but what is hidden. Links are followed, though not in circles."""
-    if str(path) != STDIN and not os.path.exists(path):
-        broken = f"a link to {os.readlink(path)}, which is not there" if os.path.islink(path) else None
-        raise FileNotFoundError(f"{str(path)[:200]}: {broken or 'no such file or folder'}")
-    if not path.is_dir():
-        return [path]
-    if (real := path.resolve()) in above:
-        return []
-    visible = sorted(inner for inner in path.iterdir() if not inner.name.startswith("."))
-    return [file for inner in visible for file in files_in(inner, (*above, real))]
+def _open_zstd(raw: IO[bytes]) -> Any:
+    if sys.version_info >= (3, 14):
+        from compression import zstd
+    else:
+        from backports import zstd
+
+    # Large dumps are packed with `zstd --long=31`, which the default limit refuses.
+    return zstd.open(raw, options={zstd.DecompressionParameter.window_log_max: 31})
 
 
-def label_of(file: Path) -> str:
-    return "standard input" if str(file) == STDIN else str(file)
+OPENERS: dict[str, Callable[[IO[bytes]], Any]] = {
+    ".gz": gzip.open,
+    ".xz": lzma.open,
+    ".bz2": bz2.open,
+    ".zst": _open_zstd,
+    ".zstd": _open_zstd,
+}
+JSON, SPREADSHEETS = (".jsonl", ".ndjson", ".json"), (".csv", ".tsv")
+PARQUET, ARROW = (".parquet", ".pq"), (".arrow", ".feather")
+ROWS = (*JSON, *SPREADSHEETS, *PARQUET, *ARROW)
 
 
-def read_blocks(file: Path) -> Iterator[tuple[str, int]]:
-    """Text with no BOM and with \\n for line ends, and how many stored bytes each block took."""
-    with ExitStack() as stack:
-        raw = sys.stdin.buffer if str(file) == STDIN else stack.enter_context(file.open("rb"))
-        opener = OPENERS.get(file.suffix.lower())
-        text = io.TextIOWrapper(
-            stack.enter_context(opener(raw)) if opener else raw, "utf-8-sig", "surrogateescape"
-        )
-        stack.callback(text.detach)
-        line, position = 1, 0
-        while True:
+@dataclass(frozen=True)
+class File:
+    label: str
+    size: int | None  # None for a pipe
+    open_raw: Callable[[], AbstractContextManager[IO[bytes]]]
+    on_read: Callable[[int], None] = lambda position: None  # gets how far into the stored bytes it is
+
+    @property
+    def ending(self) -> str:
+        """The one that tells its form: ".csv" for "A.CSV.gz"."""
+        path = PurePath(self.label.lower())
+        return (path.with_suffix("") if path.suffix in OPENERS else path).suffix
+
+    @contextmanager
+    def opened(self) -> Iterator[tuple[IO[bytes], Callable[[], None]]]:
+        """Its bytes, decompressed, and a function that reports progress. A failure names the file."""
+        with ExitStack() as stack:
+            with self._naming_failures():
+                raw = stack.enter_context(self.open_raw())
+                start = b""
+                if self.size is not None and self.size < _LONGEST_POINTER:
+                    start = raw.read(_LONGEST_POINTER)
+                    raw.seek(0)
+            self._refuse_pointer(start.decode("latin-1"))
+            opener = OPENERS.get(PurePath(self.label.lower()).suffix)
+            with self._naming_failures():
+                stream = stack.enter_context(opener(raw)) if opener else raw
+                yield stream, lambda: self.on_read(raw.tell()) if raw.seekable() else None
+
+    def blocks(self) -> Iterator[str]:
+        """Text with no BOM and with \\n for line ends. A byte that is not UTF-8 becomes a surrogate."""
+        blocks = self._blocks()
+        first = next(blocks, "")
+        self._refuse_pointer(first)
+        if (at := first.find("\0", 0, _SNIFFED)) >= 0:
+            line = first.count("\n", 0, at) + 1
+            raise ValueError(
+                f"{self.label}, line {line}: not UTF-8 text but NUL bytes, so this is not a text corpus. "
+                "Unpack an archive such as a .tar, save UTF-16 or a workbook as UTF-8, and give any other "
+                "file the ending of its form, such as .gz or .parquet"
+            )
+        yield first
+        yield from blocks
+
+    def _blocks(self) -> Iterator[str]:
+        with self.opened() as (stream, report):
+            text = io.TextIOWrapper(stream, "utf-8-sig", "surrogateescape")
             try:
-                block = text.read(_BLOCK)
-            except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
-                raise OSError(f"{label_of(file)}: cannot be read ({error})") from None
-            if not block:
-                return
-            if not position:
-                _check_is_text(block[:_SNIFFED], file)
-            if (at := first_surrogate(block)) is not None:
-                line += block.count("\n", 0, at)
-                raise ValueError(
-                    f"{label_of(file)}, line {line}: not UTF-8 text (byte 0x{ord(block[at]) & 0xFF:02x}); "
-                    "save the file as UTF-8"
-                )
-            line += block.count("\n")
-            size = raw.tell() - position if raw.seekable() else len(block)
-            position += size
-            yield block, size
+                while block := text.read(_BLOCK):
+                    report()
+                    yield block
+            finally:
+                if not text.closed:
+                    text.detach()  # or it would close standard input
+
+    def _refuse_pointer(self, start: str) -> None:
+        if start.startswith(LFS_POINTER):
+            raise ValueError(
+                f"{self.label}: not a text corpus, but a Git LFS pointer to one; run `git lfs pull`"
+            )
+
+    @contextmanager
+    def _naming_failures(self) -> Iterator[None]:
+        try:
+            yield
+        except MemoryError:
+            raise
+        except Exception as error:  # each decompressor, table reader and HTTP client has its own classes
+            kind = PermissionError if isinstance(error, PermissionError) else OSError
+            raise kind(f"{self.label}: cannot be read ({reason_of(error)})") from error
 
 
-def _check_is_text(start: str, file: Path) -> None:
-    if start.startswith(LFS_POINTER):
-        raise ValueError(
-            f"{label_of(file)}: not a text corpus, but a Git LFS pointer to one; run `git lfs pull`"
-        )
-    if "\0" in start:
-        raise ValueError(
-            f"{label_of(file)}: not a text corpus, as it holds NUL bytes. If it is an archive such as a .tar, "
-            "unpack it; if it is UTF-16, save it as UTF-8"
-        )
+def reason_of(error: Exception) -> str:
+    return (getattr(error, "strerror", None) or str(error).strip() or type(error).__name__).splitlines()[0]
+
+
+def lines_of(blocks: Iterable[str]) -> Iterator[str]:
+    """Without their line ends."""
+    pieces: list[str] = []
+    for block in blocks:
+        *ends, start = block.split("\n")
+        if ends:
+            ends[0], pieces = "".join([*pieces, ends[0]]), []
+        yield from ends
+        pieces.append(start)
+    if last := "".join(pieces):
+        yield last
+
+
+def not_utf8(text: str, label: str, line: int) -> ValueError | None:
+    """The error for a part of a file that starts at this line, if it has a bad byte."""
+    if (at := first_surrogate(text)) is None:
+        return None
+    line += text.count("\n", 0, at)
+    return ValueError(
+        f"{label}, line {line}: not UTF-8 text (byte 0x{ord(text[at]) & 0xFF:02x}); save the file as UTF-8"
+    )
 
 
 def first_surrogate(text: str) -> int | None:

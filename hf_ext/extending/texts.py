@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import weakref
+from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from importlib.resources import files
+from tempfile import SpooledTemporaryFile
+from typing import Any
 
 import torch
 from transformers import PreTrainedTokenizerBase
@@ -11,23 +15,52 @@ from transformers import PreTrainedTokenizerBase
 CHUNK_BYTES = 1024
 _SET_ASIDE_CHUNKS = 10
 _STREAM_CHUNKS = 32_000
+_BYTES_IN_MEMORY = 1 << 24
 
 
-def chunked(documents: Iterable[str]) -> list[str]:
+class Chunks(Sequence[str]):
+    """Texts in a temporary file: extending goes over its corpus several times, and that may be a pipe."""
+
+    def __init__(self, texts: Iterable[bytes]) -> None:
+        self._file = SpooledTemporaryFile(_BYTES_IN_MEMORY)  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+        self._bounds = array("q", [0])
+        for text in texts:
+            self._bounds.append(self._bounds[-1] + self._file.write(text))
+
+    def __len__(self) -> int:
+        return len(self._bounds) - 1
+
+    def __getitem__(self, index: Any) -> Any:
+        at = range(len(self))[index]
+        if isinstance(at, range):
+            return [self[one] for one in at]
+        self._file.seek(self._bounds[at])
+        return self._file.read(self._bounds[at + 1] - self._bounds[at]).decode()
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Sequence) and list(self) == list(other)
+
+
+def chunked(documents: Iterable[str]) -> Chunks:
     """Pack whole lines into chunks of up to 1,024 bytes. A longer line is cut, at a space if it has one."""
-    chunks: list[str] = []
+    return Chunks(_packed(documents))
+
+
+def _packed(documents: Iterable[str]) -> Iterator[bytes]:
     open_chunk = b""
     for document in documents:
         for line in document.removesuffix("\n").encode().split(b"\n") if document else ():
             for part in _short_parts(line + b"\n"):
                 if len(open_chunk) + len(part) > CHUNK_BYTES:
-                    chunks.append(open_chunk.decode())
+                    yield open_chunk
                     open_chunk = b""
                 open_chunk += part
-    return [*chunks, open_chunk.decode()] if open_chunk else chunks
+    if open_chunk:
+        yield open_chunk
 
 
-def set_aside(chunks: Sequence[str]) -> tuple[list[str], list[str]]:
+def set_aside(chunks: Sequence[str]) -> tuple[Chunks, list[str]]:
     """Split into chunks to learn from, and a few from all over the corpus that only the report sees."""
     if len(chunks) < 2:
         size = sum(len(chunk.encode()) for chunk in chunks)
@@ -36,7 +69,7 @@ def set_aside(chunks: Sequence[str]) -> tuple[list[str], list[str]]:
         )
     count = min(_SET_ASIDE_CHUNKS, len(chunks) // 20 + 1)
     aside = {(2 * index + 1) * len(chunks) // (2 * count) for index in range(count)}
-    learned = [chunk for index, chunk in enumerate(chunks) if index not in aside]
+    learned = Chunks(chunk.encode() for index, chunk in enumerate(chunks) if index not in aside)
     return learned, [chunks[index] for index in sorted(aside)]
 
 
@@ -54,7 +87,7 @@ def encode(tokenizer: PreTrainedTokenizerBase, texts: Sequence[str]) -> list[lis
 
 def english() -> list[str]:
     """A few paragraphs of English for the report. Nothing is learned from them."""
-    return chunked([files("hf_ext.extending").joinpath("english.txt").read_text(encoding="utf-8")])
+    return list(chunked([files("hf_ext.extending").joinpath("english.txt").read_text(encoding="utf-8")]))
 
 
 def _short_parts(line: bytes) -> Iterator[bytes]:

@@ -11,6 +11,7 @@ from hf_ext.engine.options import EncodeOptions
 from hf_ext.engine.renaming import renamed
 from hf_ext.forks import lazy
 from hf_ext.storage import settings
+from hf_ext.storage.downloading import Place, find
 
 # Starts a name that no text will spell. Unicode sets these characters aside for a program's own use.
 _NO_TEXT = "\ufdd2\ufdd3\ufdd4"
@@ -24,12 +25,12 @@ class DocumentEncoder:
 
     @classmethod
     def load(
-        cls, name: str | os.PathLike[str], options: EncodeOptions, append_eos: bool
+        cls, name: str | os.PathLike[str] | Place, options: EncodeOptions, append_eos: bool
     ) -> "DocumentEncoder":
-        engine, config = settings.load(name)
+        engine, config = settings.load(place := find(name))
         if append_eos and not config.get("eos_token"):
             raise ValueError(
-                f"{name}: --append-eos (append_eos) needs an eos token, and this tokenizer names none"
+                f"{place.name}: --append-eos (append_eos) needs an eos token, and this tokenizer names none"
             )
         end_id = engine.token_to_id(config["eos_token"]) if append_eos else None
         if config.get("split_special_tokens"):
@@ -54,7 +55,7 @@ class DocumentEncoder:
 
     @lazy
     def _runner(self) -> Engine:
-        """Unlike BPE, other models find a special token of their vocabulary in any text, unless it is renamed."""
+        """Models other than BPE find a special token of their vocabulary in any text, until renamed."""
         if not self.options.split_special_tokens or self.engine.vocabulary.kind == "BPE":
             return self.engine
         return renamed(self.engine, {token: _NO_TEXT + token for token in self._special.values()})

@@ -2,39 +2,48 @@
 
 import json
 from collections.abc import Iterable, Iterator
+from itertools import chain, groupby
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hf_ext.corpus.documents import batches
-from hf_ext.engine.engine import FlatIds
+from hf_ext.shards.chats import EncodedChat
 from hf_ext.shards.encoding import DocumentEncoder
 from hf_ext.storage.staging import publish, staged
 
-MANIFEST = "shards.json"
+MANIFEST, FORMAT = "shards.json", 1
 SHARD_TOKENS = 1 << 24
 _BATCH_CHARACTERS = 1 << 22
 
 
+class _Part(NamedTuple):
+    ids: NDArray[Any]
+    bounds: NDArray[np.int64]
+    mask: NDArray[np.bool_] | None  # of chats
+
+
 def write_shards(
-    encoder: DocumentEncoder, documents: Iterable[str], folder: Path, shard_tokens: int = SHARD_TOKENS
+    encoder: DocumentEncoder,
+    documents: Iterable[str | EncodedChat],
+    folder: Path,
+    shard_tokens: int = SHARD_TOKENS,
 ) -> dict[str, Any]:
     """Fills an empty folder, and returns the manifest. Nothing appears there until all is written.
 
     Document i of a shard is `ids[bounds[i] : bounds[i + 1]]`. A shard ends with the document that takes it
-    to `shard_tokens`.
+    to `shard_tokens`. One that holds a chat also has a mask, which is set on replies and on all of a text.
     """
     dtype = np.dtype(np.uint16 if encoder.engine.id_limit <= 1 << 16 else np.uint32)
-    parts = (encoder.encode(batch, warn=True) for batch in batches(documents, _BATCH_CHARACTERS))
     shards: list[dict[str, Any]] = []
     with staged(folder) as stage:
-        for ids, bounds in _regroup(parts, shard_tokens, dtype):
-            names = {kind: f"{len(shards):05}.{kind}.npy" for kind in ("ids", "bounds")}
-            shards.append(names | {"documents": len(bounds) - 1, "tokens": len(ids)})
-            _save(stage / names["ids"], ids)
-            _save(stage / names["bounds"], bounds)
+        for arrays in _regroup(_encoded(encoder, documents), shard_tokens, dtype):
+            names = {kind: f"{len(shards):05}.{kind}.npy" for kind in arrays}
+            shards.append(names | {"documents": len(arrays["bounds"]) - 1, "tokens": len(arrays["ids"])})
+            for kind, name in names.items():
+                _save(stage / name, arrays.pop(kind))
         if not shards:
             raise ValueError("the corpus is empty")
         return publish_manifest(stage, dtype.name, shards)
@@ -43,7 +52,7 @@ def write_shards(
 def publish_manifest(stage: Path, dtype: str, shards: list[dict[str, Any]]) -> dict[str, Any]:
     """Moves what is in the stage into its folder, and last a manifest of these shards."""
     totals = {key: sum(shard[key] for shard in shards) for key in ("documents", "tokens")}
-    manifest = {"version": 1, "dtype": dtype, **totals, "shards": shards}
+    manifest = {"version": FORMAT, "dtype": dtype, **totals, "shards": shards}
     (stage / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n")
     publish(stage, MANIFEST)
     return manifest
@@ -56,19 +65,39 @@ def _save(path: Path, array: NDArray[Any]) -> None:
         file.write(array.data)
 
 
-def _regroup(parts: Iterable[FlatIds], size: int, dtype: np.dtype[Any]) -> Iterator[tuple[Any, Any]]:
-    held_ids: list[Any] = []
-    held_ends: list[Any] = []
+def _encoded(encoder: DocumentEncoder, documents: Iterable[str | EncodedChat]) -> Iterator[_Part]:
+    for batch in batches(documents, _BATCH_CHARACTERS):
+        for kind, group in groupby(batch, type):
+            same: tuple[Any, ...] = tuple(group)
+            if kind is EncodedChat:
+                ids = np.fromiter(chain.from_iterable(chat.ids for chat in same), np.uint32)
+                mask = np.fromiter(chain.from_iterable(chat.mask for chat in same), np.bool_)
+                yield _Part(ids, np.cumsum([0, *map(len, same)], dtype=np.int64), mask)
+            else:
+                yield _Part(*encoder.encode(same, warn=True), None)
+
+
+def _regroup(parts: Iterable[_Part], size: int, dtype: np.dtype[Any]) -> Iterator[dict[str, NDArray[Any]]]:
+    """The arrays of each shard."""
+    pieces: list[_Part] = []
     held = 0
-    for ids, bounds in parts:
+    for ids, bounds, mask in parts:
         while len(bounds) > 1:
             last = min(int(np.searchsorted(bounds, bounds[0] + size - held)), len(bounds) - 1)
-            held_ids.append(ids[bounds[0] : bounds[last]].astype(dtype))
-            held_ends.append(bounds[1 : last + 1] - bounds[0] + held)
-            held += len(held_ids[-1])
-            bounds = bounds[last:]
+            taken, ends = slice(bounds[0], bounds[last]), bounds[1 : last + 1] - bounds[0] + held
+            pieces.append(_Part(ids[taken].astype(dtype), ends, None if mask is None else mask[taken]))
+            held, bounds = int(ends[-1]), bounds[last:]
             if held >= size:
-                yield np.concatenate(held_ids), np.concatenate([[0], *held_ends])
-                held_ids, held_ends, held = [], [], 0
-    if held_ids:
-        yield np.concatenate(held_ids), np.concatenate([[0], *held_ends])
+                yield _joined(pieces)
+                pieces, held = [], 0
+    if pieces:
+        yield _joined(pieces)
+
+
+def _joined(pieces: list[_Part]) -> dict[str, NDArray[Any]]:
+    ids, ends, masks = zip(*pieces, strict=True)
+    arrays = {"ids": np.concatenate(ids), "bounds": np.concatenate([[0], *ends])}
+    if any(mask is not None for mask in masks):
+        full = [np.ones(len(ids), np.bool_) if mask is None else mask for ids, _, mask in pieces]
+        arrays["mask"] = np.concatenate(full)
+    return arrays

@@ -49,8 +49,11 @@ def staged(folder: Path) -> Iterator[Path]:
         raise NotADirectoryError(f"{folder}: the output must be a folder, and this is a file")
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=_STAGE, dir=folder) as stage, _claimed(Path(stage)):
-            yield Path(stage)
+        with _claimed(stage := Path(tempfile.mkdtemp(prefix=_STAGE, dir=folder))):
+            try:
+                yield stage
+            finally:
+                _undo(stage)
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise OSError(error.errno, error.strerror, str(folder)) from None

@@ -1,0 +1,119 @@
+"""The rows of Parquet and Arrow files, a batch at a time. Of Parquet, only the needed columns are read."""
+
+import json
+from collections.abc import Iterator
+from contextlib import suppress
+from importlib.util import find_spec
+from typing import IO, Any
+
+from hf_ext.corpus.files import PARQUET, File
+from hf_ext.corpus.rows import CHAT_FIELDS, MESSAGES, TEXT, Row, no_such_field
+
+_BATCH_BYTES, _BATCH_ROWS = 1 << 20, 2048
+_BUFFER = 1 << 22  # without one, a column of a row group is read whole, and a file may be one group
+_ARROW_FILE = b"ARROW1"  # the format of `datasets` is a stream, which has no such start
+
+
+def check_pyarrow(file: File) -> None:
+    if not find_spec("pyarrow"):
+        raise OSError(f'{file.label}: Parquet and Arrow files need pyarrow; pip install "hf-ext[parquet]"')
+
+
+def read_arrow(file: File, field: str | None) -> Iterator[Row | list[str]]:
+    """Rows, or the texts of a whole batch where all are sound."""
+    with file.opened() as (stream, report):
+        schema, read = (_open_parquet if file.ending in PARQUET else _open_arrow)(stream)
+        empty = schema.empty_table()
+        paths = _flattened(empty).column_names
+        name = field or (MESSAGES if TEXT not in paths and MESSAGES in paths else TEXT)
+        wanted = [path for path in paths if path == name or name.startswith(f"{path}.")]
+        if wanted:
+            beside = CHAT_FIELDS if field else (MESSAGES, *CHAT_FIELDS)
+            if not field or not _is_text(_flattened(empty).column(wanted[0]).type):
+                wanted += [column for column in beside if column in schema.names and column != name]
+            number = 1
+            for batch in read(wanted):
+                report()
+                yield from _rows(batch, name, file.label, number)
+                number += batch.num_rows
+    if not wanted:
+        raise no_such_field(file.label, name, paths)
+
+
+def _open_parquet(stream: IO[bytes]) -> tuple[Any, Any]:
+    from pyarrow import parquet
+
+    reader = parquet.ParquetFile(stream, buffer_size=_BUFFER, pre_buffer=False)
+
+    def read(columns: list[str]) -> Iterator[Any]:
+        for index in range(reader.num_row_groups):
+            group = reader.metadata.row_group(index)
+            rows = _rows_at_once(group.num_rows, group.total_byte_size)
+            yield from reader.iter_batches(rows, [index], columns, use_threads=False)
+
+    return reader.schema_arrow, read
+
+
+def _open_arrow(stream: IO[bytes]) -> tuple[Any, Any]:
+    from pyarrow import ipc
+
+    is_file = stream.read(len(_ARROW_FILE)) == _ARROW_FILE
+    stream.seek(0)
+    reader = ipc.open_file(stream) if is_file else ipc.open_stream(stream)
+
+    def read(columns: list[str]) -> Iterator[Any]:
+        tops = [
+            top for top in reader.schema.names if any(f"{name}.".startswith(f"{top}.") for name in columns)
+        ]
+        for batch in map(reader.get_batch, range(reader.num_record_batches)) if is_file else reader:
+            batch = batch.select(tops)
+            rows = _rows_at_once(batch.num_rows, batch.nbytes)
+            yield from (batch.slice(start, rows) for start in range(0, batch.num_rows, rows))
+
+    return reader.schema, read
+
+
+def _rows_at_once(rows: int, size: int) -> int:
+    return min(_BATCH_ROWS, rows * _BATCH_BYTES // (size + 1) + 1)
+
+
+def _rows(batch: Any, name: str, label: str, first: int) -> Iterator[Row | list[str]]:
+    import pyarrow
+
+    flat = _flattened(pyarrow.Table.from_batches([batch]))
+    if name in flat.column_names and _is_text((column := flat.column(name)).type) and not column.null_count:
+        with suppress(UnicodeDecodeError):
+            yield column.to_pylist()
+            return
+    row_type = pyarrow.struct(list(batch.schema))
+    holds_json = "arrow.json" in str(row_type)
+    for index in range(batch.num_rows):
+        where = f"{label}, row {first + index}"
+        try:
+            (record,) = batch.slice(index, 1).to_pylist(maps_as_pydicts="lossy")
+            record = _with_json_parsed(record, row_type) if holds_json else record
+        except ValueError as error:
+            record = ValueError(f"{where}: cannot be read ({error})")
+        yield where, record
+
+
+def _flattened(table: Any) -> Any:
+    """With a column such as "page.text" for each field of a struct."""
+    while (flat := table.flatten()).column_names != table.column_names:
+        table = flat
+    return table
+
+
+def _is_text(kind: Any) -> bool:
+    return str(kind) in ("string", "large_string", "string_view")
+
+
+def _with_json_parsed(value: Any, kind: Any) -> Any:
+    """`datasets` stores values of mixed types, such as messages with and without tool calls, as JSON."""
+    if isinstance(value, str) and getattr(kind, "extension_name", None) == "arrow.json":
+        return json.loads(value)
+    if isinstance(value, list):
+        return [_with_json_parsed(item, kind.value_type) for item in value]
+    if isinstance(value, dict) and hasattr(kind, "fields"):
+        return {field.name: _with_json_parsed(value[field.name], field.type) for field in kind.fields}
+    return value

@@ -1,0 +1,104 @@
+"""The files that a name stands for: a file, a folder, standard input, or an hf:// path."""
+
+import os
+import re
+import sys
+import warnings
+from contextlib import nullcontext
+from functools import partial
+from pathlib import Path, PurePath
+
+from hf_ext.corpus.files import ROWS, File, reason_of
+
+STDIN = "-"
+# What the Hub, `datasets` and Spark keep beside the data. A cache holds the rows a second time.
+_BESIDE_DATA = re.compile(
+    r"README\.md|LICEN[CS]E(\.md|\.txt)?|(dataset_(infos?|dict)|state)\.json|cache-[0-9a-f_of]+\.arrow"
+    r"|_SUCCESS|(_common)?_metadata"
+)
+_SPLITS = re.compile(r"(?<![a-z])(train|test|validation|valid|dev)(?![a-z])")
+
+
+def is_on_hub(name: str | os.PathLike[str]) -> bool:
+    """A Path keeps just one of the two slashes."""
+    return PurePath(name).as_posix().startswith("hf:/")
+
+
+def label_of(name: str | os.PathLike[str]) -> str:
+    return "hf://" + PurePath(name).as_posix().removeprefix("hf:/") if is_on_hub(name) else os.fspath(name)
+
+
+def find_files(name: str | os.PathLike[str]) -> list[File]:
+    """In order of name. Of a dataset's folder, only the data."""
+    if os.fspath(name) == STDIN:
+        return [File("standard input", None, lambda: nullcontext(sys.stdin.buffer))]
+    label = label_of(name if is_on_hub(name) else Path(name))
+    files = _on_hub(label) if is_on_hub(name) else _on_disk(Path(name))
+    if [file.label for file in files] == [label]:
+        return files
+    data = [file for file in files if not _BESIDE_DATA.fullmatch(PurePath(file.label).name)]
+    if is_on_hub(name):
+        data = _with_known_endings(data, label)
+    elif not data or any(file.ending not in ROWS for file in data):
+        return files
+    shared = len(os.path.commonpath([file.label for file in data])) + is_on_hub(name)
+    splits = {split for file in data for split in _SPLITS.findall(file.label[shared:].lower())}
+    if splits > {"train"}:
+        warnings.warn(
+            f"{label}: all of its splits are read ({', '.join(sorted(splits))}); to keep some out, "
+            "name the files of the others, as with data/train*",
+            stacklevel=2,
+        )
+    return data
+
+
+def _on_disk(path: Path, above: tuple[Path, ...] = ()) -> list[File]:
+    """All but what is hidden. Links are followed, though not in circles."""
+    if not os.path.exists(path):
+        broken = f"a link to {os.readlink(path)}, which is not there" if os.path.islink(path) else None
+        raise FileNotFoundError(f"{str(path)[:200]}: {broken or 'no such file or folder'}")
+    if not path.is_dir():
+        return [File(str(path), path.stat().st_size if path.is_file() else None, partial(path.open, "rb"))]
+    if (real := path.resolve()) in above:
+        return []
+    visible = sorted(inner for inner in path.iterdir() if not inner.name.startswith("."))
+    return [file for inner in visible for file in _on_disk(inner, (*above, real))]
+
+
+def _on_hub(label: str) -> list[File]:
+    from huggingface_hub import HfFileSystem
+
+    hub = HfFileSystem(skip_instance_cache=True)  # a kept one would keep its listings too
+    try:
+        found = {}
+        matches = hub.glob(label, detail=True) if re.search(r"[*?\[]", label) else {label: hub.info(label)}
+        for match, entry in matches.items():
+            found |= {entry["name"]: entry} if entry["type"] == "file" else hub.find(match, detail=True)
+    except FileNotFoundError:
+        found = {}
+    except Exception as error:  # among them those of the client's HTTP library
+        raise OSError(f"{label}: cannot be listed ({reason_of(error)})") from error
+    if not found:
+        raise FileNotFoundError(
+            f"{label}: no such file, folder or revision on the Hub. A dataset's path is "
+            "hf://datasets/OWNER/NAME/FILES; if it is private, run `hf auth login`, or set HF_TOKEN"
+        )
+    return [
+        File(f"hf://{path}", found[path]["size"], partial(hub.open, path, "rb"))
+        for path in sorted(found, key=PurePath)
+        if "/." not in path or f"hf://{path}" == label
+    ]
+
+
+def _with_known_endings(files: list[File], label: str) -> list[File]:
+    """A repository also holds pictures and scripts."""
+    data = [file for file in files if file.ending in (".txt", *ROWS)]
+    if not data:
+        raise FileNotFoundError(f"{label}: it holds no file that ends in .txt, {', '.join(ROWS)}")
+    if others := [file.label for file in files if file.ending not in (".txt", *ROWS)]:
+        warnings.warn(
+            f"{label}: left out {len(others):,} of its files, whose endings are not those of a corpus, "
+            f"such as {others[0]}",
+            stacklevel=2,
+        )
+    return data

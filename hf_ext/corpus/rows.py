@@ -1,0 +1,112 @@
+"""What a row holds, whichever form it came in: a text or a chat."""
+
+import json
+from collections.abc import Mapping
+from typing import Any, TypeAlias
+
+from hf_ext.corpus.files import first_surrogate
+
+# A row's place, with its record or with the error of a row that cannot be parsed.
+Row: TypeAlias = tuple[str, Any]
+Chat: TypeAlias = dict[str, Any]  # "messages", and those of the CHAT_FIELDS that the row has
+
+TEXT, MESSAGES = "text", "messages"
+CHAT_FIELDS = ("tools", "documents", "chat_template_kwargs")
+_ABSENT = object()
+
+
+def check_text(text: object, where: str) -> str:
+    """Returns `text`, if it is a str that UTF-8 can hold."""
+    if not isinstance(text, str):
+        raise TypeError(f"{where}: expected a str, got {type(text).__name__}")
+    if (at := first_surrogate(text)) is not None:
+        raise ValueError(
+            f"{where}: character {at} is a lone surrogate (U+{ord(text[at]):04X}), which is not text; "
+            "it usually comes from bytes decoded with the wrong encoding"
+        )
+    return text
+
+
+def document_of(record: object, field: str | None, where: str) -> str | Chat:
+    """Without a `field`, the row's text, or else its messages."""
+    if isinstance(record, Exception):
+        raise record
+    name = field or TEXT
+    if not isinstance(record, Mapping):
+        raise ValueError(f'{where}: expected an object with a "{name}" field, got {type(record).__name__}')
+    if not field and record.get(TEXT) is None and MESSAGES in record:
+        name = MESSAGES
+    value = record[name] if name in record else _reach(record, name)
+    if value is _ABSENT:
+        raise no_such_field(where, name, _paths(record))
+    where = f'{where}, field "{name}"'
+    if name == MESSAGES and isinstance(value, str) and (not field or value.startswith("[")):
+        value = _parsed(value, where)
+    elif isinstance(value, Mapping):
+        inner = [f"{name}.{path}" for path in _paths(value)]
+        raise TypeError(f"{where}: expected a str, got an object; name one of {inner} as the field")
+    elif (name != MESSAGES and not isinstance(value, list)) or (field and isinstance(value, str)):
+        return check_text(value, where)
+    return chat_of(value, where) | {key: record[key] for key in CHAT_FIELDS if record.get(key)}
+
+
+def chat_of(messages: object, where: str) -> Chat:
+    if not isinstance(messages, list | tuple):
+        raise TypeError(f"{where}: expected a list of messages, got {type(messages).__name__}")
+    if not messages:
+        raise ValueError(f"{where}: the list of messages is empty")
+    for index, message in enumerate(messages):
+        if not isinstance(message, Mapping) or not isinstance(message.get("role"), str):
+            found = f"the fields {list(message)}" if isinstance(message, Mapping) else type(message).__name__
+            raise TypeError(
+                f'{where}: a list is read as a chat, but item {index} is not a message with a "role" '
+                f'and a "content"; got {found}'
+            )
+    return {MESSAGES: messages}
+
+
+def contents(chat: Chat) -> list[str]:
+    """What each message says. One that only calls a tool says nothing."""
+    texts = []
+    for index, message in enumerate(chat[MESSAGES]):
+        content, where = message.get("content"), f"message {index}"
+        if isinstance(content, list | tuple):
+            parts = (part.get("text") if isinstance(part, Mapping) else part for part in content)
+            content = "".join(part for part in parts if isinstance(part, str))
+        elif content is None and not any(value for key, value in message.items() if key != "role"):
+            raise ValueError(f"{where} has no content")
+        elif content is None or (message["role"] == "tool" and not isinstance(content, str)):
+            continue
+        texts.append(check_text(content, where))
+    return list(filter(None, texts))
+
+
+def no_such_field(where: str, name: str, names: list[str]) -> ValueError:
+    return ValueError(f'{where}: no "{name}" field; name one of {names!s:.400} as the field')
+
+
+def _reach(value: Any, path: str) -> Any:
+    """Follows "page.text" or "pages.0.text". A key may have a dot of its own."""
+    if isinstance(value, list):
+        value = {str(index): item for index, item in enumerate(value)}
+    if not isinstance(value, Mapping):
+        return None if value is None else _ABSENT
+    if path in value:
+        return value[path]
+    key = next((key for key in value if path.startswith(f"{key}.")), None)
+    return _ABSENT if key is None else _reach(value[key], path[len(str(key)) + 1 :])
+
+
+def _paths(record: Mapping[Any, Any]) -> list[str]:
+    return [
+        path
+        for key, value in record.items()
+        for path in ([f"{key}.{inner}" for inner in value] if isinstance(value, Mapping) else [key])
+    ]
+
+
+def _parsed(text: str, where: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"{where}: a str that is not a list of messages in JSON ({error})") from None
