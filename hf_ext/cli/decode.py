@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from hf_ext.cli.terminal import AsJson, Model, write, write_json
+from hf_ext.cli.terminal import AsJson, Model, Revision, write, write_json
 
 
 def decode(
@@ -21,11 +21,12 @@ def decode(
         bool, typer.Option("--skip-special-tokens", help="Leave them out.")
     ] = False,
     as_json: AsJson = False,
+    revision: Revision = None,
 ) -> None:
     """Turn ids into text. It reads what `hf-ext encode` prints, and lists such as [1, 2]."""
     from hf_ext.storage import settings
 
-    engine, config = settings.load(model)
+    engine, config = settings.load(model, revision=revision)
     lines = [" ".join(ids)] if ids else codecs.iterdecode(sys.stdin.buffer, "utf-8-sig")
     text = "\n"
     for number, line in enumerate(lines, 1):

@@ -116,7 +116,7 @@ class Engine:
 
     @lazy
     def backend(self) -> Tokenizer:
-        """A copy for others to read. Encoding does not go through it, so edits to it change nothing."""
+        """A copy to read, never to edit: tokenizers share engines."""
         return build(self.spec)
 
     def with_stages(self, spec: Spec) -> "Engine":

@@ -8,6 +8,15 @@ from hf_ext.spec.stages import STAGES, Spec
 from hf_ext.spec.vocabulary import Vocabulary
 
 
+def check_version(spec: Spec) -> None:
+    """Before all else, since another version may lay out any field otherwise."""
+    if (version := spec.get("version", "1.0")) != "1.0":
+        raise ValueError(
+            f"the file has version {version!r:.20}, and hf-ext reads version '1.0', as tokenizers 0.x does. "
+            "Use the tokenizer.json that it was converted from, or save it with tokenizers below 1.0"
+        )
+
+
 def checked(spec: Spec, vocabulary: Vocabulary) -> Spec:
     """With each stage as the library writes it: it reads several spellings, and we then need only one."""
     model = {key: value for key, value in vocabulary.model.items() if key not in ("vocab", "merges")}

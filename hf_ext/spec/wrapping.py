@@ -1,35 +1,74 @@
 """What a tokenizer puts around a text: a space before it, and special tokens on either side."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
+from hf_ext.spec.spelling import SPACE_MARK
 from hf_ext.spec.stages import Spec, steps, with_steps
 
 Side: TypeAlias = Literal["before", "after"]
 Piece: TypeAlias = dict[str, Any]  # of a TemplateProcessing
+
+# How files converted from SentencePiece put a space before a text, and take it off again.
+_PREPEND = {"type": "Prepend", "prepend": SPACE_MARK}
+_MARK_SPACES = {"type": "Replace", "pattern": {"String": " "}, "content": SPACE_MARK}
+_UNMARK_SPACES = {"type": "Replace", "pattern": {"String": SPACE_MARK}, "content": " "}
+_STRIP = {"type": "Strip", "content": " ", "start": 1, "stop": 0}
 
 
 def with_prefix_space(spec: Spec, wanted: bool) -> Spec:
     """Steps that drop the spaces between words have no such setting, and stay as they are."""
 
     def changed(step: dict[str, Any]) -> dict[str, Any]:
-        if "prepend_scheme" in step and _adds_prefix_space(step) != wanted:
-            return step | {"prepend_scheme": "always" if wanted else "never"}
+        if "prepend_scheme" in step:
+            # Where a text is not cut into words, "always" would also put a space after each added token.
+            scheme = "always" if step.get("split", True) else "first"
+            return step | {"prepend_scheme": scheme if wanted else "never"}
         return step | {"add_prefix_space": wanted} if "add_prefix_space" in step else step
 
     if adds_prefix_space(spec) == wanted:
         return spec
     for stage in ("pre_tokenizer", "post_processor", "decoder"):
         spec = with_steps(spec, stage, [changed(step) for step in steps(spec, stage)])
-    return spec
+    normalizer = [step for step in steps(spec, "normalizer") if step != _PREPEND]
+    if wanted and _MARK_SPACES in normalizer and not adds_prefix_space(spec):
+        normalizer.insert(normalizer.index(_MARK_SPACES), _PREPEND)
+    spec = with_steps(spec, "normalizer", normalizer)
+    decoder = [step for step in steps(spec, "decoder") if step != _STRIP]
+    if adds_prefix_space(spec) and _UNMARK_SPACES in decoder and {"type": "Fuse"} in decoder:
+        decoder.append(_STRIP)
+    return with_steps(spec, "decoder", decoder)
 
 
 def adds_prefix_space(spec: Spec) -> bool:
-    return any(map(_adds_prefix_space, steps(spec, "pre_tokenizer")))
+    return _PREPEND in steps(spec, "normalizer") or any(
+        step.get("add_prefix_space") or step.get("prepend_scheme", "never") != "never"
+        for step in steps(spec, "pre_tokenizer")
+    )
 
 
-def _adds_prefix_space(step: dict[str, Any]) -> bool:
-    return step.get("add_prefix_space") or step.get("prepend_scheme", "never") != "never"
+def with_wrapping_renumbered(spec: Spec, renamed: Mapping[str, str], id_of: Callable[[str], int]) -> Spec:
+    """For a new vocabulary, in which some of the special tokens may have new names."""
+
+    def entry(token: str) -> list[Any]:
+        return [name := renamed.get(token, token), id_of(name)]
+
+    def changed(step: dict[str, Any]) -> dict[str, Any]:
+        if "special_tokens" not in step:
+            return step | {role: entry(step[role][0]) for role in ("cls", "sep") if role in step}
+        special = {}
+        for old in step["special_tokens"].values():
+            name, pairs = renamed.get(old["id"], old["id"]), list(map(entry, old["tokens"]))
+            special[name] = {"id": name, "ids": [id_ for _, id_ in pairs], "tokens": [t for t, _ in pairs]}
+        layouts = {layout: list(map(piece_of, step[layout])) for layout in ("single", "pair")}
+        return step | layouts | {"special_tokens": special}
+
+    def piece_of(piece: Piece) -> Piece:
+        old = piece.get("SpecialToken")
+        return _special(renamed.get(old["id"], old["id"]), old["type_id"]) if old else piece
+
+    return with_steps(spec, "post_processor", list(map(changed, steps(spec, "post_processor"))))
 
 
 def with_wrapping(spec: Spec, first: tuple[str, int], last: tuple[str, int]) -> Spec:

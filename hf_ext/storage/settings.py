@@ -2,13 +2,14 @@
 
 import os
 import warnings
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from hf_ext.engine.engine import Engine
 from hf_ext.spec.added import Added, added_token
-from hf_ext.storage import files
+from hf_ext.storage import converting, files, stock_classes
 from hf_ext.storage.downloading import NotCached, Place, find
 
 ROLES = ("bos_token", "eos_token", "unk_token", "sep_token", "pad_token", "cls_token", "mask_token")
@@ -26,58 +27,83 @@ _CUSTOMARY_ROLES: tuple[dict[str, str], ...] = (
     {f"{role}_token": f"<{role}>" for role in ("pad", "bos", "eos")},
     dict.fromkeys(("bos_token", "eos_token", "unk_token"), "<|endoftext|>"),
 )
-# These name code or files, or say how the saving program had loaded the folder.
-_NOT_SETTINGS = (
-    "auto_map",
-    "backend",
-    "init_inputs",
-    "is_local",
-    "local_files_only",
-    "name_or_path",
-    "tokenizer_object",
-    "added_tokens_decoder",
-    FORMAT_KEY,
-)
 # tokenizer.json has its own word on these.
 _STAGE_SETTINGS = ("add_bos_token", "add_eos_token", "add_prefix_space")
 
 
 def load(name: str | os.PathLike[str] | Place, **hub_options: Any) -> tuple[Engine, dict[str, Any]]:
-    """The engine of a folder, a bare tokenizer.json or a Hub repository, and its settings."""
-    place = find(name, **hub_options)
-    vocabulary = files.vocabulary_files(place)
-    folder = vocabulary[0].parent
-    beside = {} if place.is_bare_file else _files_beside(place)
-    config = _read_config(beside)
-    engine = files.read_engine(*vocabulary)
-    try:
-        settings = _plain_settings(config)
-        listed = _listed_tokens(config, _special_tokens(settings))
-    except (AttributeError, KeyError, TypeError, ValueError) as error:
-        raise ValueError(
-            f"{folder}: the special or added tokens of its config are malformed ({error!r})"
-        ) from None
-    if not isinstance(length := settings.get("model_max_length"), int | float | None):
-        raise ValueError(f"{folder}: model_max_length in {files.CONFIG_FILE} is {length!r}, not a number")
-    if len(vocabulary) == 1:
-        settings = {key: value for key, value in settings.items() if key not in _STAGE_SETTINGS}
-    # Stock classes wrote this by default, and it changes the decoded text. In our own saves it was a choice.
-    if _format_of(config, folder) is None:
-        settings.pop("clean_up_tokenization_spaces", None)
-    if not settings.keys() & set(ROLES):
-        known = engine.added if len(vocabulary) == 1 else engine.vocabulary.ids
-        settings |= next((roles for roles in _CUSTOMARY_ROLES if all(t in known for t in roles.values())), {})
-    if not place.is_bare_file and (templates := _read_templates(place, beside.get(files.TEMPLATE_FILE))):
-        settings["chat_template"] = templates["default"] if templates.keys() == {"default"} else templates
+    """The engine of a folder, a bare file or a Hub repository, and its settings."""
+    return Folder(find(name, **hub_options)).load()
 
-    engine = with_special(
-        with_missing(engine, listed), [added_token(t, special=True) for t in _special_tokens(settings)]
-    )
-    if (rows := model_vocab_size(beside.get(files.MODEL_CONFIG_FILE))) is not None:
-        settings.pop("model_vocab_size", None)
-        if rows > len(engine):
-            settings["model_vocab_size"] = rows
-    return engine, settings
+
+class Folder:
+    """The files of a tokenizer, and the config of the model beside it."""
+
+    def __init__(self, place: Place) -> None:
+        self.place, self._file = place, files.tokenizer_file(place)
+        self._beside = {} if place.is_bare_file else _files_beside(place)
+        self._config = _read_config(self._beside)
+        self._is_ours = _format_of(self._config, place) is not None
+        self._model: dict[str, Any] = {}
+        with suppress(KeyError, ValueError):  # a tokenizer does not depend on that file
+            self._model = files.read_object(self._beside[files.MODEL_CONFIG_FILE])
+
+    def class_name(self, quick: bool = False) -> str | None:
+        """Of the stock class for these files. Our own saves need none, and a `quick` search may miss one."""
+        if self._is_ours:
+            return None
+        if named := self._config.get("tokenizer_class") or self._model.get("tokenizer_class"):
+            return str(named)
+        of_model = stock_classes.class_beside_model if quick else stock_classes.class_of_model
+        return of_model(str(self._model["model_type"])) if self._model.get("model_type") else None
+
+    def load(
+        self, stock_arguments: dict[str, Any] | None = None, by_stock: bool = False
+    ) -> tuple[Engine, dict[str, Any]]:
+        """By tokenizer.json. Without one, or `by_stock`, the stock class builds the pipeline."""
+        settings, listed = self._checked_settings()
+        cls, found, arguments = None, {files.TOKENIZER_FILE: self._file}, dict(stock_arguments or ())
+        asked = arguments.pop("tokenizer_class", None)
+        if by_stock or not self._file:
+            cls, found = converting.find_vocabulary(self.place, asked or self.class_name())
+        if cls:
+            model = {} if asked else self._model | {"_name_or_path": self.place.name}
+            stock = converting.build(cls, found, self._beside, model, arguments)
+            extra = settings.get("extra_special_tokens", ())
+            engine, settings = converting.engine_of(stock), converting.settings_of(stock)
+            settings["extra_special_tokens"] = _union(stock.extra_special_tokens, extra)
+        else:
+            engine = with_missing(files.read_engine(*found.values()), listed)
+            if self._file:
+                settings = {key: value for key, value in settings.items() if key not in _STAGE_SETTINGS}
+            # Stock classes wrote this by default, and it changes decoded text. In our saves it is a choice.
+            if not self._is_ours:
+                settings.pop("clean_up_tokenization_spaces", None)
+            if not settings.keys() & set(ROLES):
+                known = (engine.added if self._file else engine.vocabulary.ids).keys()
+                settings |= next((roles for roles in _CUSTOMARY_ROLES if known >= set(roles.values())), {})
+        engine = with_special(engine, [added_token(t, special=True) for t in _special_tokens(settings)])
+
+        if templates := _read_templates(self.place, self._beside.get(files.TEMPLATE_FILE)):
+            settings["chat_template"] = templates["default"] if templates.keys() == {"default"} else templates
+        if (rows := model_vocab_size(self._beside.get(files.MODEL_CONFIG_FILE))) is not None:
+            settings.pop("model_vocab_size", None)
+            if rows > len(engine):
+                settings["model_vocab_size"] = rows
+        return engine, settings
+
+    def _checked_settings(self) -> tuple[dict[str, Any], list[Added]]:
+        where = files.location(self.place)
+        try:
+            settings = _plain_settings(self._config)
+            listed = _listed_tokens(self._config, _special_tokens(settings))
+        except (AttributeError, KeyError, TypeError, ValueError) as error:
+            raise ValueError(
+                f"{where}: the special or added tokens of its config are malformed ({error!r})"
+            ) from None
+        if not isinstance(length := settings.get("model_max_length"), int | float | None):
+            raise ValueError(f"{where}: model_max_length in {files.CONFIG_FILE} is {length!r}, not a number")
+        return settings, listed
 
 
 def model_vocab_size(model_config: Path | None) -> int | None:
@@ -107,12 +133,12 @@ def with_missing(engine: Engine, tokens: list[Added]) -> Engine:
 
 
 def _files_beside(place: Place) -> dict[str, Path]:
-    """Offline, a cache may not know whether the repository has a file. Only the config is sure to be needed."""
+    """Offline, a cache may not know whether a repository has a file. Only the config is surely needed."""
     found = {files.CONFIG_FILE: place.file(files.CONFIG_FILE)}
     for name in (
         files.MODEL_CONFIG_FILE,
-        "special_tokens_map.json",
-        "added_tokens.json",
+        files.ROLES_FILE,
+        files.ADDED_FILE,
         files.TEMPLATE_FILE,
     ):
         try:
@@ -132,17 +158,22 @@ def _read_config(beside: dict[str, Path]) -> dict[str, Any]:
     config = read(files.CONFIG_FILE)
     if "added_tokens_decoder" in config:
         return config
-    config |= read("special_tokens_map.json")
-    added = {id_: {"content": token} for token, id_ in read("added_tokens.json").items()}
+    roles = read(files.ROLES_FILE)
+    for key in ("additional_special_tokens", "extra_special_tokens"):
+        if isinstance(config.get(key), list) and isinstance(roles.get(key), list):
+            roles[key] = config[key] + roles[key]
+    config |= roles
+    added = {id_: {"content": token} for token, id_ in read(files.ADDED_FILE).items()}
     return config | {"added_tokens_decoder": added}
 
 
-def _format_of(config: dict[str, Any], folder: Path) -> int | None:
+def _format_of(config: dict[str, Any], place: Place) -> int | None:
     """None if hf-ext did not save it. Version 1 had no number, and alone had `missing_bytes`."""
     version = config.get(FORMAT_KEY, 1 if "missing_bytes" in config else None)
     if version not in (None, *range(1, FORMAT + 1)):
         raise ValueError(
-            f"{folder}: it has format {version!r}, and this hf-ext reads up to {FORMAT}; upgrade hf-ext"
+            f"{files.location(place)}: it has format {version!r}, and this hf-ext reads up to {FORMAT}; "
+            "upgrade hf-ext"
         )
     return version
 
@@ -166,9 +197,7 @@ def _plain_settings(config: dict[str, Any]) -> dict[str, Any]:
     def content(token: Any) -> Any:
         return token["content"] if isinstance(token, dict) else token
 
-    settings = {
-        key: value for key, value in config.items() if key not in _NOT_SETTINGS and not key.endswith("_file")
-    }
+    settings = {key: value for key, value in config.items() if files.is_setting(key) and key != FORMAT_KEY}
     older, extra = settings.pop("additional_special_tokens", None), settings.pop("extra_special_tokens", None)
     named = settings.pop("model_specific_special_tokens", None) or {}
     if isinstance(extra, dict):
@@ -177,11 +206,17 @@ def _plain_settings(config: dict[str, Any]) -> dict[str, Any]:
         key: content(value) if key.endswith("_token") else value for key, value in (named | settings).items()
     }
     if extra or older:
-        settings["extra_special_tokens"] = [content(token) for token in extra or older]
+        settings["extra_special_tokens"] = _union(map(content, extra or ()), map(content, older or ()))
     return settings
 
 
+def _union(first: Iterable[str], second: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys([*first, *second]))
+
+
 def _read_templates(place: Place, default: Path | None) -> dict[str, str]:
+    if place.is_bare_file:
+        return {}
     paths = {"default": default} if default else {}
     named = place.files(f"{files.TEMPLATE_FOLDER}/*.jinja", likely=default is not None)
     paths |= {path.stem: path for path in named}

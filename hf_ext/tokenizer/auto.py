@@ -1,8 +1,16 @@
 """Making AutoTokenizer return our classes."""
 
+import logging
+from functools import wraps
+from typing import Any
+
 from transformers import PreTrainedConfig
 
+from hf_ext.tokenizer.base import Tokenizer
 from hf_ext.tokenizer.kinds import KINDS, ByteBPETokenizer
+from hf_ext.tokenizer.stock import from_stock
+
+_overrides = {"auto": False, "gpt2": False}
 
 
 class _Marker(PreTrainedConfig):
@@ -15,14 +23,45 @@ def register(auto_tokenizer: type) -> None:
         auto_tokenizer.register(_Marker, slow_tokenizer_class=kind, exist_ok=True)  # type: ignore[attr-defined]
 
 
+def override_auto_tokenizer(enable: bool = True) -> None:
+    """Passes whatever AutoTokenizer loads through `from_stock`, for AutoProcessor and `pipeline` too.
+
+    Ids and decoded text stay the same. A class with logic of its own stays stock, and the logger "hf_ext"
+    says why at level INFO. It holds for the whole process, until `override_auto_tokenizer(False)`.
+    """
+    _override("auto", enable)
+
+
 def override_gpt2_tokenizer(enable: bool = True) -> None:
     """Makes AutoTokenizer load every repository that names GPT2Tokenizer, SmolLM2 too, as ByteBPETokenizer.
 
-    It holds for the whole process, until `override_gpt2_tokenizer(False)`.
+    The ids are then those of tokenizer.json. It holds until `override_gpt2_tokenizer(False)`.
     """
-    from transformers import AutoTokenizer, GPT2Config, GPT2Tokenizer
+    _override("gpt2", enable)
 
-    chosen = ByteBPETokenizer if enable else GPT2Tokenizer
-    AutoTokenizer.register(
-        GPT2Config, slow_tokenizer_class=GPT2Tokenizer, fast_tokenizer_class=chosen, exist_ok=True
-    )
+
+def _override(which: str, enable: bool) -> None:
+    """transformers has no hook for this, so the method is wrapped, once. Switched off, it only passes on."""
+    from transformers import AutoTokenizer, GPT2Tokenizer
+
+    _overrides[which] = bool(enable)
+    if not enable or hasattr(stock_load := AutoTokenizer.from_pretrained, "stock"):
+        return
+
+    @wraps(stock_load)
+    def load(pretrained_model_name_or_path: Any, *inputs: Any, **kwargs: Any) -> Any:
+        loaded = stock_load(pretrained_model_name_or_path, *inputs, **kwargs)
+        if _overrides["gpt2"] and type(loaded) is GPT2Tokenizer:
+            return ByteBPETokenizer.from_pretrained(
+                pretrained_model_name_or_path, **kwargs | {"_from_auto": True}
+            )
+        if not _overrides["auto"] or isinstance(loaded, Tokenizer):
+            return loaded
+        try:
+            return from_stock(loaded)
+        except (TypeError, ValueError) as reason:
+            logging.getLogger("hf_ext").info("%s stays stock: %s", pretrained_model_name_or_path, reason)
+            return loaded
+
+    load.stock = stock_load  # type: ignore[attr-defined]
+    AutoTokenizer.from_pretrained = staticmethod(load)

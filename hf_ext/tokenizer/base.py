@@ -23,42 +23,20 @@ from hf_ext.chat.messages.checked import as_conversations
 from hf_ext.chat.messages.tools import plain_schemas
 from hf_ext.chat.rendering import Template, tool_schemas
 from hf_ext.chat.stream import StreamDecoder
-from hf_ext.chat.templates import TEMPLATE_NAMES, NamedTemplate, default_system, named_template
 from hf_ext.corpus.documents import Source
 from hf_ext.engine.engine import Engine, FlatIds
 from hf_ext.engine.options import EncodeOptions, Padding, Truncation
-from hf_ext.forks import Lock
 from hf_ext.spec import recipes
 from hf_ext.spec.added import added_token
 from hf_ext.spec.wrapping import adds_prefix_space, with_prefix_space
 from hf_ext.storage import cards, files, settings, uploading
-from hf_ext.storage.downloading import HUB_OPTIONS, Place, find
-from hf_ext.storage.staging import make_portable, save_staged
-from hf_ext.tokenizer import roles
+from hf_ext.tokenizer import loading, roles, saving, templates, training
 from hf_ext.tokenizer.arguments import as_added, as_id_list, as_rows, check_policy, check_side, whole_number
+from hf_ext.tokenizer.backend import CHANGES, EngineSlot, adopt, lend
 from hf_ext.tokenizer.batches import LazyEncodings, RespelledEncoding, to_batch
 from hf_ext.tokenizer.chat_batches import encode_rendered, with_masks
-from hf_ext.training.feeding import feeding
 from hf_ext.training.from_scratch import Request
 from hf_ext.training.merging import Corpus
-
-# What AutoTokenizer and pipelines pass along that concerns only them.
-_LOADER_ARGUMENTS = ("trust_remote_code", "use_fast", "code_revision", "proxies", "config", "tokenizer_class")
-_SAVED_SETTINGS = (
-    "padding_side",
-    "truncation_side",
-    "model_input_names",
-    "split_special_tokens",
-    "clean_up_tokenization_spaces",
-)
-_SETTINGS = (
-    *_SAVED_SETTINGS,
-    "add_prefix_space",
-    "chat_template",
-    "missing_bytes",
-    "model_max_length",
-    "sanitize_control_tokens",
-)
 
 
 class EngineName(str):
@@ -92,8 +70,8 @@ _PASSED_ON = frozenset(
 WHOLE_TURNS = "turns"
 # What `pad` puts into the columns that transformers would leave ragged.
 _PADDING_OF = {"offset_mapping": (0, 0), "assistant_masks": 0}
-# A change reads the engine and then replaces it, so two at once would lose one.
-_CHANGES = Lock()
+# In place of the size of a table, for a tokenizer that must decode whatever its stock original did.
+_ANY_ROWS = 2**32
 
 
 def _saved_setting(name: str, default: Any) -> Any:
@@ -105,19 +83,6 @@ def _saved_setting(name: str, default: Any) -> Any:
             tokenizer.init_kwargs[name] = value
 
     return property(lambda tokenizer: tokenizer.init_kwargs.get(name, default), write)
-
-
-def read_pretrained(
-    name: str | os.PathLike[str] | Place, options: dict[str, Any]
-) -> tuple[Engine, dict[str, Any]]:
-    """The engine, and the constructor's other arguments: the folder's settings under the caller's."""
-    where = {key: options[key] for key in HUB_OPTIONS if key in options}
-    place = find(name, **where)
-    engine, saved = settings.load(place)
-    given = {key: value for key, value in options.items() if key not in where and not key.startswith("_")}
-    if "additional_special_tokens" in given:
-        given["extra_special_tokens"] = given.pop("additional_special_tokens")
-    return engine, saved | given | {"name_or_path": place.name, "_saved_roles": saved}
 
 
 class Tokenizer(PreTrainedTokenizer):
@@ -133,7 +98,8 @@ class Tokenizer(PreTrainedTokenizer):
     _default_unk_token: ClassVar[str | None] = "<unk>"
     _own_options: ClassVar[tuple[str, ...]] = ()  # of `train`
 
-    _engine: Engine  # all that the tokenizer knows; a change replaces it whole
+    _engine = EngineSlot()  # all that the tokenizer knows; a change replaces it whole
+    _is_from_stock = False
     chat_template: Any
     eos_token: Any
     sanitize_control_tokens = _saved_setting("sanitize_control_tokens", False)
@@ -151,17 +117,17 @@ class Tokenizer(PreTrainedTokenizer):
         missing_bytes: str = "warn",
         **kwargs: Any,
     ) -> None:
-        engine = self._engine_from(
-            tokenizer_file, vocab_file, merges_file, kwargs.pop("tokenizer_object", None)
-        )
-        self._engine = engine
+        given = kwargs.pop("tokenizer_object", None)
+        self._engine = engine = self._engine_from(tokenizer_file, vocab_file, merges_file, given)
+        if not isinstance(given, Engine):  # else the arguments are a folder's, or have been checked
+            loading.report_unused(kwargs, type(self).__name__)
         self.missing_bytes = check_policy(missing_bytes)
         wrapping = {
             key: kwargs.pop(key, None) for key in ("add_bos_token", "add_eos_token", "add_prefix_space")
         }
         saved_roles = kwargs.pop("_saved_roles", {})
         listed = sorted(kwargs.pop("added_tokens_decoder", {}).items())
-        kwargs = {key: value for key, value in kwargs.items() if key not in _LOADER_ARGUMENTS}
+        kwargs = loading.as_settings(kwargs)
 
         # PreTrainedTokenizer's own constructor only sets up the Python pipeline that the engine replaces.
         own = {"backend": "tokenizers", "missing_bytes": missing_bytes}
@@ -203,8 +169,12 @@ class Tokenizer(PreTrainedTokenizer):
     @classmethod
     def from_pretrained(cls, pretrained_model_name_or_path: str | os.PathLike[str], **kwargs: Any) -> Self:
         """From a folder, a bare tokenizer.json or a Hub repository. It runs no code from there."""
-        engine, arguments = read_pretrained(pretrained_model_name_or_path, kwargs)
+        engine, arguments = loading.read_pretrained(pretrained_model_name_or_path, kwargs)
         return cls(tokenizer_object=engine, **arguments)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy shares no `backend_tokenizer` with this one."""
+        return vars(self) | {"_engine": self._engine}
 
     @property
     def is_fast(self) -> bool:
@@ -235,37 +205,32 @@ class Tokenizer(PreTrainedTokenizer):
         bos and eos. `chat_template` is a template's source, or the name of one of ours, whose tokens are
         then added. Other arguments, such as `eos_token` or `model_max_length`, go to the constructor.
         """
-        if isinstance(special_tokens, str):
-            raise TypeError("special_tokens is a list of str; for one, pass [token]")
-        for key in kwargs.keys() - {*cls._own_options, *_SETTINGS}:
-            if not key.endswith("_token"):
-                raise TypeError(f"{cls.__name__}.train has no option {key!r}")
-        name = kwargs.get("chat_template")
-        template = named_template(name) if name in TEMPLATE_NAMES else NamedTemplate("", (), (), None)
-        roles = {"pad_token": "<pad>", "bos_token": "<bos>", "eos_token": template.stop_token or "<eos>"}
-        roles = {key: kwargs.pop(key, None) or token for key, token in roles.items()}
-        unk_token = kwargs.pop("unk_token", None) or cls._default_unk_token
-        extra = (*special_tokens, *template.special_tokens)
-        with feeding(files_or_texts, field, show_progress) as (corpus, on_token):
-            request = Request(
-                vocab_size,
-                **roles,
-                unk_token=unk_token,
-                extra_tokens=extra,
-                tags=template.tags,
-                on_token=on_token,
-            )
-            engine = cls._train(corpus, request, kwargs)
-        kwargs.setdefault("model_input_names", ["input_ids", "attention_mask"])
-        kwargs["chat_template"] = template.source or name
-        return cls(
-            tokenizer_object=engine, unk_token=unk_token, extra_special_tokens=list(extra), **roles, **kwargs
-        )
+        return training.train(cls, files_or_texts, vocab_size, field, special_tokens, show_progress, kwargs)
 
     @classmethod
     def _train(cls, corpus: Corpus, request: Request, kwargs: dict[str, Any]) -> Engine:
         """Takes the kind's own options out of `kwargs`."""
         raise NotImplementedError("train one of the kinds, such as ByteBPETokenizer")
+
+    def train_new_from_iterator(
+        self,
+        text_iterator: Iterable[str | Sequence[str]],
+        vocab_size: int,
+        length: int | None = None,
+        new_special_tokens: list[str | AddedToken] | None = None,
+        special_tokens_map: dict[str, str] | None = None,
+        **kwargs: Any,
+    ) -> Self:
+        """As in transformers: a tokenizer with this pipeline and these special tokens, and a new vocabulary.
+
+        `tokenizer.train_new_from_iterator(batches_of_texts, 8000)`. `kwargs` are for the library's trainer.
+        """
+        new, renamed = list(new_special_tokens or ()), special_tokens_map or {}
+        engine = training.retrained(self._engine, text_iterator, vocab_size, length, new, renamed, kwargs)
+        other = self._with_engine(engine)
+        roles.rename(other, renamed, list(map(str, new)))
+        other.model_vocab_size = None
+        return other
 
     def _with_engine(self, engine: Engine) -> Self:
         other = copy.deepcopy(self)
@@ -286,31 +251,8 @@ class Tokenizer(PreTrainedTokenizer):
 
         A `portable` save names the stock class in place of ours, so that transformers 4.57 loads it too.
         """
-        prefix = f"{filename_prefix}-" if filename_prefix else ""
-        # transformers saves the present value of just those settings that the constructor was given.
         saved = self._with_engine(self._engine)
-        saved.init_kwargs |= dict.fromkeys((*_SAVED_SETTINGS, *settings.ROLES))
-        saved.init_kwargs[settings.FORMAT_KEY] = settings.FORMAT
-
-        def write(stage: Path) -> None:
-            jinja_files = kwargs.get("save_jinja_files", True)
-            PreTrainedTokenizerBase.save_pretrained(
-                saved, stage, None, filename_prefix, save_jinja_files=jinja_files
-            )
-            if portable:
-                make_portable(stage / (prefix + files.CONFIG_FILE))
-
-        folder = Path(save_directory)
-        written = save_staged(folder, prefix, write)
-        if push_to_hub:
-            options = {key: kwargs.pop(key) for key in uploading.OPTIONS if key in kwargs}
-            repo_id = kwargs.pop("repo_id", None) or folder.resolve().name
-            if unused := sorted(
-                kwargs.keys() - {"save_jinja_files"} | ({"filename_prefix"} if prefix else set())
-            ):
-                warnings.warn(f"the upload does not use {', '.join(unused)}", stacklevel=2)
-            self.push_to_hub(repo_id, portable=portable, **options)
-        return written
+        return saving.save(saved, Path(save_directory), filename_prefix, push_to_hub, portable, kwargs)
 
     def push_to_hub(
         self,
@@ -364,12 +306,11 @@ class Tokenizer(PreTrainedTokenizer):
         return len(self._engine.vocabulary.tokens)
 
     def get_vocab(self) -> dict[str, int]:
-        vocab = self._engine.vocabulary.ids | self.get_added_vocab()
-        return (
-            {self._engine.shown(token): id_ for token, id_ in vocab.items()}
-            if self._engine.spelling.marks_word_ends
-            else vocab
-        )
+        engine = self._engine
+        vocab = engine.vocabulary.ids | self.get_added_vocab()
+        if engine.spelling.marks_word_ends:
+            return {engine.shown(token): id_ for token, id_ in vocab.items()}
+        return vocab
 
     vocab = property(get_vocab)
 
@@ -387,26 +328,32 @@ class Tokenizer(PreTrainedTokenizer):
 
     @property
     def backend_tokenizer(self) -> tokenizers.Tokenizer:
-        """The same file in the `tokenizers` library, to read. Editing it does not change this tokenizer."""
-        return self._engine.backend
+        """The same pipeline in the `tokenizers` library. An edit to it applies from the next call on."""
+        return lend(self)
 
-    _tokenizer = backend_tokenizer
+    @property
+    def _tokenizer(self) -> tokenizers.Tokenizer:
+        return lend(self)
+
+    @_tokenizer.setter
+    def _tokenizer(self, backend: tokenizers.Tokenizer) -> None:
+        adopt(self, backend)
 
     @property
     def decoder(self) -> Any:
-        return self._engine.backend.decoder
+        return self.backend_tokenizer.decoder
 
     def _convert_token_to_id(self, token: str) -> int | None:
         if token is None:
             return None
-        id_ = self._engine.token_to_id(self._engine.stored(token))
-        return self._engine.token_to_id(self.unk_token) if id_ is None and self.unk_token else id_
+        engine = self._engine
+        id_ = engine.token_to_id(engine.stored(token))
+        return engine.token_to_id(self.unk_token) if id_ is None and self.unk_token else id_
 
     _convert_token_to_id_with_added_voc = _convert_token_to_id
 
     def _convert_id_to_token(self, index: int) -> str | None:
-        token = self._engine.id_to_token(int(index))
-        return token and self._engine.shown(token)
+        return self.convert_ids_to_tokens([index])[0]
 
     def convert_ids_to_tokens(self, ids: Any, skip_special_tokens: bool = False) -> Any:
         """An id outside the vocabulary gives None."""
@@ -414,15 +361,18 @@ class Tokenizer(PreTrainedTokenizer):
         if isinstance(ids, int):
             return self._convert_id_to_token(ids)
         skipped = set(self.all_special_ids) if skip_special_tokens else ()
-        return [self._convert_id_to_token(id_) for id_ in map(int, ids) if id_ not in skipped]
+        engine = self._engine
+        tokens = (engine.id_to_token(id_) for id_ in map(int, ids) if id_ not in skipped)
+        return [token and engine.shown(token) for token in tokens]
 
     def convert_tokens_to_string(self, tokens: Iterable[str]) -> str:
-        return self._engine.join_tokens([self._engine.stored(token) for token in tokens if token is not None])
+        engine = self._engine
+        return engine.join_tokens([engine.stored(token) for token in tokens if token is not None])
 
     def _add_tokens(self, new_tokens: Sequence[str | AddedToken], special_tokens: bool = False) -> int:
         """Returns how many tokens are new, or have new flags."""
         tokens = [as_added(token, special_tokens) for token in new_tokens]
-        with _CHANGES.held:
+        with CHANGES.held:
             before = self._engine.added
             # Naming a special token again must not make it ordinary: the library would go on skipping it.
             tokens = [t for t in tokens if t["special"] or not before.get(t["content"], t)["special"]]
@@ -430,7 +380,7 @@ class Tokenizer(PreTrainedTokenizer):
         return sum(before.get(text) != engine.added.get(text) for text in {t["content"] for t in tokens})
 
     def add_special_tokens(self, special_tokens_dict: dict[str, Any], *args: Any, **kwargs: Any) -> int:
-        with _CHANGES.held:
+        with CHANGES.held:
             before, engine = roles_of(self), self._engine
             # transformers sets a role before it adds the token, and the wrapping needs the id.
             values = (
@@ -449,23 +399,14 @@ class Tokenizer(PreTrainedTokenizer):
                 raise
 
     def __setattr__(self, key: str, value: Any) -> None:
-        """A token that gets a role becomes special, and takes the old one's place around texts."""
         role = key.removesuffix("_id")
         if role not in settings.ROLES:
             return super().__setattr__(key, value)
-        with _CHANGES.held:
+        with CHANGES.held:
             before = self.special_tokens_map
             super().__setattr__(key, value)
-            new, engine = self.special_tokens_map.get(role), self._engine
-            follows = new != before.get(role) and roles.writes_role(engine, role, before)
-            is_unknown = new is not None and engine.token_to_id(new) is None
-            if follows and is_unknown:
-                warnings.warn(
-                    f"{new!r} goes around texts, so it was added; the model needs a row for it", stacklevel=2
-                )
-            if new is not None and (new in engine.added or (follows and is_unknown)):
-                engine = settings.with_special(engine, [added_token(new, special=True)])
-            self._engine = roles.with_role_replaced(engine, role, before[role], new) if follows else engine
+            new = self.special_tokens_map.get(role)
+            self._engine = roles.with_role_set(self._engine, role, before, new)
 
     # What goes around a text
 
@@ -499,7 +440,7 @@ class Tokenizer(PreTrainedTokenizer):
 
     @add_prefix_space.setter
     def add_prefix_space(self, wanted: bool) -> None:
-        with _CHANGES.held:
+        with CHANGES.held:
             self._engine = self._engine.with_stages(with_prefix_space(self._engine.spec, bool(wanted)))
 
     @property
@@ -509,7 +450,7 @@ class Tokenizer(PreTrainedTokenizer):
 
     @add_bos_token.setter
     def add_bos_token(self, wanted: bool) -> None:
-        with _CHANGES.held:
+        with CHANGES.held:
             self._engine = roles.with_role_wrapped(
                 self._engine, "bos_token", self.special_tokens_map, bool(wanted)
             )
@@ -521,7 +462,7 @@ class Tokenizer(PreTrainedTokenizer):
 
     @add_eos_token.setter
     def add_eos_token(self, wanted: bool) -> None:
-        with _CHANGES.held:
+        with CHANGES.held:
             self._engine = roles.with_role_wrapped(
                 self._engine, "eos_token", self.special_tokens_map, bool(wanted)
             )
@@ -720,14 +661,19 @@ class Tokenizer(PreTrainedTokenizer):
         clean_up_tokenization_spaces: bool | None = None,
         **kwargs: Any,
     ) -> str:
-        text = self._engine.decode(as_id_list(token_ids), skip_special_tokens, self.model_vocab_size or 0)
+        text = self._engine.decode(as_id_list(token_ids), skip_special_tokens, self._rows)
         return self.clean_up_tokenization(text) if self._tidies(clean_up_tokenization_spaces) else text
+
+    @property
+    def _rows(self) -> int:
+        """Below this, an id that no token has is skipped with a warning."""
+        return _ANY_ROWS if self._is_from_stock else self.model_vocab_size or 0
 
     def _tidies(self, asked: bool | None = None) -> bool:
         """As in transformers, BPE is spared: its spaces are the text's own."""
-        return (
-            self.clean_up_tokenization_spaces if asked is None else asked
-        ) and self._engine.vocabulary.kind != "BPE"
+        return (self.clean_up_tokenization_spaces if asked is None else asked) and (
+            self._engine.vocabulary.kind != "BPE" or self.init_kwargs.get(files.TIDY_BPE, False)
+        )
 
     # Chats
 
@@ -780,7 +726,7 @@ class Tokenizer(PreTrainedTokenizer):
         tools = tool_schemas(tools)
         source = self.get_chat_template(chat_template, tools)
         variables = kwargs | {"tools": tools, "documents": plain_schemas(documents, "documents")}
-        template = Template(source, self._template_name(source), self.special_tokens_map, variables)
+        template = Template(source, templates.name_of(self, source), self.special_tokens_map, variables)
         conversations, batched = as_conversations(conversation)
         engine, masks = self._engine, return_assistant_tokens_mask
 
@@ -823,68 +769,11 @@ class Tokenizer(PreTrainedTokenizer):
         `prompt_ids` are not printed. They decide the first space, and may end inside a character.
         """
         tidy = self.clean_up_tokenization if self._tidies() else None
-        return StreamDecoder(self._engine, prompt_ids, skip_special_tokens, tidy, self.model_vocab_size or 0)
+        return StreamDecoder(self._engine, prompt_ids, skip_special_tokens, tidy, self._rows)
 
     def get_chat_template(self, chat_template: str | None = None, tools: list[Any] | None = None) -> str:
         """The source of a template. A name is one of this tokenizer's, or else one of the package's."""
-        if chat_template is None and self.chat_template is None:
-            raise ValueError(
-                "this tokenizer has no chat template; give it one with "
-                f"hf_ext.set_chat_template(tokenizer, name), where name is one of {', '.join(TEMPLATE_NAMES)}"
-            )
-        source = super().get_chat_template(chat_template, tools)
-        if not isinstance(source, str):
-            raise TypeError(f"a chat template is a str, got {type(source).__name__}")
-        if "{" in source:
-            return source
-        own = list(self.chat_template) if isinstance(self.chat_template, dict) else []
-        if source not in TEMPLATE_NAMES:
-            raise ValueError(
-                f"{source!r:.60} is neither a Jinja template nor one of {', '.join([*own, *TEMPLATE_NAMES])}"
-            )
-        template = named_template(source, self._default_system())
-        missing = [
-            token for token in template.special_tokens + template.tags if token not in self._engine.added
-        ]
-        if missing or chat_template is None:
-            problem = (
-                f"needs the tokens {' '.join(missing)}" if missing else "is not set by assigning its name"
-            )
-            raise ValueError(f"{source} {problem}; call hf_ext.set_chat_template(tokenizer, {source!r})")
-        return template.source
-
-    def _template_name(self, source: str) -> str:
-        templates = self.chat_template if isinstance(self.chat_template, dict) else {"": self.chat_template}
-        for name, own in templates.items():
-            if own is source:
-                owner = f" of {self.name_or_path}" if self.name_or_path else ""
-                return f"the chat template{name and f' {name!r}'}{owner}"
-        return "the given chat template"
-
-    def _default_system(self) -> str | None:
-        """What the present template, if it is ChatML, says in a conversation that has no system turn."""
-        source = (
-            self.chat_template.get("default") if isinstance(self.chat_template, dict) else self.chat_template
-        )
-        try:
-            text = Template(source or "", "", self.special_tokens_map, {})(
-                [{"role": "user", "content": ""}], False
-            )
-        except ValueError:
-            return None
-        return default_system(text)
+        return templates.source_of(self, chat_template, tools)
 
     def _use_template(self, name: str, system: str | None) -> None:
-        """Sets one of the package's templates, with its tokens. Its stop token becomes `eos_token`."""
-        template = named_template(name, self._default_system() if system is None else system)
-        if not (template.stop_token or self.eos_token):
-            raise ValueError(f"the template {name} ends replies with eos_token, and this tokenizer has none")
-        if template.stop_token:
-            extra = [*self.extra_special_tokens, *filter(None, [self.eos_token]), *template.special_tokens]
-            self.add_special_tokens({"extra_special_tokens": list(dict.fromkeys(extra))})
-            self.eos_token = template.stop_token
-        self.add_tokens(
-            [AddedToken(tag, normalized=False) for tag in template.tags if tag not in self._engine.added]
-        )
-        several = isinstance(self.chat_template, dict)
-        self.chat_template = self.chat_template | {"default": template.source} if several else template.source
+        templates.use(self, name, system)

@@ -10,7 +10,8 @@ from hf_ext.corpus.documents import Source
 from hf_ext.engine.engine import Engine
 from hf_ext.engine.native import Native
 from hf_ext.spec import recipes
-from hf_ext.tokenizer.base import Tokenizer, read_pretrained
+from hf_ext.tokenizer.base import Tokenizer
+from hf_ext.tokenizer.loading import read_pretrained
 from hf_ext.training import from_scratch, merging
 from hf_ext.training.feeding import feeding
 from hf_ext.training.from_scratch import Request
@@ -177,6 +178,9 @@ KINDS: dict[str, type[Tokenizer]] = {
 
 def load_tokenizer(name_or_path: str | os.PathLike[str], **kwargs: Any) -> Tokenizer:
     """A folder, a Hub name or a bare tokenizer.json, as the class that fits the file.
+
+    Where there is no tokenizer.json, or an argument such as `do_lower_case` changes the pipeline, the
+    folder's stock class builds it.
 
     `load_tokenizer("HuggingFaceTB/SmolLM2-135M-Instruct", padding_side="left")`
     """

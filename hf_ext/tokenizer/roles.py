@@ -1,11 +1,16 @@
 """Special tokens that have a role, such as `eos_token`, and their place around a text."""
 
+import warnings
 from collections.abc import Mapping
+from typing import Any
 
 import tokenizers
 
+from hf_ext.adapters.transformers import restore_roles, roles_of
 from hf_ext.engine.engine import Engine
+from hf_ext.spec.added import added_token
 from hf_ext.spec.wrapping import Side, Wrapping
+from hf_ext.storage.settings import with_special
 
 # The roles that a post-processor writes, and on which side of a text.
 WRAPPED_ROLES: dict[str, tuple[Side, ...]] = {
@@ -51,7 +56,9 @@ def with_role_wrapped(engine: Engine, role: str, roles: Mapping[str, str], wante
     if wanted == is_wrapped(engine, role, token):
         return engine
     if token is None or (id_ := engine.token_to_id(token)) is None:
-        raise ValueError(f"add_{role} is set, but the tokenizer has no {role}")
+        # Libraries set it blindly.
+        warnings.warn(f"add_{role} is set, but the tokenizer has no {role}, so none is added", stacklevel=4)
+        return engine
     wrapping, (side,) = Wrapping.of(engine.spec), WRAPPED_ROLES[role]
     if wanted:
         # A pair has one cls token.
@@ -62,7 +69,7 @@ def with_role_wrapped(engine: Engine, role: str, roles: Mapping[str, str], wante
 
 
 def writes_role(engine: Engine, role: str, roles: Mapping[str, str]) -> bool:
-    """Whether the post-processor holds the token for this role. RoBERTa's `</s>` is there as sep, not as eos."""
+    """Whether the post-processor holds the token in this role. RoBERTa's `</s>` is its sep, not its eos."""
     token = roles.get(role)
     if token is None or role not in WRAPPED_ROLES:
         return False
@@ -85,3 +92,24 @@ def with_role_replaced(engine: Engine, role: str, old: str, new: str | None) -> 
         else:
             wrapping.replace(side, old_id, new, new_id)
     return engine.with_stages(wrapping.written_to(engine.spec))
+
+
+def with_role_set(engine: Engine, role: str, before: Mapping[str, str], new: str | None) -> Engine:
+    """A token that gets a role becomes special, and takes the old one's place around texts."""
+    follows = new != before.get(role) and writes_role(engine, role, before)
+    is_unknown = new is not None and engine.token_to_id(new) is None
+    if follows and is_unknown:
+        warnings.warn(
+            f"{new!r} goes around texts, so it was added; the model needs a row for it", stacklevel=3
+        )
+    if new is not None and (new in engine.added or (follows and is_unknown)):
+        engine = with_special(engine, [added_token(new, special=True)])
+    return with_role_replaced(engine, role, before[role], new) if follows else engine
+
+
+def rename(tokenizer: Any, renamed: Mapping[str, str], more: list[str]) -> None:
+    """Gives the roles to the tokens' new names, and lists `more` as special. The engine has them all."""
+    named, extra = roles_of(tokenizer)
+    named = {role: token and renamed.get(str(token), token) for role, token in named.items()}
+    extra = [renamed.get(token, token) for token in map(str, extra)]
+    restore_roles(tokenizer, (named, list(dict.fromkeys(extra + more))))

@@ -108,7 +108,7 @@ def test_what_is_missing_is_named(tmp_path):
         hf_ext.load_tokenizer(tmp_path)
     with pytest.raises(FileNotFoundError, match="absent: no such file or folder"):
         hf_ext.load_tokenizer(str(tmp_path / "absent"))
-    with pytest.raises(OSError, match="nobody/nothing: no such file or folder"):
+    with pytest.raises(OSError, match="nobody/nothing: the cache lacks it, and downloads are turned off"):
         hf_ext.load_tokenizer("nobody/nothing", local_files_only=True)
     with pytest.raises(ValueError, match="needs a vocabulary"):
         hf_ext.ByteBPETokenizer()

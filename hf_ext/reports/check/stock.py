@@ -1,7 +1,6 @@
-"""Checks that stock `AutoTokenizer` gives the ids of tokenizer.json, and that it honours our class."""
+"""Checks against stock: that it gives the same ids, honours our class, and does nothing that we lack."""
 
 import json
-import os
 import shutil
 import subprocess
 import sys
@@ -16,7 +15,9 @@ from hf_ext.reports.subject import Subject
 from hf_ext.reports.wording import Sentence, advice, listed, prose, say
 from hf_ext.spec.stages import steps
 from hf_ext.storage import files
-from hf_ext.storage.downloading import find
+from hf_ext.storage.downloading import Place, find
+from hf_ext.storage.settings import Folder
+from hf_ext.storage.stock_classes import class_named, own_logic
 
 # Each aims at a way in which pipelines differ. The first that shows a difference is the example.
 _PROBES = (
@@ -38,28 +39,53 @@ _PROBES = (
 )
 
 
+def stock_class(subject: Subject) -> list[Finding]:
+    if not (place := subject.place()):
+        raise NotApplicable("there is no folder to name a class")
+    name = Folder(place).class_name()
+    if not name or name in [kind.__name__ for kind in _kinds()]:
+        return []
+    if cls := class_named(name):
+        if not (logic := own_logic(cls)):
+            return []
+        problem = say("Its class {} has logic of its own, which hf-ext lacks.", name)
+        example = prose(f"It {logic}.")
+    else:
+        problem = say("Its class {} is not part of transformers, so it may have logic of its own.", name)
+        example = say("hf-ext runs no code from a folder, and goes by {} alone.", files.TOKENIZER_FILE)
+    remedy = advice(
+        "Use `AutoTokenizer` for this model, above all in pipelines and processors. "
+        "`hf_ext.override_auto_tokenizer` leaves a class with logic of its own as it is."
+    )
+    return [Finding("stock-class", "warning", problem, example, remedy, {"class": name})]
+
+
+def _kinds() -> list[type]:
+    from hf_ext.tokenizer.kinds import KINDS
+
+    return list(KINDS.values())
+
+
 def auto_tokenizer(subject: Subject) -> list[Finding]:
     if subject.given is None:
-        if os.path.isfile(subject.name):
+        if not (place := subject.place()):
             raise NotApplicable("AutoTokenizer does not load a bare file")
-        return _compare(subject, subject.name)
+        return _compare(subject, place)
     with tempfile.TemporaryDirectory() as folder:
         subject.given.save_pretrained(folder)
         if config := subject.model_config():
             shutil.copyfile(config, Path(folder, config.name))
-        return _compare(subject, folder)
+        return _compare(subject, find(folder))
 
 
-def _compare(subject: Subject, name: str) -> list[Finding]:
-    from hf_ext.tokenizer.kinds import KINDS
-
+def _compare(subject: Subject, place: Place) -> list[Finding]:
     engine = subject.engine
-    config = find(name).file(files.CONFIG_FILE)
+    config = place.file(files.CONFIG_FILE)
     saved = files.read_object(config).get("tokenizer_class") if config else None
-    ours = saved in [kind.__name__ for kind in KINDS.values()]
+    ours = saved in [kind.__name__ for kind in _kinds()]
     added = list(dict.fromkeys([*list(engine.added)[:8], *list(engine.added)[-8:]]))
     texts = [*_PROBES, *(form.format(token) for token in added for form in ("a{}b", "a {} b"))]
-    seen = _observe(name, texts, ours)
+    seen = _observe(place, texts, ours)
     if "error" in seen:
         problem = say(
             "Stock {} cannot load it without running code from the repository, if at all.", "AutoTokenizer"
@@ -80,8 +106,12 @@ def _compare(subject: Subject, name: str) -> list[Finding]:
     return findings
 
 
-def _observe(name: str, texts: list[str], with_plugin: bool) -> dict[str, Any]:
-    question = json.dumps({"name": name, "texts": texts, "with_plugin": with_plugin})
+def _observe(place: Place, texts: list[str], with_plugin: bool) -> dict[str, Any]:
+    revision = place.options.get("revision")
+    commit = getattr(revision, "resolved", revision)
+    question = json.dumps(
+        {"name": place.name, "revision": commit, "texts": texts, "with_plugin": with_plugin}
+    )
     command = [sys.executable, "-P", str(Path(__file__).with_name("stock_process.py"))]
     done = subprocess.run(command, input=question.encode(), capture_output=True)
     if done.returncode:
@@ -107,7 +137,8 @@ def _differs(engine: Engine, seen: dict[str, Any], differing: list[dict[str, Any
         "{} is {} by the file, but {} by stock.", first["text"], str(first["file"]), str(first["stock"])
     )
     remedy = advice(
-        "Load it with `hf_ext.load_tokenizer` or `PreTrainedTokenizerFast`: both follow the file."
+        "Load it with `hf_ext.load_tokenizer` or `PreTrainedTokenizerFast`: both follow the file. "
+        "A model that was fine-tuned with the stock class needs its ids, which `hf_ext.from_stock` keeps."
     )
     return Finding(
         "auto-tokenizer", "warning", problem, example, remedy, {"class": seen["class"], "texts": differing}

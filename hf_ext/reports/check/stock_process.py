@@ -6,22 +6,24 @@ Importing hf_ext changes AutoTokenizer for good, so only a new process can show 
 import json
 import sys
 from contextlib import redirect_stdout
+from functools import partial
 from importlib import import_module
 from typing import Any
 
 
-def observe(name: str, texts: list[str], with_plugin: bool) -> dict[str, Any]:
+def observe(name: str, revision: str | None, texts: list[str], with_plugin: bool) -> dict[str, Any]:
     from transformers import AutoTokenizer
 
+    load = partial(AutoTokenizer.from_pretrained, name, revision=revision, trust_remote_code=False)
     try:
-        stock = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+        stock = load()
         seen: dict[str, Any] = {"class": type(stock).__name__, "ids": [_ids(stock, text) for text in texts]}
         if hasattr(stock, "backend_tokenizer"):
             spec = json.loads(stock.backend_tokenizer.to_str())
             seen["stages"] = {key: spec[key] for key in ("normalizer", "pre_tokenizer", "post_processor")}
         if with_plugin:
             import_module("hf_ext")
-            seen["plugin_class"] = type(AutoTokenizer.from_pretrained(name, trust_remote_code=False)).__name__
+            seen["plugin_class"] = type(load()).__name__
     except Exception as error:  # whatever goes wrong in there is the finding
         return {"error": f"{type(error).__name__}: {error}"}
     return seen

@@ -10,6 +10,7 @@ CHECKS: dict[str, Callable[[Subject], list[Finding]]] = {
     "missing-bytes": vocabulary.missing_bytes,
     "unreachable-tokens": vocabulary.unreachable_tokens,
     "auto-tokenizer": stock.auto_tokenizer,
+    "stock-class": stock.stock_class,
     "pad-is-eos": chat.pad_is_eos,
     "doubled-bos": chat.doubled_bos,
     "table-size": table.table_size,
@@ -17,14 +18,14 @@ CHECKS: dict[str, Callable[[Subject], list[Finding]]] = {
 }
 
 
-def check(model: Model, skip: Collection[str] = ()) -> Checkup:
+def check(model: Model, skip: Collection[str] = (), *, revision: str | None = None) -> Checkup:
     """What will bite, with an example and a remedy for each: `check("HuggingFaceTB/SmolLM2-135M-Instruct")`.
 
-    `skip` names checks to leave out, such as "pad-is-eos".
+    `skip` names checks to leave out, such as "pad-is-eos". `revision` is a branch, tag or commit on the Hub.
     """
     if unknown := [name for name in ([skip] if isinstance(skip, str) else skip) if name not in CHECKS]:
         raise ValueError(f"there is no check named {unknown[0]!r}; the checks are {', '.join(CHECKS)}")
-    subject = open_subject(model)
+    subject = open_subject(model, revision)
     findings, passed, skipped = [], [], {}
     for name, run in CHECKS.items():
         try:

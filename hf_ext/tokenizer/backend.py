@@ -1,0 +1,137 @@
+"""`backend_tokenizer`: lending a `tokenizers.Tokenizer`, and noticing what the borrower changes in it.
+
+That class cannot be subclassed and reports no edit, so once it is lent, each use of the engine looks at its
+state first. That takes a few microseconds.
+"""
+
+import json
+import sys
+from typing import Any
+
+import tokenizers
+from tokenizers import normalizers
+
+from hf_ext.adapters.tokenizers import as_value_error, build
+from hf_ext.engine.engine import Engine
+from hf_ext.forks import Lock
+from hf_ext.spec.added import added_token
+from hf_ext.spec.stages import STAGES
+
+# A change reads the engine and then replaces it, so two at once would lose one.
+CHANGES = Lock()
+
+_MODEL_SETTINGS = (
+    "byte_fallback",
+    "continuing_subword_prefix",
+    "dropout",
+    "end_of_word_suffix",
+    "fuse_unk",
+    "ignore_merges",
+    "max_input_chars_per_word",
+    "unk_token",
+)
+_UNWRITABLE = "backend_tokenizer holds a step that a tokenizer.json cannot, so hf-ext cannot run it: "
+
+
+class EngineSlot:
+    """A tokenizer's engine, with every edit to its backend applied."""
+
+    def __get__(self, tokenizer: Any, owner: Any = None) -> Engine:
+        held = self if tokenizer is None else tokenizer.__dict__["_engine"]
+        return held.current() if type(held) is _Loan else held  # type: ignore[return-value]
+
+    def __set__(self, tokenizer: Any, engine: Engine) -> None:
+        if type(held := vars(tokenizer).get("_engine")) is _Loan:
+            held.engine = engine
+        else:
+            vars(tokenizer)["_engine"] = engine
+
+
+def lend(tokenizer: Any) -> tokenizers.Tokenizer:
+    """The tokenizer's own backend: always the same object, and now up to date."""
+    with CHANGES.held:
+        if type(held := vars(tokenizer)["_engine"]) is not _Loan:
+            held = vars(tokenizer)["_engine"] = _Loan(held, build(held.spec))
+        return held.backend()
+
+
+def adopt(tokenizer: Any, backend: tokenizers.Tokenizer) -> None:
+    with as_value_error(_UNWRITABLE):
+        spec = json.loads(backend.to_str())
+    with CHANGES.held:
+        vars(tokenizer)["_engine"] = _Loan(Engine(spec), backend)
+
+
+class _Loan:
+    """Stands in the engine's place, and pickles as the engine, so that lending changes no fingerprint."""
+
+    def __init__(self, engine: Engine, backend: tokenizers.Tokenizer) -> None:
+        self.engine, self._backend = engine, backend
+        self._is_reachable, self._unshared = True, object()
+        self._note(engine)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self.current().__reduce__()
+
+    def backend(self) -> tokenizers.Tokenizer:
+        backend = self._backend
+        if (engine := self.current()) is not self._shown:
+            spec = engine.spec | {"padding": None, "truncation": None}
+            backend.__setstate__(json.dumps(spec).encode())
+            self._note(engine)
+        self._is_reachable = True
+        return backend
+
+    def current(self) -> Engine:
+        with CHANGES.held:
+            # Listing the added tokens is slow, and only one who holds the backend itself can add to them.
+            was_reachable = self._is_reachable
+            self._is_reachable = sys.getrefcount(self._backend) > sys.getrefcount(self._unshared)
+            added = self._backend.get_added_tokens_decoder() if was_reachable else self._added
+            parts = _parts(self._backend)
+            if parts != self._parts or (added is not self._added and added != self._added):
+                was_shown, self._is_reachable = self.engine is self._shown, True
+                self.engine = self._edited(parts, added)
+                self._parts, self._added = parts, added
+                self._shown = self.engine if was_shown else self._shown
+            return self.engine
+
+    def _note(self, shown: Engine) -> None:
+        self._shown = shown  # the engine that the backend is equal to
+        self._parts, self._added = _parts(self._backend), self._backend.get_added_tokens_decoder()
+
+    def _edited(self, parts: dict[str, Any], added: dict[int, tokenizers.AddedToken]) -> Engine:
+        """Takes only what was edited, since the engine may have changed too."""
+        engine = self.engine
+        edits = {
+            name: None if (part := getattr(self._backend, name)) is None else json.loads(part.__getstate__())
+            for name in parts
+            if parts[name] != self._parts[name]
+        }
+        if edits:
+            engine = Engine(engine.spec | edits, None if "model" in edits else engine.vocabulary)
+        new = [
+            added_token(**added[id_].__getstate__())
+            for id_ in sorted(added)
+            if added[id_] != self._added.get(id_)
+        ]
+        return engine.with_tokens(new, refuse_clashes=False) if new else engine
+
+
+def _parts(backend: tokenizers.Tokenizer) -> dict[str, Any]:
+    """What changes when a stage or the model does."""
+    model, size = backend.model, backend.get_vocab_size(False)
+    sample = [model.id_to_token(id_) for id_ in (size // 3, size // 2, max(size - 1, 0))]
+    parts = {"model": (type(model), size, sample, [getattr(model, name, None) for name in _MODEL_SETTINGS])}
+    try:
+        return parts | {stage: _state(getattr(backend, stage)) for stage in STAGES}
+    except Exception as error:  # the library raises no narrower kind
+        raise ValueError(f"{_UNWRITABLE}{error}") from None
+
+
+def _state(step: Any) -> Any:
+    if isinstance(step, normalizers.Sequence):
+        return [_state(step[at]) for at in range(len(step))]
+    if isinstance(step, normalizers.Precompiled):  # it cannot be edited, and its state is 300 kB
+        return step.normalize_str("Aﬁ\u00a0\t")
+    return None if step is None else step.__getstate__()

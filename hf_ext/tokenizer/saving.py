@@ -1,0 +1,37 @@
+"""Saving a tokenizer into a folder, and uploading it from there."""
+
+import warnings
+from pathlib import Path
+from typing import Any
+
+from transformers.tokenization_utils_base import PreTrainedTokenizerBase
+
+from hf_ext.storage import files, settings, uploading
+from hf_ext.storage.staging import make_portable, save_staged
+
+
+def save(
+    copy: Any, folder: Path, filename_prefix: str | None, push: bool, portable: bool, options: dict[str, Any]
+) -> tuple[str, ...]:
+    """`copy` is a copy of the tokenizer, since this changes it. Returns the files' paths."""
+    prefix = f"{filename_prefix}-" if filename_prefix else ""
+    # transformers saves the present value of just those settings that the constructor was given.
+    copy.init_kwargs |= dict.fromkeys((*files.SAVED_SETTINGS, *settings.ROLES))
+    copy.init_kwargs[settings.FORMAT_KEY] = settings.FORMAT
+    jinja_files = options.pop("save_jinja_files", True)
+
+    def write(stage: Path) -> None:
+        PreTrainedTokenizerBase.save_pretrained(
+            copy, stage, None, filename_prefix, save_jinja_files=jinja_files
+        )
+        if portable:
+            make_portable(stage / (prefix + files.CONFIG_FILE))
+
+    written = save_staged(folder, prefix, write)
+    if push:
+        upload = {key: options.pop(key) for key in uploading.OPTIONS if key in options}
+        repo_id = options.pop("repo_id", None) or folder.resolve().name
+        if unused := sorted([*options, *(["filename_prefix"] if prefix else [])]):
+            warnings.warn(f"the upload does not use {', '.join(unused)}", stacklevel=3)
+        copy.push_to_hub(repo_id, portable=portable, **upload)
+    return written
