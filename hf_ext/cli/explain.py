@@ -1,8 +1,7 @@
 """`hf-ext explain`: why a text was cut as it was."""
 
-import json
 import sys
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -29,11 +28,12 @@ def explain(
     revision: Revision = None,
 ) -> None:
     """Show the tokens of a text or a chat, the merges that built them, and why others did not happen."""
+    from hf_ext.reports.explain.chat import parse_messages
     from hf_ext.reports.explain.work import explain
 
     check_output_file(html)
     text = _read_input() if text is None else text
-    asked = _messages(text) if chat else text
+    asked = parse_messages(text) if chat else text
     show(explain(model, asked, add_special_tokens=special_tokens, revision=revision), as_json, html)
 
 
@@ -45,14 +45,3 @@ def _read_input() -> str:
         return data.decode("utf-8-sig")
     except UnicodeDecodeError as error:
         raise ValueError(f"standard input is not UTF-8 text ({error.reason} at byte {error.start})") from None
-
-
-def _messages(text: str) -> list[Any]:
-    try:
-        value = json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise ValueError(f"--chat takes a JSON list of messages, and this is not JSON ({error})") from None
-    messages = value.get("messages") if isinstance(value, dict) else value
-    if not isinstance(messages, list):
-        raise ValueError('--chat takes a JSON list of messages, or an object with such a list as "messages"')
-    return messages

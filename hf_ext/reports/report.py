@@ -2,17 +2,12 @@
 
 import dataclasses
 import os
-from functools import cache
-from importlib.resources import files
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 from rich.console import RenderableType
 
-from hf_ext.reports import terminal, wording
-
-if TYPE_CHECKING:
-    import jinja2
+from hf_ext.reports import terminal
 
 
 class Report:
@@ -32,7 +27,9 @@ class Report:
         Path(path).write_bytes(self.to_html().encode())
 
     def _render(self, frame: str) -> str:
-        return _environment().get_template(f"{self._view}.html").render(report=self, frame=frame)
+        from hf_ext.reports.pages import environment
+
+        return environment().get_template(f"{self._view}.html").render(report=self, frame=frame)
 
     def _repr_html_(self) -> str:
         return self._render("cell.html")
@@ -42,23 +39,3 @@ class Report:
 
     def __repr__(self) -> str:
         return terminal.plain(self)
-
-
-@cache
-def _environment() -> "jinja2.Environment":
-    import jinja2
-
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(str(files("hf_ext.templates") / "pages")),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters |= {
-        "visible": wording.visible,
-        "spaced": wording.spaced,
-        "counted": wording.counted,
-        "number": "{:,}".format,
-    }
-    return environment

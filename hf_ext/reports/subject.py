@@ -51,13 +51,13 @@ class Subject:
         return None if place is None or place.is_bare_file else place
 
 
-def open_subject(model: Model, revision: str | None = None) -> Subject:
+def open_subject(model: "Model | Place", revision: str | None = None) -> Subject:
     named = isinstance(model, str | os.PathLike)
     if revision is not None and (not named or os.path.exists(model)):  # type: ignore[arg-type]
         what = model if named else "a loaded tokenizer"
         warnings.warn(f"revision {revision!r} applies to Hub names only, and not to {what}", stacklevel=3)
         revision = None
-    if isinstance(model, str | os.PathLike):
+    if isinstance(model, str | os.PathLike | Place):
         place = find(model, revision=revision)
         return Subject(place.name, *settings.load(place), place)
     engine = getattr(model, "_engine", None)

@@ -22,6 +22,18 @@ class Sentence(str):
         return sentence
 
 
+class Rule(str):
+    """Two tokens with a space between them. A page keeps the `halves` apart, whichever way they run."""
+
+    halves: tuple[str, str]
+
+    @classmethod
+    def of(cls, left: str, right: str) -> Self:
+        rule = cls(f"{left} {right}")
+        rule.halves = left, right
+        return rule
+
+
 def say(template: str, *values: object) -> Sentence:
     """`say("rule {} joins {} and {}", 7, "a", "b")`: a str is a token, and a Sentence is spliced in."""
     first, *rest = template.split("{}")
@@ -30,7 +42,7 @@ def say(template: str, *values: object) -> Sentence:
         if isinstance(value, Sentence):
             parts[-1:] = [parts[-1] + value.parts[0], *value.parts[1:]]
         elif isinstance(value, str):
-            parts += [visible(value), ""]
+            parts += [value if isinstance(value, Rule) else visible(value), ""]
         else:
             parts[-1] += f"{value:,}" if isinstance(value, int) else f"{value:.2f}"
         parts[-1] += prose

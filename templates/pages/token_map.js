@@ -5,52 +5,58 @@ const MOST_MATCHES = 8;
 const [LABEL_HEIGHT, LABEL_OFFSET, LETTER_WIDTH] = [15, 7, 6.5]; // pixels
 const LABEL_ROOM = 24; // pixels kept free around a label while the view is crowded
 const HOVER_REACH = 12; // pixels
-const KINDS = [
-  ["word", "#3b7dd8", /^␣\p{Ll}[\p{L}\p{M}]*$/u],
-  ["capitalized word", "#e8833a", /^␣\p{Lu}[\p{L}\p{M}]*$/u],
-  ["other letters", "#3fa76a", /^␣?[\p{L}\p{M}]+$/u],
-  ["number", "#a05cc7", /^␣?\p{N}+$/u],
-  ["anything else", "#8a93a1", /^/],
-];
+const ZOOM_STEP = 1.25; // for a key, a button or one notch of the wheel
+const NOTCH = 100; // pixels of scrolling
+const PAN_STEP = 0.1; // of the view
+const DARK = matchMedia("(prefers-color-scheme: dark)");
+const colours = () => (DARK.matches
+  ? { ink: "#e8ebf0", paper: "#14171c", chosen: "#ff9186" }
+  : { ink: "#1b212b", paper: "#ffffff", chosen: "#b42318" });
 
 const element = (id) => document.getElementById(id);
 const unpack = (text, Type) => new Type(Uint8Array.from(atob(text), (char) => char.charCodeAt(0)).buffer);
 const data = JSON.parse(element("data").textContent);
-const labels = data.labels;
+const labels = data.labels; // of the whole vocabulary, of which the first `xs.length` are mapped
 const xs = unpack(data.x, Float32Array);
 const ys = unpack(data.y, Float32Array);
 const neighbours = unpack(data.neighbours, Uint32Array);
 const hundredths = unpack(data.hundredths, Int8Array);
-const count = neighbours.length / labels.length;
-const everyId = labels.map((_, id) => id);
+const kindOf = unpack(data.kinds, Uint8Array);
+const count = neighbours.length / xs.length;
+const everyId = [...xs.keys()];
 const neighboursOf = (id) => [...neighbours.subarray(id * count, (id + 1) * count)];
 const box = { clientWidth: 1, clientHeight: 1 }; // of the plot, kept so that no loop has to ask the layout
 let chosen = null;
 
 const [xRange, yRange] = [0, 1].map(() => new Bokeh.Range1d({ start: -1, end: 1 }));
-const wheel = new Bokeh.WheelZoomTool({ speed: 1 / 300 });
+const pinch = new Bokeh.WheelZoomTool(); // the wheel itself is handled below
 const plot = Bokeh.Plotting.figure({
   x_range: xRange, y_range: yRange, x_axis_type: null, y_axis_type: null, min_border: 0,
-  tools: ["pan", wheel], active_scroll: wheel, toolbar_location: null, outline_line_color: null,
-  sizing_mode: "stretch_both", lod_factor: 5, lod_threshold: 5000,
+  tools: ["pan", pinch], active_scroll: pinch, toolbar_location: null, outline_line_color: null,
+  sizing_mode: "stretch_both", lod_factor: 5, lod_threshold: 5000, background_fill_color: null, border_fill_color: null,
 });
-const kindOf = labels.map((label) => KINDS.findIndex(([, , pattern]) => pattern.test(label)));
-const dots = KINDS.map(([name, colour], kind) => {
+const dots = data.legend.map(([name, colour], kind) => {
   const ids = everyId.filter((id) => kindOf[id] === kind);
   const key = document.createElement("div");
   key.append(Object.assign(document.createElement("i"), { style: `background: ${colour}` }), name);
-  if (ids.length) element("legend").append(key);
+  if (ids.length) element("kinds").append(key);
   const source = new Bokeh.ColumnDataSource({ data: { x: ids.map((id) => xs[id]), y: ids.map((id) => ys[id]) } });
   return plot.scatter({ field: "x" }, { field: "y" }, { source, size: 2, fill_color: colour, fill_alpha: 0.6, line_color: null });
 });
-const links = new Bokeh.ColumnDataSource({ data: { x0: [], y0: [], x: [], y: [] } });
-plot.segment({ field: "x0" }, { field: "y0" }, { field: "x" }, { field: "y" }, { source: links, color: "#b42318", alpha: 0.35 });
-plot.scatter({ field: "x" }, { field: "y" }, { source: links, size: 9, fill_color: null, line_color: "#b42318" });
+const links = new Bokeh.ColumnDataSource({ data: { x0: [], y0: [], x: [], y: [], colour: [] } });
+plot.segment({ field: "x0" }, { field: "y0" }, { field: "x" }, { field: "y" }, { source: links, line_color: { field: "colour" }, line_alpha: 0.35 });
+plot.scatter({ field: "x" }, { field: "y" }, { source: links, size: 9, fill_color: null, line_color: { field: "colour" } });
 const names = new Bokeh.ColumnDataSource({ data: { x: [], y: [], text: [], colour: [], align: [], offset: [] } });
-plot.text({ field: "x" }, { field: "y" }, { field: "text" }, {
+const captions = plot.text({ field: "x" }, { field: "y" }, { field: "text" }, {
   source: names, text_color: { field: "colour" }, text_font_size: "12px", text_baseline: "middle",
-  text_align: { field: "align" }, x_offset: { field: "offset" }, background_fill_color: "white", background_fill_alpha: 0.75,
+  text_align: { field: "align" }, x_offset: { field: "offset" }, background_fill_alpha: 0.75,
 });
+
+// As in direction.py: a label runs as its first letter does, and its notation keeps its own order.
+const NOTATION = /(<(?:0x)?[0-9A-F]{2}>|<\/w>|\\(?:[ntr]|x\w\w|u\w{4}|U\w{8})|##|␣)/g;
+const RIGHT_TO_LEFT = /^\P{L}*(?=\p{L})[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufeff]/u;
+const isRtl = (label) => RIGHT_TO_LEFT.test(label.replace(NOTATION, ""));
+const captionOf = (label) => (isRtl(label) ? `\u2067${label.replace(NOTATION, "\u2066$1\u2069")}\u2069` : label);
 
 function onScreen(id) {
   const { clientWidth, clientHeight } = box;
@@ -83,11 +89,12 @@ function drawLabels() {
   names.data = {
     x: placed.map(({ id }) => xs[id]),
     y: placed.map(({ id }) => ys[id]),
-    text: placed.map(({ id }) => labels[id]),
-    colour: placed.map(({ id }) => (first.includes(id) ? "#b42318" : "#1b212b")),
+    text: placed.map(({ id }) => captionOf(labels[id])),
+    colour: placed.map(({ id }) => (first.includes(id) ? colours().chosen : colours().ink)),
     align: placed.map(({ side }) => (side > 0 ? "left" : "right")),
     offset: placed.map(({ side }) => side * LABEL_OFFSET),
   };
+  captions.glyph.background_fill_color = colours().paper;
   for (const dot of dots) dot.glyph.size = seen.length > 10000 ? 2 : seen.length > 1000 ? 4 : 7;
 }
 
@@ -99,6 +106,20 @@ function frame(x, y, reach) {
   drawLabels();
 }
 
+// The point that is `across` and `up` the view, as shares of it, stays where it is.
+function zoom(factor, across = 0.5, up = 0.5) {
+  for (const [range, share] of [[xRange, across], [yRange, up]]) {
+    const size = range.end - range.start;
+    const start = range.start + share * (size - size / factor);
+    range.setv({ start, end: start + size / factor });
+  }
+}
+
+function pan(range, steps) {
+  const by = steps * PAN_STEP * (range.end - range.start);
+  range.setv({ start: range.start + by, end: range.end + by });
+}
+
 function showWhole() {
   const [[left, right], [bottom, top]] = [xs, ys].map((values) => [
     values.reduce((a, b) => Math.min(a, b)), values.reduce((a, b) => Math.max(a, b)),
@@ -107,29 +128,34 @@ function showWhole() {
 }
 
 function labelOf(id) {
-  return Object.assign(document.createElement("bdi"), { dir: "ltr", textContent: labels[id] });
+  const isolate = (text, dir) => Object.assign(document.createElement("bdi"), { dir, textContent: text });
+  if (!isRtl(labels[id])) return isolate(labels[id], "ltr");
+  const label = isolate("", "rtl");
+  label.append(...labels[id].split(NOTATION).map((part, at) => (at % 2 ? isolate(part, "ltr") : part)));
+  return label;
 }
 
 const aside = (text) => Object.assign(document.createElement("small"), { textContent: text });
 
 function row(id, remark) {
-  const button = Object.assign(document.createElement("button"), { type: "button", onclick: () => visit(id) });
+  const button = Object.assign(document.createElement("button"), { type: "button", onclick: () => visit(id), disabled: id >= xs.length });
   button.append(labelOf(id), aside(remark));
   const item = document.createElement("li");
   item.append(button);
   return item;
 }
 
+// null chooses nothing.
 function choose(id) {
   chosen = id;
-  const near = neighboursOf(id);
-  const ends = [id, ...near];
+  const ends = id === null ? [] : [id, ...neighboursOf(id)];
   links.data = {
     x0: ends.map(() => xs[id]), y0: ends.map(() => ys[id]), x: ends.map((end) => xs[end]), y: ends.map((end) => ys[end]),
+    colour: ends.map(() => colours().chosen),
   };
-  element("chosen").hidden = false;
-  element("chosen").replaceChildren(labelOf(id), aside(` #${id}, nearest by cosine:`));
-  element("neighbours").replaceChildren(...near.map((other, at) => row(other, (hundredths[id * count + at] / 100).toFixed(2))));
+  element("selection").hidden = id === null;
+  element("chosen").replaceChildren(...(id === null ? [] : [labelOf(id), aside(` #${id}`)]));
+  element("neighbours").replaceChildren(...ends.slice(1).map((other, at) => row(other, (hundredths[id * count + at] / 100).toFixed(2))));
   element("matches").replaceChildren();
   drawLabels();
 }
@@ -143,19 +169,22 @@ function visit(id) {
 
 const bare = (text) => text.replaceAll("␣", " ").trim().toLowerCase();
 const searchable = labels.map(bare);
+const allIds = [...labels.keys()];
 
+// A token may be typed as it reads, or as a vocabulary writes it: `Ġthe`, `▁the`.
 function find(query) {
   if (!query) return [];
-  const [typed, wanted] = [query.replaceAll(" ", "␣"), bare(query)];
+  const typed = query.replace(/[ Ġ▁]/g, "␣").replaceAll("Ċ", "\\n");
+  const wanted = bare(typed);
   const tests = [
     (id) => query === `#${id}`,
-    (id) => labels[id] === `␣${typed}` && wanted,
-    (id) => labels[id] === typed,
+    (id) => labels[id] === `␣${typed}` && wanted && typed[0] !== "␣",
+    (id) => labels[id] === typed || data.forms[id] === query,
     (id) => searchable[id] === wanted,
     (id) => wanted && searchable[id].startsWith(wanted),
     (id) => wanted && searchable[id].includes(wanted),
   ];
-  return [...new Set(tests.flatMap((test) => everyId.filter(test).slice(0, MOST_MATCHES)))].slice(0, MOST_MATCHES);
+  return [...new Set(tests.flatMap((test) => allIds.filter(test).slice(0, MOST_MATCHES)))].slice(0, MOST_MATCHES);
 }
 
 function under(event) {
@@ -171,20 +200,49 @@ function under(event) {
 
 element("search").oninput = ({ target }) => {
   const found = find(target.value);
-  element("matches").replaceChildren(...found.map((id) => row(id, `#${id}`)));
+  element("matches").replaceChildren(...found.map((id) => row(id, id < xs.length ? `#${id}` : `#${id}, not mapped`)));
+  if (found.some((id) => id >= xs.length)) element("matches").append(aside(`To map more than ${xs.length.toLocaleString("en")} tokens, raise --max-tokens.`));
   if (target.value && !found.length) element("matches").append(aside("No token holds that text."));
 };
 element("search").onkeydown = ({ key }) => {
-  if (key === "Enter") element("matches").querySelector("button")?.click();
+  const first = element("matches").querySelector("button");
+  if (key !== "Enter" || !first || first.disabled) return;
+  first.click();
+  element("search").blur(); // so that the keys now move the map
 };
 element("whole").onclick = showWhole;
+element("clear").onclick = () => choose(null);
+element("closer").onclick = () => zoom(ZOOM_STEP);
+element("further").onclick = () => zoom(1 / ZOOM_STEP);
+
+const KEYS = {
+  "+": () => zoom(ZOOM_STEP), "=": () => zoom(ZOOM_STEP), "-": () => zoom(1 / ZOOM_STEP), 0: showWhole,
+  ArrowLeft: () => pan(xRange, -1), ArrowRight: () => pan(xRange, 1),
+  ArrowDown: () => pan(yRange, -1), ArrowUp: () => pan(yRange, 1),
+};
+addEventListener("keydown", (event) => {
+  if (event.key === "Escape") choose(null);
+  if (event.target === element("search") || event.ctrlKey || event.metaKey || event.altKey || !KEYS[event.key]) return;
+  event.preventDefault();
+  KEYS[event.key]();
+}, true);
+
+// Wheels report anything from 3 lines to 1,000 pixels a notch, so no event counts for more than one step.
+element("plot").addEventListener("wheel", (event) => {
+  event.preventDefault();
+  event.stopPropagation();
+  const notches = event.deltaMode ? Math.sign(event.deltaY) : Math.max(-1, Math.min(1, event.deltaY / NOTCH));
+  const { left, bottom, width, height } = element("plot").getBoundingClientRect();
+  zoom(ZOOM_STEP ** -notches, (event.clientX - left) / width, (bottom - event.clientY) / height);
+}, { capture: true, passive: false });
+DARK.onchange = () => choose(chosen);
 
 let pressed = [0, 0];
 element("plot").addEventListener("pointerdown", ({ clientX, clientY }) => (pressed = [clientX, clientY]), true);
 element("plot").addEventListener("click", (event) => {
   const dragged = Math.hypot(event.clientX - pressed[0], event.clientY - pressed[1]) > 4;
-  const id = dragged ? null : under(event);
-  if (id !== null) choose(id);
+  if (!dragged) choose(under(event));
+  element("search").blur();
 }, true);
 element("plot").addEventListener("mousemove", (event) => {
   const [tip, id] = [element("hover"), event.buttons ? null : under(event)];

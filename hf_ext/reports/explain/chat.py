@@ -1,5 +1,6 @@
 """Explaining a chat: rendered as training would see it, with its turns and its assistant mask."""
 
+import json
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -16,6 +17,17 @@ from hf_ext.reports.explain.result import Explanation
 from hf_ext.reports.explain.text import check_length, explain_text
 from hf_ext.reports.subject import Subject, plain_ids
 from hf_ext.reports.wording import prose, say
+
+
+def parse_messages(text: str) -> list[Any]:
+    try:
+        value = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"a chat is a JSON list of messages, and this is not JSON ({error})") from None
+    messages = value.get("messages") if isinstance(value, dict) else value
+    if not isinstance(messages, list):
+        raise ValueError('a chat is a JSON list of messages, or an object with such a list as "messages"')
+    return messages
 
 
 def explain_chat(subject: Subject, conversation: Sequence[Any]) -> Explanation:

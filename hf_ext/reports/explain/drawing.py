@@ -1,29 +1,50 @@
 """The parts of an explanation, drawn for a terminal."""
 
 from rich.columns import Columns
-from rich.console import RenderableType
+from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderResult
 from rich.table import Table
 from rich.text import Text
 from rich.tree import Tree as Branches
 
 from hf_ext.reports.explain.parts import Gap, Token, Tree, Word
-from hf_ext.reports.terminal import hanging, styled, table
+from hf_ext.reports.explain.running import Line
+from hf_ext.reports.terminal import hanging, indented, styled, table
 from hf_ext.reports.wording import spaced, visible
 
 _COLOURS = [f"color(16) on color({number})" for number in (153, 223, 157, 218, 189, 229)]
-_SPLIT = "underline color(16) on color(250)"
-_LOST = "strike red"
+_MARKS = {
+    "masked": "underline",
+    "unmasked": "color(243)",
+    "split": "on color(250)",
+    "added": "bold",
+    "unknown": "color(231) on color(124)",
+    "lost": "strike red on default",
+    "escaped": "italic",
+}
 
 
-def running_text(runs: list[tuple[str, list[int]]], tokens: list[Token]) -> Text:
-    text = Text()
-    for run, places in runs:
-        unheld = _LOST if run.strip() else ""
-        style = _SPLIT if places[1:] else _colour(places[0]) if places else unheld
-        text.append(run, "dim" if places and tokens[places[0]].assistant is False else style)
-    if text.plain.endswith("\n"):
-        text.right_crop()
-    return text
+def running_text(lines: list[Line]) -> Text:
+    def style(places: list[int], marks: list[str]) -> str:
+        return " ".join([*map(_colour, places[:1]), *(_MARKS[mark] for mark in marks)])
+
+    return Text("\n").join(
+        Text.assemble(*((run.text, style(run.places, run.marks)) for run in line.runs)) for line in lines
+    )
+
+
+class _Styled(Group):
+    """Left out where there are no styles to explain."""
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        return self.renderables if console.color_system else []
+
+
+def key(marks: dict[str, tuple[str, str]]) -> RenderableType:
+    entries = (
+        indented(Text.assemble((sample, f"{_colour(0)} {_MARKS[mark]}"), (f" {meaning}", "dim")))
+        for mark, (sample, meaning) in marks.items()
+    )
+    return _Styled(*[Text()] * bool(marks), *entries)
 
 
 def token_table(tokens: list[Token]) -> Table:

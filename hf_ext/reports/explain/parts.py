@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from hf_ext.reports.wording import Sentence
+from hf_ext.reports.wording import Sentence, spaced, visible
 
 _WIDEST_STATE = 48  # symbols; the rows of a longer word would not fit a screen
 
@@ -25,7 +25,7 @@ class Token:
     text: str  # the characters that it holds, in whole or in part
     part: str  # which bytes of a split character it holds, such as "byte 1 of 2"
     bytes: str
-    start: int  # its span of the text, in characters
+    start: int  # its span of the text, in characters; empty if the tokenizer put it in
     end: int
     kind: str  # "piece", "unknown", "added" (found in the text) or "wrapping" (put around it)
     tree: Tree | None = None
@@ -33,7 +33,18 @@ class Token:
     assistant: bool | None = None  # the assistant mask of a chat
 
     def remark(self) -> str:
-        return self.part or {"unknown": "unknown text", "wrapping": "no text"}.get(self.kind, "")
+        if self.kind == "unknown":
+            return "unknown text"
+        return self.part if self.text else "not in the text"
+
+    def label(self) -> str:
+        return spaced(self.text or self.token)
+
+    def own_label(self) -> str:
+        """The same wherever the token is used: it names no character that it holds a part of."""
+        if self.part or self.kind == "unknown":
+            return self.tree.label if self.tree else visible(self.token)
+        return self.label()
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from hf_ext.engine.engine import Engine
-from hf_ext.reports.explain.parts import Merge, Tree
-from hf_ext.reports.explain.replay import Loss, Node, Rules, roots
-from hf_ext.reports.wording import Sentence, listed, readable, say, visible
+from hf_ext.reports.explain.parts import Merge, Token, Tree
+from hf_ext.reports.explain.replay import Loss, Node, Rules, roots, rules_of
+from hf_ext.reports.wording import Rule, Sentence, listed, readable, say, visible
 
 DEEPEST_TREE = 100
 
@@ -26,14 +26,17 @@ class Teller:
         self.engine = engine
         self.spelling = engine.spelling
         self.unknown = engine.vocabulary.unknown_id
-        self.rules = Rules(engine.vocabulary, engine.spelling) if engine.vocabulary.kind == "BPE" else None
+        self.rules = rules_of(engine.vocabulary, engine.spelling) if engine.vocabulary.kind == "BPE" else None
+        self._names: dict[int, str] = {}
 
     def label(self, token: str) -> str:
         plain = not self.spelling.byte_level or token in self.engine.added
         return visible(self.engine.shown(token)) if plain else readable(self.spelling.written_bytes(token))
 
     def name(self, id_: int) -> str:
-        return self.label(self.engine.id_to_token(id_) or "")
+        if id_ not in self._names:
+            self._names[id_] = self.label(self.engine.id_to_token(id_) or "")
+        return self._names[id_]
 
     def tree(self, node: Node) -> Tree:
         token = self.engine.shown(self.engine.id_to_token(node.id) or "")
@@ -50,10 +53,16 @@ class Teller:
         nodes = self._laid_out(word, ids, tokens)
         why = self._likeliest if self.engine.vocabulary.kind == "Unigram" else self._longest
         reasons = [self._unspelled(*pair) or why(word, *pair) for pair in pairwise(nodes)]
-        note = None
-        if ids == [self.unknown]:
-            note = say("The vocabulary cannot spell it, so it becomes {}.", self.name(ids[0]))
-        return Story(nodes, reasons, note=note)
+        return Story(nodes, reasons, note=self._why_unknown(word, ids[0]) if ids == [self.unknown] else None)
+
+    def _why_unknown(self, word: str, id_: int) -> Sentence:
+        limit = self.engine.vocabulary.model.get("max_input_chars_per_word")
+        if limit is not None and len(word) > limit:
+            return say(
+                "It has {} characters, and this tokenizer's limit for a word is {}, so it becomes {}.",
+                *(len(word), limit, self.name(id_)),
+            )
+        return say("The vocabulary cannot spell it, so it becomes {}.", self.name(id_))
 
     def _merged(self, rules: Rules, word: str, ids: list[int]) -> Story:
         symbols = rules.spell(word)
@@ -89,8 +98,8 @@ class Teller:
             sentences.append(say("{} is a token, but is not made from these two.", self.name(joined)))
         return "outranked" if losses else "no-rule", listed(sentences + list(map(self._lost, losses)), "\n")
 
-    def rule(self, left: Node, right: Node) -> str:
-        return f"{self.name(left.id)} {self.name(right.id)}"
+    def rule(self, left: Node | Token, right: Node | Token) -> Rule:
+        return Rule.of(self.name(left.id), self.name(right.id))
 
     def _lost(self, loss: Loss) -> Sentence:
         rule, winner = self.rule(loss.left, loss.right), self.rule(*loss.winner.children)

@@ -4,6 +4,7 @@ import heapq
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import count, pairwise
+from weakref import WeakKeyDictionary
 
 from hf_ext.spec.spelling import Spelling
 from hf_ext.spec.vocabulary import Vocabulary
@@ -115,6 +116,16 @@ class Rules:
                     if max(left.made, right.made) < step:
                         found.append(Loss(left, right, rank, taken, winner))
         return sorted(found, key=lambda loss: loss.winner.made)
+
+
+_RULES: WeakKeyDictionary[Vocabulary, Rules] = WeakKeyDictionary()
+
+
+def rules_of(vocabulary: Vocabulary, spelling: Spelling) -> Rules:
+    """Kept, because indexing the merges takes longer than explaining a text."""
+    if vocabulary not in _RULES:
+        _RULES[vocabulary] = Rules(vocabulary, spelling)
+    return _RULES[vocabulary]
 
 
 def roots(symbols: list[Node]) -> list[Node]:

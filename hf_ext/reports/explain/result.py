@@ -1,19 +1,21 @@
 """The result of `explain`."""
 
-import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import groupby
 
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from hf_ext.reports.explain.drawing import running_text, token_table, word_story
+from hf_ext.reports.explain import legend
+from hf_ext.reports.explain.drawing import key, running_text, token_table, word_story
 from hf_ext.reports.explain.parts import Character, Gap, Token, Turn, Word
+from hf_ext.reports.explain.running import Line, lines_of
 from hf_ext.reports.report import Report
 from hf_ext.reports.terminal import hanging, heading, indented, styled
-from hf_ext.reports.wording import Sentence, counted, say, spaced, visible
+from hf_ext.reports.wording import Sentence, counted, say, visible
+
+_LONG = 600  # bytes of text
 
 
 @dataclass(frozen=True, repr=False)
@@ -41,23 +43,25 @@ class Explanation(Report):
             "{}, {} in the assistant mask", summary, sum(bool(token.assistant) for token in self.tokens)
         )
 
-    def runs(self, start: int = 0, end: int | None = None) -> list[tuple[str, list[int]]]:
-        """The text in stretches, each with the places of the tokens that hold it: none, one or several."""
-        holders: list[list[int]] = [[] for _ in self.text]
-        for place, token in enumerate(self.tokens):
-            for at in range(token.start, token.end):
-                holders[at].append(place)
-        return [
-            ("".join(_in_running_text(char, bool(places)) for char, _ in run), places)
-            for places, run in groupby(
-                zip(self.text[start:end], holders[start:end], strict=True), key=lambda pair: pair[1]
-            )
-        ]
+    def is_long(self) -> bool:
+        """The page of a long text is folded, and shows each token, tree and reason once."""
+        return len(self.text.encode()) > _LONG
 
-    def direction(self, start: int = 0, end: int | None = None) -> str:
-        """ "rtl" if most letters are written from right to left."""
-        classes = Counter(map(unicodedata.bidirectional, self.text[start:end]))
-        return "rtl" if classes["R"] + classes["AL"] > classes["L"] else "ltr"
+    def passages(self) -> list[tuple[str, list[Line]]]:
+        """The lines of each turn, with its role. A plain text is one passage."""
+        turns = self.turns or [Turn("", 0, len(self.text))]
+        return [(turn.role, lines_of(self.text, self.tokens, turn.start, turn.end)) for turn in turns]
+
+    def marks(self, passages: list[tuple[str, list[Line]]]) -> dict[str, tuple[str, str]]:
+        return legend.marks_in(line for _, lines in passages for line in lines)
+
+    def notation(self) -> dict[str, str]:
+        return legend.notation_in(self.tokens, in_bytes=bool(self.characters))
+
+    def distinct_tokens(self) -> list[tuple[Token, int]]:
+        """With how often each occurs, the commonest first."""
+        first = {token.id: token for token in reversed(self.tokens)}
+        return [(first[id_], count) for id_, count in Counter(self.ids).most_common()]
 
     def stories(self) -> list[tuple[Word, list[Gap]]]:
         """Each distinct word that there is something to say about, with the gaps inside it."""
@@ -68,6 +72,18 @@ class Explanation(Report):
             if first[word.label] is word and (word.merges or word.note or word.end - word.start > 1)
         ]
 
+    def short_stories(self) -> Iterator[tuple[Word, list[int], list[Sentence]]]:
+        """`stories`, with the places of the trees and with the reasons that no earlier word had."""
+        drawn: dict[int, int] = {}
+        told: dict[Sentence, int] = {}
+        for word, gaps in self.stories():
+            places = [at for at in range(word.start, word.end) if drawn.setdefault(self.ids[at], at) == at]
+            yield (
+                word,
+                [at for at in places if (tree := self.tokens[at].tree) and tree.children],
+                [gap.reason for gap in gaps if told.setdefault(gap.reason, gap.after) == gap.after],
+            )
+
     def borders(self) -> dict[Sentence, list[tuple[str, str]]]:
         """The distinct gaps between words, by reason."""
         pairs: dict[Sentence, dict[tuple[str, str], None]] = defaultdict(dict)
@@ -76,24 +92,19 @@ class Explanation(Report):
                 pairs[gap.reason][gap.left, gap.right] = None
         return {reason: list(found) for reason, found in pairs.items()}
 
-    def label(self, place: int) -> str:
-        token = self.tokens[place]
-        return spaced(token.text or token.token)
-
     def __rich__(self) -> RenderableType:
         return Group(*self._sections())
 
     def _sections(self) -> Iterator[RenderableType]:
         yield Text.assemble((visible(self.model), "bold"), f": {self.summary()}\n", (self.method, "dim"))
+        passages = self.passages()
         if self.turns:
             yield heading("Turns")
-            yield hanging(
-                (Text(visible(turn.role), "bold"), running_text(self.runs(turn.start, turn.end), self.tokens))
-                for turn in self.turns
-            )
+            yield hanging((Text(visible(role), "bold"), running_text(lines)) for role, lines in passages)
         else:
             yield Text()
-            yield indented(running_text(self.runs(), self.tokens))
+            yield indented(running_text(passages[0][1]))
+        yield key(self.marks(passages))
         for note in self.notes:
             yield Text.assemble(("\nNote: ", "bold yellow"), styled(note))
         yield heading("Tokens")
@@ -112,10 +123,3 @@ class Explanation(Report):
             for reason, pairs in borders.items():
                 yield indented(styled(reason))
                 yield indented(Text("   ".join(map("│".join, pairs)), "dim"), 4)
-
-
-def _in_running_text(char: str, held: bool) -> str:
-    """Joiners stay as they are, or emoji and Persian would fall apart."""
-    if char == "\n":
-        return "↵\n" if held else char
-    return char if char in "\u200c\u200d" else visible(char)

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import pairwise
 
 from hf_ext.engine.engine import Engine
@@ -15,9 +14,9 @@ from hf_ext.reports.explain.result import Explanation
 from hf_ext.reports.explain.word_bytes import WordBytes
 from hf_ext.reports.wording import Sentence, counted, hexadecimal, listed, prose, say
 from hf_ext.spec.recipes import kind_of
-from hf_ext.spec.stages import WORD_END
 
 LONGEST_TEXT = 5000  # characters
+_QUOTED, _LISTED = 120, 12  # a note quotes this many characters, and lists this many items
 
 _MERGING = "The rule of lowest rank joins two neighbours, again and again, until no rule fits."
 _METHODS = {
@@ -63,13 +62,13 @@ def explain_text(
     cut_at: dict[int, Cut] = {}
     words, dropped = [], b""
     characters: dict[tuple[str, str], Character] = {}
-    for number, cut in enumerate(cut_words(runner.spec, run)):
+    for number, cut in enumerate(cut_words(runner, run)):
         own = places[number]
         if cut.added:
             tokens[own[0]] = _added(engine, ids[own[0]], "added", *cut.origins[0])
             continue
         story = teller.tell(cut.text, [ids[place] for place in own], [pieces[place] for place in own])
-        word_bytes = WordBytes(cut, engine.spelling, story.symbols or story.nodes)
+        word_bytes = WordBytes(cut, story.symbols or story.nodes)
         dropped += word_bytes.dropped
         if not own:
             continue
@@ -110,18 +109,17 @@ def _added(engine: Engine, id_: int, kind: str, start: int, end: int) -> Token:
 def _piece(teller: Teller, word_bytes: WordBytes, story: Story, node: Node) -> Token:
     engine = teller.engine
     text, part = word_bytes.characters(node)
-    data = word_bytes.bytes_of(node)
-    token = Token(
+    return Token(
         node.id,
         engine.shown(engine.id_to_token(node.id) or ""),
-        engine.shown(text),
+        text,
         part,
-        hexadecimal(data.replace(WORD_END.encode(), b"") if engine.spelling.marks_word_ends else data),
+        hexadecimal(word_bytes.bytes_of(node)),
         *word_bytes.origin(node),
         kind="unknown" if node.id == teller.unknown else "piece",
+        tree=teller.tree(node) if story.symbols else None,
         score=teller.score(node.id),
     )
-    return replace(token, tree=teller.tree(node)) if story.symbols else token
 
 
 def _border(teller: Teller, left: Token, right: Token, cut: Cut | None) -> tuple[str, Sentence]:
@@ -132,8 +130,7 @@ def _border(teller: Teller, left: Token, right: Token, cut: Cut | None) -> tuple
         return "added", say("An added token is taken out of the text first, and joins nothing.")
     reason = say("The pre-tokenizer's {} step cut here, and no token crosses a cut.", prose(cut.cut_by))
     if teller.rules and (rank := teller.rules.ranks.get((left.id, right.id))) is not None:
-        rule = f"{teller.name(left.id)} {teller.name(right.id)}"
-        reason = say("{} So the rule {} (rank {}) could not run.", reason, rule, rank)
+        reason = say("{} So the rule {} (rank {}) could not run.", reason, teller.rule(left, right), rank)
     return "words", reason
 
 
@@ -171,14 +168,34 @@ def _losses(engine: Engine, text: str, tokens: list[Token], dropped: bytes) -> I
         )
         yield say(
             "The vocabulary has no token for {}: dropped before merging, so the model never sees it.",
-            listed(what),
+            _some(what),
         )
     if unknown := list(dict.fromkeys(token.text for token in tokens if token.kind == "unknown")):
-        yield say("The model sees only the unknown token in place of {}.", listed(unknown))
-    if engine.stages.normalizer and not engine.spelling.marks_word_ends:
-        normal = engine.stages.normalizer.normalize_str(text)
-        if normal != text:
-            yield say(
-                "The normalizer first rewrites the text, as {}.",
-                normal if len(normal) <= 200 else normal[:200] + "…",
-            )
+        yield say("The model sees only the unknown token in place of {}.", _some(unknown))
+    if not engine.spelling.marks_word_ends and (normal := _normalized(engine, text, tokens)) != text:
+        changed = next((at for at, char in enumerate(normal) if char != text[at : at + 1]), len(normal))
+        start = max(changed - _QUOTED // 4, 0) if len(normal) > _QUOTED else 0
+        yield say(
+            "The normalizer first rewrites the text, as {}.", _quoted("…" * bool(start) + normal[start:])
+        )
+
+
+def _normalized(engine: Engine, text: str, tokens: list[Token]) -> str:
+    """Added tokens such as `[MASK]` are taken out first, so the normalizer gets what lies between them."""
+    if not (normalizer := engine.stages.normalizer):
+        return text
+    parts, done = [], 0
+    for token in tokens:
+        if token.kind == "added" and not engine.added[token.token]["normalized"]:
+            parts += [normalizer.normalize_str(text[done : token.start]), text[token.start : token.end]]
+            done = token.end
+    return "".join([*parts, normalizer.normalize_str(text[done:])])
+
+
+def _quoted(text: str, longest: int = _QUOTED) -> str:
+    return text if len(text) <= longest else text[:longest] + "…"
+
+
+def _some(items: list[str]) -> Sentence:
+    first = listed([_quoted(item, _QUOTED // 4) for item in items[:_LISTED]])
+    return say("{} and {} more", first, len(items) - _LISTED) if items[_LISTED:] else first

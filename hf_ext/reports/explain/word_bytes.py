@@ -5,22 +5,21 @@ from collections.abc import Iterator
 
 from hf_ext.reports.explain.pretokens import Cut
 from hf_ext.reports.explain.replay import Node
-from hf_ext.spec.spelling import Spelling
 
 
 class WordBytes:
     """A word as bytes. In a byte-level word each character stands for one; in others, for its UTF-8."""
 
-    def __init__(self, cut: Cut, spelling: Spelling, symbols: list[Node]) -> None:
+    def __init__(self, cut: Cut, symbols: list[Node]) -> None:
         data = bytearray()
         self._places: list[int] = []  # for each byte: where a node that starts at it starts
-        self._origins: list[tuple[int, int]] = []
+        self._starts: list[int] = []  # the same, for each character of the word
+        self._origins = cut.origins
         place = 0
-        for char, origin in zip(cut.text, cut.origins, strict=True):
-            spelled = spelling.written_bytes(char)
-            data += spelled
-            self._places += range(place, place + len(spelled))
-            self._origins += [origin] * len(spelled)
+        for char, held in zip(cut.text, cut.held, strict=True):
+            data += held
+            self._places += range(place, place + len(held))
+            self._starts.append(place)
             place += len(char.encode())
         self._data, self._end = bytes(data), place
         self._kept = {at for symbol in symbols for at in self._span(symbol)}
@@ -40,7 +39,9 @@ class WordBytes:
         return bytes(self._data[at] for at in self._held(node))
 
     def origin(self, node: Node) -> tuple[int, int]:
-        origins = [self._origins[at] for at in self._span(node)]
+        origins = self._origins[
+            bisect_right(self._starts, node.start) - 1 : bisect_left(self._starts, node.end)
+        ]
         return min(start for start, _ in origins), max(end for _, end in origins)
 
     def characters(self, node: Node) -> tuple[str, str]:

@@ -10,6 +10,8 @@ from hf_ext.reports.report import Report
 from hf_ext.reports.terminal import table
 from hf_ext.reports.wording import counted, visible
 
+MOST_LOST = 0.01  # of the bytes; a tokenizer that loses more looks cheaper than it is
+
 
 @dataclass(frozen=True)
 class Measure:
@@ -29,6 +31,9 @@ class Measure:
     vocabulary_size: int
     lengths: dict[str, int]  # "p50" to "p99", and "max"
     over_limit: int | None  # documents longer than the tokenizer's model_max_length, if it has one
+    lost_bytes: int  # dropped, or replaced by the unknown token
+    lost_share: float
+    rank: int | None = None  # 1 for the fewest tokens on this text; None if more than MOST_LOST is lost
 
     def summary(self) -> str:
         sizes = ", ".join(
@@ -40,11 +45,13 @@ class Measure:
         """The figures as people read them, by heading."""
 
         def ratio(value: float | None) -> str:
-            return "-" if value is None else f"{value:.2f}"
+            return "-" if value is None or self.rank is None else f"{value:.2f}"
 
         share = self.vocabulary_used / max(self.vocabulary_size, 1)
         return {
+            "rank": str(self.rank or "not ranked"),
             "tokens": f"{self.tokens:,}",
+            "text lost": "<0.1%" if 0 < self.lost_share < 0.001 else f"{self.lost_share:.1%}",
             "bytes per token": ratio(self.bytes_per_token),
             "tokens per word": ratio(self.tokens_per_word),
             "unknown tokens": f"{self.unknown_tokens:,}",
@@ -64,6 +71,11 @@ class Stats(Report):
     def by_text(self) -> list[list[Measure]]:
         return [list(rows) for _, rows in groupby(self.rows, key=lambda row: row.text)]
 
+    def caveat(self) -> str:
+        if all(row.rank for row in self.rows):
+            return ""
+        return f"Lost text costs few tokens, so a tokenizer that loses over {MOST_LOST:.0%} is not ranked."
+
     def __rich__(self) -> RenderableType:
         parts: list[RenderableType] = []
         for rows in self.by_text():
@@ -76,4 +88,4 @@ class Stats(Report):
                 ),
                 table(headings, lines, right=range(1, len(headings))),
             ]
-        return Group(*parts)
+        return Group(*parts, *[Text(f"\n{self.caveat()}")] * bool(self.caveat()))

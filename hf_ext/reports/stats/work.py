@@ -2,7 +2,9 @@
 
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import cache
+from itertools import filterfalse
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +12,7 @@ from numpy.typing import NDArray
 
 from hf_ext.corpus.documents import Source, Unit, batches, read_documents
 from hf_ext.engine.engine import Engine
-from hf_ext.reports.stats.result import Measure, Stats
+from hf_ext.reports.stats.result import MOST_LOST, Measure, Stats
 from hf_ext.reports.subject import PLAIN, Model, Subject, open_subject
 
 PERCENTILES = (50, 90, 95, 99, 100)
@@ -58,7 +60,15 @@ def _measure(subjects: list[Subject], name: str, documents: Iterable[str]) -> li
             tally.add(batch, text)
     if not size:
         raise ValueError(f"{name}: there is no text in it")
-    return [tally.total(name, size, words) for tally in tallies]
+    return _ranked([tally.total(name, size, words) for tally in tallies])
+
+
+def _ranked(rows: list[Measure]) -> list[Measure]:
+    counts = sorted(row.tokens for row in rows if row.lost_share <= MOST_LOST)
+    return [
+        replace(row, rank=counts.index(row.tokens) + 1) if row.lost_share <= MOST_LOST else row
+        for row in rows
+    ]
 
 
 class _Tally:
@@ -68,20 +78,37 @@ class _Tally:
         self._unknown = engine.vocabulary.unknown_id
         self._used: set[int] = set()
         self._lengths: list[NDArray[np.int64]] = []
-        self._unknown_tokens = self._dropped_bytes = 0
+        self._unknown_tokens = self._unknown_bytes = self._dropped_bytes = 0
         self._vanishes = cache(self._gives_no_token)
 
     def add(self, batch: tuple[str, ...], text: str) -> None:
         ids, bounds = self._engine.encode_flat(batch, PLAIN)
         self._used.update(np.unique(ids).tolist())
         self._lengths.append(np.diff(bounds))
-        self._unknown_tokens += int(np.count_nonzero(ids == self._unknown))
+        unknown = np.flatnonzero(ids == self._unknown)
+        self._unknown_tokens += len(unknown)
+        if len(unknown):
+            rows = np.unique(np.searchsorted(bounds, unknown, side="right") - 1)
+            self._unknown_bytes += self._behind_unknown(tuple(batch[row] for row in rows))
         if self._engine.spelling.byte_level:
             data = text.encode()
             self._dropped_bytes += len(data) - len(data.translate(None, self._engine.missing_bytes))
         else:
             lost = filter(self._vanishes, set(text))
             self._dropped_bytes += sum(text.count(char) * len(char.encode()) for char in lost)
+
+    def _behind_unknown(self, documents: tuple[str, ...]) -> int:
+        """The bytes that unknown tokens stand for. A text that spells that token out loses nothing by it."""
+        engine, size = self._engine, 0
+        spelled = engine.id_to_token(self._unknown or 0)
+        columns = engine.encode(documents, PLAIN._replace(columns=("offset_mapping",)))[0]
+        for document, ids, spans in zip(
+            documents, columns["input_ids"], columns["offset_mapping"], strict=True
+        ):
+            for start, end in {span for id_, span in zip(ids, spans, strict=True) if id_ == self._unknown}:
+                if (text := document[start:end]).strip() != spelled:
+                    size += len("".join(filterfalse(self._vanishes, text)).encode())
+        return size
 
     def _gives_no_token(self, char: str) -> bool:
         """Whitespace is not counted: a word-level scheme keeps it as the border between words."""
@@ -94,6 +121,7 @@ class _Tally:
         tokens, lengths = int(bare.sum()), bare + engine.special_token_count(pair=False)
         found = np.percentile(lengths, PERCENTILES, method="inverted_cdf")
         limit = self._subject.settings.get("model_max_length")
+        lost = self._unknown_bytes + self._dropped_bytes
         return Measure(
             text=name,
             model=self._subject.name,
@@ -112,6 +140,8 @@ class _Tally:
                 for share, length in zip(PERCENTILES, found, strict=True)
             },
             over_limit=int((lengths > limit).sum()) if isinstance(limit, int) and limit < _NO_LIMIT else None,
+            lost_bytes=lost,
+            lost_share=lost / size,
         )
 
 

@@ -13,6 +13,7 @@ from rich.text import Text
 
 from hf_ext.embedding.geometry import Rows
 from hf_ext.reports.report import Report
+from hf_ext.reports.table.colours import KINDS, kinds_of
 from hf_ext.reports.table.layout import lay_out
 from hf_ext.reports.table.neighbours import all_nearest
 from hf_ext.reports.table.rows import WithTable, open_table
@@ -34,11 +35,18 @@ class TokenMap(Report):
     points: Rows
     neighbours: NDArray[np.int64]
     cosines: Rows
+    kinds: list[int]  # which of the KINDS colours it
+    # These two go on past the mapped ids, so that a search can say where any token is.
+    all_labels: list[str]
+    forms: list[str]  # as the vocabulary writes them
 
     _view = "token_map"
 
+    def is_whole(self) -> bool:
+        return len(self.labels) == self.vocabulary_size
+
     def summary(self) -> str:
-        if len(self.labels) == self.vocabulary_size:
+        if self.is_whole():
             return f"all {self.vocabulary_size:,} tokens"
         return f"the first {len(self.labels):,} of {self.vocabulary_size:,} tokens"
 
@@ -52,7 +60,8 @@ class TokenMap(Report):
         return {"model": self.model, "vocabulary_size": self.vocabulary_size, "tokens": tokens}
 
     def __rich__(self) -> RenderableType:
-        return Text(f"{visible(self.model)}: a map of {self.summary()}")
+        among = "" if self.is_whole() else "; neighbours are among those alone"
+        return Text(f"{visible(self.model)}: a map of {self.summary()}{among}")
 
     def _repr_html_(self) -> str:
         """In a frame, because the page has scripts of its own."""
@@ -66,7 +75,15 @@ class TokenMap(Report):
             return base64.b64encode(array.astype(kind).tobytes()).decode()
 
         return {
-            "labels": self.labels,
+            "labels": self.all_labels,
+            # The search reads Ġ and ▁ as a space anyway.
+            "forms": {
+                id_: form
+                for id_, (form, label) in enumerate(zip(self.forms, self.all_labels, strict=True))
+                if form.replace("Ġ", "␣").replace("▁", "␣") != label
+            },
+            "legend": KINDS,
+            "kinds": packed(np.array(self.kinds), "u1"),
             "x": packed(self.points[:, 0], "<f4"),
             "y": packed(self.points[:, 1], "<f4"),
             "neighbours": packed(self.neighbours, "<u4"),
@@ -89,7 +106,7 @@ def token_map(
     """A 2-D map of a table: `token_map("HuggingFaceTB/SmolLM2-135M").save_html("map.html")`.
 
     `model` is as for `similar`. Of a larger vocabulary it takes the first `max_tokens` ids, which in BPE are
-    the commonest tokens. `on_progress` gets the share of the work that is done.
+    the commonest tokens, and looks for neighbours among those. `on_progress` gets the share that is done.
     """
     if max_tokens < FEWEST_TOKENS:
         raise ValueError(f"a map needs at least {FEWEST_TOKENS} tokens, and max_tokens is {max_tokens}")
@@ -102,6 +119,16 @@ def token_map(
     tell = on_progress or (lambda share: None)
     ids, cosines = all_nearest(rows, min(_LAYOUT_NEIGHBOURS, len(rows) - 1), lambda share: tell(share / 2))
     points = lay_out(rows, ids, cosines, lambda share: tell((1 + share) / 2))
-    labels = token_labels(subject.engine, range(len(rows)))
-    shown = slice(_SHOWN_NEIGHBOURS)
-    return TokenMap(subject.name, len(table), labels, points, ids[:, shown], cosines[:, shown])
+    engine, shown = subject.engine, slice(_SHOWN_NEIGHBOURS)
+    labels = token_labels(engine, range(len(table)))
+    return TokenMap(
+        model=subject.name,
+        vocabulary_size=len(table),
+        labels=labels[: len(rows)],
+        points=points,
+        neighbours=ids[:, shown],
+        cosines=cosines[:, shown],
+        kinds=kinds_of(engine, len(rows)),
+        all_labels=labels,
+        forms=[engine.shown(engine.id_to_token(id_) or "") for id_ in range(len(table))],
+    )

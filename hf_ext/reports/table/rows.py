@@ -15,17 +15,22 @@ WithTable: TypeAlias = "Model | TokenEmbedding"
 
 def open_table(model: WithTable, revision: str | None = None) -> tuple[Subject, Rows]:
     """Without the spare rows that no token owns. A tokenizer's table is looked for where it came from."""
+    if hasattr(model, "_used_rows"):
+        subject = open_subject(model._require_tokenizer(), revision)  # type: ignore[union-attr]
+        return subject, _checked(subject, model._used_rows())  # type: ignore[union-attr]
+    subject = open_subject(model, revision)
+    return subject, table_of(subject)
+
+
+def table_of(subject: Subject) -> Rows:
     from hf_ext.embedding.checkpoint import read_table
 
-    if hasattr(model, "_used_rows"):
-        subject, rows = open_subject(model._require_tokenizer(), revision), model._used_rows()  # type: ignore[union-attr]
-    else:
-        subject = open_subject(model, revision)
-        if (place := subject.place()) is None:
-            raise ValueError(
-                f"{subject.name}: a tokenizer alone has no table; give a model's folder or Hub name"
-            )
-        rows = read_table(place)
+    if (place := subject.place()) is None:
+        raise ValueError(f"{subject.name}: a tokenizer alone has no table; give a model's folder or Hub name")
+    return _checked(subject, read_table(place))
+
+
+def _checked(subject: Subject, rows: Rows) -> Rows:
     needed = subject.engine.id_limit
     if rows.ndim != 2 or len(rows) < needed:
         raise ValueError(
@@ -33,4 +38,4 @@ def open_table(model: WithTable, revision: str | None = None) -> tuple[Subject, 
         )
     if not np.isfinite(rows[:needed]).all():
         raise ValueError(f"{subject.name}: the table holds NaN or infinity, so it has no cosines")
-    return subject, rows[:needed]
+    return rows[:needed]

@@ -6,7 +6,7 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from hf_ext.corpus.documents import check_text
-from hf_ext.embedding.geometry import nearest
+from hf_ext.embedding.geometry import Rows, nearest
 from hf_ext.engine.engine import Engine
 from hf_ext.reports.report import Report
 from hf_ext.reports.subject import plain_ids
@@ -53,13 +53,18 @@ def similar(model: WithTable, word: str, count: int = 10, *, revision: str | Non
     ids = plain_ids(engine, word)
     if not set(ids) - {engine.vocabulary.unknown_id} and word not in engine.added:
         raise ValueError(f"{subject.name} has no token for {word!r}")
+    return Similar(
+        subject.name, word, ids, _notes(engine, word, ids), nearest_tokens(engine, rows, ids, count)
+    )
+
+
+def nearest_tokens(engine: Engine, rows: Rows, ids: list[int], count: int) -> list[Match]:
     found = nearest(rows, rows[ids].mean(axis=0), count, ids)
     labels = token_labels(engine, [id_ for id_, _ in found])
-    matches = [
+    return [
         Match(id_, engine.shown(engine.id_to_token(id_) or ""), label.replace("␣", " "), cosine)
         for (id_, cosine), label in zip(found, labels, strict=True)
     ]
-    return Similar(subject.name, word, ids, _notes(engine, word, ids), matches)
 
 
 def _notes(engine: Engine, word: str, ids: list[int]) -> list[Sentence]:
