@@ -1,0 +1,1 @@
+"""`hf-ext play`: the reports in a live page, on Gradio."""
