@@ -1,4 +1,4 @@
-"""From conversations to the texts that are encoded: checked, guarded, shortened, and with their replies found."""
+"""From conversations to the texts that are encoded: checked, guarded, shortened, with their replies found."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -68,7 +68,10 @@ class ChatCall:
         return joined if joined is messages else with_readable_arguments(self.template, joined)
 
     def _rendered(self, messages: list[Message]) -> tuple[str, list[int], list[Span]]:
-        messages = self._guard.escape(messages) if self._guard else messages
+        if self._guard:
+            if self.masks:
+                self._guard.warn_of_inline_calls(messages)
+            messages = self._guard.escape(messages)
         try:
             text = self.template(messages, self.prompt, self.continued)
         except ChatTemplateError as error:

@@ -57,7 +57,7 @@ class Template:
             raise ChatTemplateError(f"{self.name}, line {lines[-1]}: {error}") from error
 
     def as_given(self, messages: list[Message], prompt: bool, variables: dict[str, Any]) -> str:
-        """With these variables, and with strings of any class left as they are. Empty if the template fails."""
+        """With these variables, and with subclasses of str left as they are. Empty if the template fails."""
         given = {"tools": None, "documents": None} | self.special_tokens | variables
         try:
             return render_as_given(self.source, messages, given | {"add_generation_prompt": prompt})

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from hf_ext.cli.terminal import AsJson, tell, write, write_json
+from hf_ext.cli.terminal import AsJson, Revision, tell, write, write_json
 
 
 def chat(
@@ -31,6 +31,7 @@ def chat(
         int | None, typer.Option(min=0, max=2**63 - 1, metavar="N", help="Make sampling repeatable.")
     ] = None,
     device_map: Annotated[str | None, typer.Option(metavar="MAP", help="auto, cpu, cuda and so on.")] = None,
+    revision: Revision = None,
     as_json: AsJson = False,
 ) -> None:
     """Stream a model's answer. What you type stays text, even if it spells a control token."""
@@ -52,7 +53,7 @@ def chat(
         options |= {"do_sample": True, "temperature": temperature} if temperature else {"do_sample": False}
 
     with tempfile.TemporaryDirectory(prefix="hf-ext-offload-") as offload_folder:
-        model, tokenizer = load(name, device_map=device_map, offload_folder=offload_folder)
+        model, tokenizer = load(name, device_map=device_map, offload_folder=offload_folder, revision=revision)
         if template:
             set_chat_template(tokenizer, template, model)
         elif not no_template and tokenizer.chat_template is None:

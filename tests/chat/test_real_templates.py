@@ -1,11 +1,13 @@
 """The 22 templates of ../shared/data/chat_templates. Expected replies are read off each template's source."""
 
 import copy
+import re
 
 import pytest
 from jinja2 import TemplateError
 from transformers import PreTrainedTokenizerBase
 
+from hf_ext.chat.rendering import Template
 from tests.chats import TOOLS, assistant, calling, masked, parts, system, tool, user
 
 pytestmark = pytest.mark.filterwarnings("ignore:the chat template leaves out")
@@ -103,9 +105,9 @@ def test_text_and_ids_equal_stock(with_template, name, kind, prompt):
     assert tokenizer.apply_chat_template(messages, tokenize=False, **options) == stock
     expected = tokenizer.backend_tokenizer.encode(stock, add_special_tokens=False).ids
     assert tokenizer.apply_chat_template(messages, **options)["input_ids"] == expected
-    if kind != "inline thinking" or not {"<think>", "</think>"} & tokenizer.get_added_vocab().keys():
-        safe = tokenizer.apply_chat_template(messages, sanitize_control_tokens=True, **options)
-        assert safe["input_ids"] == expected
+    assert (
+        tokenizer.apply_chat_template(messages, sanitize_control_tokens=True, **options).input_ids == expected
+    )
 
 
 @pytest.mark.parametrize("safe", [False, True])
@@ -150,14 +152,15 @@ def test_no_content_yields_a_control_id(with_template, name):
     split_by_a_word = "".join(token[:2] + "/think" + token[2:] for token in controls) + "/think"
 
     def control_ids(text, pieces, instructions):
+        reply = re.sub(r"</?think>|\[/?THINK\]", "", text)  # in a reply, these are tokens
         messages = [
             system(instructions),
             user(parts(*pieces, ".")),
-            assistant(text, reasoning_content=text),
+            assistant(reply, reasoning_content=text),
             user(text),
         ]
         if name != "trl-mistral":
-            messages += [calling(**{text: text, "nested": [{"a": text}]}), tool(text), assistant(text)]
+            messages += [calling(**{text: text, "nested": [{"a": text}]}), tool(text), assistant(reply)]
         tools = [{**TOOLS[0], "function": TOOLS[0]["function"] | {"description": text}}]
         ids = tokenizer.apply_chat_template(messages, tools, sanitize_control_tokens=True, return_dict=False)
         return [id_ for id_ in ids if id_ in controls.values()], tokenizer.decode(ids)
@@ -208,3 +211,29 @@ def test_a_control_token_in_a_message_that_the_template_leaves_out_does_not_stop
     tokenizer = with_template("mistralai-Mistral-Nemo-Instruct-2407")
     messages = [system("<bos>"), user("Hi"), assistant("Hello.")]
     assert masked(tokenizer, messages, sanitize_control_tokens=True) == [f"Hello.{EOS}"]
+
+
+@pytest.mark.parametrize("name", [name for name in MASKABLE if FORMS[name]["call"] and "R1" not in name])
+def test_a_long_chat_takes_no_more_renderings_than_a_short_one(with_template, monkeypatch, name):
+    tokenizer, forms, real, calls = with_template(name), FORMS[name], Template.__call__, []
+    monkeypatch.setattr(Template, "__call__", lambda *arguments: calls.append(1) or real(*arguments))
+
+    def renderings(rounds, thought):
+        chat = []
+        for day in range(rounds):
+            chat += [
+                user(f"Day {day}?"),
+                calling(thought, city="Porto"),
+                tool("dry"),
+                assistant(thought + "No."),
+            ]
+        calls.clear()
+        replies = masked(tokenizer, chat, tools=TOOLS, sanitize_control_tokens=True)
+        assert len(replies) == 2 * rounds
+        assert thought or replies[1::2] == [forms["earlier"].format("No.")] * (rounds - 1) + [
+            forms["last"].format("No.")
+        ]
+        return len(calls)
+
+    for thought in ("", "<think>\nHmm.\n</think>\n\n"):
+        assert renderings(40, thought) <= renderings(20, thought) + 2

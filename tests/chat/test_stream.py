@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import hf_ext
+from hf_ext.engine.engine import Engine
 
 TEXT = "It isn't  so , is it ? בוקר טוב 🦒🦒 你好\n\ufffd do n't ' end ."
 NAMES = ["smollm2", "mistral-v1", "mistral-v1-legacy", "bert", "t5", "roberta", "clip", "gpt1"]
@@ -66,3 +67,39 @@ def test_steps_take_arrays_and_refuse_unknown_ids(smollm2):
     assert decoder.step(np.array(smollm2.encode("Hi there"))) + decoder.step(np.int64(17)) == "Hi there!"
     with pytest.raises(ValueError, match="id 99999 is not in the vocabulary"):
         decoder.step(99999)
+
+
+@pytest.mark.parametrize(
+    ("name", "tokens"),
+    [
+        ("smollm2", ["ï", "¿", "½"]),
+        ("smollm2", ["Ģ"]),
+        ("mistral-v1", ["\ufffd"]),
+        ("mistral-v1", ["<0x80>"]),
+    ],
+    ids=["spelled in bytes", "stray bytes", "a token", "stray byte tokens"],
+)
+def test_a_long_run_of_replacement_characters_comes_as_it_goes(pair_of, monkeypatch, name, tokens):
+    tokenizer, reference = pair_of(name)
+    ids, real, lengths = list(map(reference.token_to_id, tokens)) * 200, Engine.decode, []
+    monkeypatch.setattr(Engine, "decode", lambda self, ids: lengths.append(len(ids)) or real(self, ids))
+    assert pieces(tokenizer, ids) == ([""] * (len(tokens) - 1) + ["\ufffd"]) * 200 + [""]
+    assert max(lengths) < 10
+
+
+def test_byte_tokens_join_to_the_whole_after_any_prompt(pair_of):
+    tokenizer, reference = pair_of("mistral-v1")
+    rng = random.Random(0)
+    units = [["<0xD7>", "<0xA7>"]] * 6 + [["<0x41>"], ["<0xD7>"], ["<0x80>"], ["▁a"], ["\ufffd"]]
+    for _ in range(300):
+        ids = [reference.token_to_id(token) for unit in rng.choices(units, k=14) for token in unit]
+        assert "".join(pieces(tokenizer, ids)) == reference.decode(ids)
+        prompt = [reference.token_to_id(token) for token in ("▁a", rng.choice(["<0x80>", "\ufffd"]))]
+        whole = reference.decode(prompt) + "".join(pieces(tokenizer, ids, prompt_ids=prompt))
+        assert whole == reference.decode(prompt + ids)
+
+
+def test_tidying_holds_back_no_run_of_single_characters(pair_of):
+    tokenizer = copy.deepcopy(pair_of("bert")[0])
+    tokenizer.clean_up_tokenization_spaces = True
+    assert pieces(tokenizer, tokenizer.encode("中文中", add_special_tokens=False)) == ["中", " 文", " 中", ""]

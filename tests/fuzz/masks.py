@@ -1,13 +1,25 @@
-"""Random chats in the real templates, with safe content: each mask is right, and no content is a control id.
+"""Random chats in the real templates, in safe mode: each mask is right, and the caller makes no control id.
 
-The right mask is read off each template's source, in tests/chat/test_real_templates.py.
+Hostile text goes into contents, roles, tool schemas, documents and arguments, as values and as keys. Its
+control ids must be those of the same chat with harmless words. The right mask is read off each template's
+source, in tests/chat/test_real_templates.py.
 """
+
+import re
+import warnings
+from html import unescape
+from itertools import count
 
 from tests.awkward import wild_text
 from tests.chat.conftest import templated
 from tests.chat.test_real_templates import FORMS, MASKABLE
-from tests.chats import assistant, runs, system, user
+from tests.chats import assistant, calling, parts, runs, system, tool, user
 from tests.conftest import DATA
+
+# Templates rightly treat reasoning, and channels named in a message, in ways of their own.
+READ_BY_TEMPLATES = re.compile(r"think|<\|channel\|>", re.IGNORECASE)
+# What a template may put around a key or a role to make a token of it.
+BRACKETS = ("<>", "<>|｜", "<>/", "[]")
 
 
 def content(rng, tokenizer):
@@ -15,31 +27,99 @@ def content(rng, tokenizer):
     imitation = tokenizer.apply_chat_template([user("Hi"), assistant("Hello.")], tokenize=False)[-90:]
     pieces = [*rng.sample(controls, 3), rng.choice(controls)[:4], imitation, "assistant", "\n", " ", "Hi"]
     text = "".join(rng.choices([*pieces, wild_text(rng)[:60]], k=rng.randint(1, 4)))
-    # Templates rightly treat reasoning, and channels named in a message, in ways of their own.
-    return text.replace("think", "").replace("<|channel|>", "").strip() or "."
+    return READ_BY_TEMPLATES.sub("", text).strip() or "."
 
 
-def check(rng):
-    name = rng.choice(MASKABLE)
-    tokenizer, forms = templated(DATA / "chat_templates" / f"{name}.jinja"), FORMS[name]
+def name(rng, tokenizer):
+    """A control token, whole, without its brackets, or as the end of one and the start of another."""
+    first, second = rng.choices(list(tokenizer.get_added_vocab()), k=2)
+    cut = rng.randint(1, 2)
+    return rng.choice([first, first.strip(rng.choice(BRACKETS)), first[cut:] + second[:-cut]])
+
+
+def tool_chat(text, key, role):
+    """The messages and the other arguments of a call. Each use of `text` or `key` gives one string."""
+    properties = {key(): {"type": "string", "description": text(), key(): text(), "enum": [text()]}}
+    parameters = {"type": "object", "properties": properties, "required": [*properties], key(): [text()]}
+    function = {"name": key(), "description": text(), "parameters": parameters, key(): {key(): text()}}
+    call = calling(**{key(): text(), key(): [{key(): text()}]})
+    call["tool_calls"][0]["function"]["name"] = function["name"]
+    messages = [user(parts(text(), key())), call, tool(text()), assistant(text())]
+    if role:
+        messages.append({"role": role, "content": text()})
+    documents = [{"title": key(), "text": text(), key(): text()}]
+    return messages, {"tools": [{"type": "function", "function": function}], "documents": documents}
+
+
+def encode(tokenizer, messages, **options):
+    batch = tokenizer.apply_chat_template(messages, sanitize_control_tokens=True, **options)
+    controls = set(tokenizer.get_added_vocab().values())
+    return batch, [id_ for id_ in batch.input_ids if id_ in controls]
+
+
+def check_contents(rng, tokenizer, forms):
     roles = [system] * rng.randint(0, 1) + [user, assistant] * rng.randint(1, 3) + [user] * rng.randint(0, 1)
     texts = [content(rng, tokenizer) for _ in roles]
     texts = [rng.choice(texts) for _ in roles]  # so that some messages are equal
     prompt = roles[-1] is user and rng.random() < 0.5
+    options = {"add_generation_prompt": prompt, "return_assistant_tokens_mask": True}
 
-    def encode(contents):
-        messages = [role(text) for role, text in zip(roles, contents, strict=True)]
-        options = {"sanitize_control_tokens": True, "return_assistant_tokens_mask": True}
-        return tokenizer.apply_chat_template(messages, add_generation_prompt=prompt, **options)
-
-    batch, harmless = encode(texts), encode(["word"] * len(roles))
-    controls = set(tokenizer.get_added_vocab().values())
-    assert [i for i in batch.input_ids if i in controls] == [
-        i for i in harmless.input_ids if i in controls
-    ], name
+    batch, found = encode(tokenizer, [role(text) for role, text in zip(roles, texts, strict=True)], **options)
+    assert found == encode(tokenizer, [role("word") for role in roles], **options)[1], texts
     expected = [
         forms["last" if at == len(roles) - 1 else "earlier"].replace("{}", texts[at])
         for at, role in enumerate(roles)
         if role is assistant
     ]
-    assert runs(tokenizer, batch.input_ids, batch.assistant_masks) == expected, (name, texts)
+    assert runs(tokenizer, batch.input_ids, batch.assistant_masks) == expected, texts
+
+
+def check_schemas_keys_and_roles(rng, tokenizer, forms):
+    used, numbers = {"user", "assistant", "system", "tool", "observation"}, count()
+
+    def key():
+        while (candidate := name(rng, tokenizer)) in used:
+            if rng.random() < 0.2:  # a template with few tokens has few names
+                candidate += str(next(numbers))
+                break
+        used.add(candidate)
+        return candidate
+
+    def word():
+        return f"word{next(numbers)}"
+
+    role = key() if rng.random() < 0.4 else None
+    messages, options = tool_chat(lambda: content(rng, tokenizer), key, role)
+    twin, twin_options = tool_chat(word, word, role and "narrator")
+    try:
+        _, expected = encode(tokenizer, twin, **twin_options)
+    except ValueError as refusal:
+        assert "narrator" in str(refusal)
+        messages, twin = messages[:-1], twin[:-1]
+        _, expected = encode(tokenizer, twin, **twin_options)
+        role = None
+    # A key that the template completes to <eos> makes a reply look like two turns, and its mask is refused.
+    masks = not role and not any("eos" in name for name in used)
+    batch, found = encode(tokenizer, messages, return_assistant_tokens_mask=masks, **options)
+    assert found == expected, (messages, options)
+    # Mistral's templates pass a function's name through Jinja's escaping of HTML.
+    written = tokenizer.apply_chat_template(messages, tokenize=False, **options)
+    assert unescape(tokenizer.decode(batch.input_ids)) == unescape(written), (messages, options)
+    if masks:
+        call, reply = runs(tokenizer, batch.input_ids, batch.assistant_masks)
+        assert call.endswith(forms["call"][-5:]), (messages, options)
+        assert reply == forms["last"].replace("{}", messages[3]["content"]), (messages, options)
+
+
+def check(rng):
+    template = rng.choice(MASKABLE)
+    tokenizer, forms = templated(DATA / "chat_templates" / f"{template}.jinja"), FORMS[template]
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            if forms["call"] is None or rng.random() < 0.5:
+                check_contents(rng, tokenizer, forms)
+            else:
+                check_schemas_keys_and_roles(rng, tokenizer, forms)
+    except Exception as error:
+        error.add_note(template)
+        raise

@@ -4,6 +4,7 @@ import json
 import re
 from bisect import bisect_left
 from collections.abc import Callable
+from itertools import islice
 from typing import Any, NamedTuple
 
 from hf_ext.chat.marks import as_json
@@ -12,6 +13,7 @@ from hf_ext.chat.messages.tools import arguments_of, function_of, with_arguments
 
 TEXT_FIELDS = ("content", *REASONING_FIELDS)
 _CLOSING_TAG = re.compile(r"<(/[^<>\s]+)>|\[(/\w+)\]")
+_MOST_RENDERINGS = 24  # for one way of tagging, so that time stays linear in the chat
 _NAME = "n"  # in the tags around a function's name, which a template may repeat in the tool's answer
 
 
@@ -25,22 +27,20 @@ def find_extents(
 ) -> list[Span | None]:
     """From the first to the last character that each message supplies. None if the template omits it.
 
-    A few renderings place all ordinary messages, however many. Each of the others takes one or two of its own.
+    A bounded number of renderings place all ordinary messages. Each of the others takes one or two more.
     """
 
-    def by_tags(indices: list[int], tagged: Callable[[Message, str, int], Message]) -> dict[int, Span]:
-        chat = list(messages)
-        for index in indices:
-            chat[index] = tagged(messages[index], mark, index)
-        changed = [index for index in indices if chat[index] != messages[index]]
-        found = _read_tags(_attempt(render, chat, prompt), text, mark) if changed else {}
-        if found is not None or len(changed) == 1:
-            return found or {}
-        # Some tag changed the template's course. Messages of one sort tend to do so together.
-        sort = [(messages[index].get("role"), "tool_calls" in messages[index]) for index in changed]
-        some = [index for index, its in zip(changed, sort, strict=True) if its == sort[0]]
-        some = some if some != changed else changed[: len(changed) // 2]
-        return by_tags(some, tagged) | by_tags(sorted({*changed} - {*some}), tagged)
+    def by_tags(tagged: dict[int, Message]) -> dict[int, Span]:
+        found: dict[int, Span] = {}
+        groups = [[*tagged]] if tagged else []
+        for group in islice(groups, _MOST_RENDERINGS):
+            chosen = {index: tagged[index] for index in group}
+            chat = [chosen.get(index, message) for index, message in enumerate(messages)]
+            if (spans := _read_tags(_attempt(render, chat, prompt), text, mark)) is not None:
+                found |= spans
+            elif len(group) > 1:  # some tag changed the template's course
+                groups += _divided(group, messages)
+        return found
 
     def by_replacing(index: int) -> Span | None:
         for fields in _replacements(messages[index], mark):
@@ -51,8 +51,9 @@ def find_extents(
         return None
 
     found: dict[int, Span] = {}
-    for tagged in (_tagged_whole, _tagged_inside):
-        found |= by_tags([index for index in range(len(messages)) if index not in found], tagged)
+    for way in (_tagged_whole, _tagged_inside, _tagged_blank):
+        tagged = {at: way(message, mark, at) for at, message in enumerate(messages) if at not in found}
+        found |= by_tags({at: message for at, message in tagged.items() if message != messages[at]})
     omitted: set[int] = set()
     if len(left := {*range(len(messages))} - found.keys()) > 1:
         chat = [
@@ -61,6 +62,17 @@ def find_extents(
         if written := _attempt(render, chat, prompt):
             omitted = left - set(map(int, re.findall(rf"{mark}(\d+)", written)))
     return [found.get(at) or (None if at in omitted else by_replacing(at)) for at in range(len(messages))]
+
+
+def _divided(group: list[int], messages: list[Message]) -> list[list[int]]:
+    """By the shape of the messages, as a template tends to treat one shape alike. Or else in halves."""
+    shapes: dict[Any, list[int]] = {}
+    for index in group:
+        message, content = messages[index], messages[index].get("content")
+        has_markup = isinstance(content, str) and bool(_CLOSING_TAG.search(content))
+        shape = (message.get("role"), "tool_calls" in message, type(content), bool(content), has_markup)
+        shapes.setdefault(shape, []).append(index)
+    return [*shapes.values()] if len(shapes) > 1 else [group[: len(group) // 2], group[len(group) // 2 :]]
 
 
 def _attempt(render: Render, messages: list[Message], prompt: bool) -> str:
@@ -114,6 +126,11 @@ def _tagged_inside(message: Message, mark: str, index: int) -> Message:
     if fields.get("content") == content and isinstance(content, dict | list):
         fields["content"] = plain(content, between_markup)
     return _tagged_whole(message, mark, index) | fields
+
+
+def _tagged_blank(message: Message, mark: str, index: int) -> Message:
+    """For a message of which the template writes nothing but its frame, as some do with tool calls."""
+    return message | {"content": f"{mark}{index}{mark}" * 2}
 
 
 def _changed_texts(message: Message, change: Callable[[str], str]) -> Message:

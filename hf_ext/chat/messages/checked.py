@@ -65,10 +65,9 @@ def _checked_message(given: Any, index: int, source: str) -> Message:
 
 
 def _checked_part(part: Any, index: int, message: Message) -> Any:
-    """A dict with no type is a tool's own data, whose nulls are meant."""
-    if not isinstance(part, dict) or not isinstance(part.get("type"), str):
+    if not isinstance(part, dict):
         return part
-    if part["type"] not in _TEXT_PARTS:
+    if part.get("type") not in _TEXT_PARTS:  # from a tool it is data, whose nulls are meant
         return part if message.get("role") == "tool" else without_nulls(part)
     if not isinstance(part.get("text"), str):
         raise ValueError(f'{named(index, message)}: a part of type "text" has no text')

@@ -29,12 +29,14 @@ def named(index: int, message: Message) -> str:
 def plain(value: Any, change: Callable[[str], str] = str.__str__) -> Any:
     """A copy in dicts and lists, also of dataclasses and pydantic models, with each string changed.
 
-    Any other object becomes a stand-in. A template may test for it, and `printed_object` tells if it did more.
+    Any other object becomes a stand-in. A template may test for it; `printed_object` tells if it did more.
     """
     if isinstance(value, str):
         return change(value)
-    if value is None or isinstance(value, int | float):
+    if value is None or isinstance(value, bool):
         return value
+    if isinstance(value, int | float):  # a subclass could print any text
+        return int(value) if isinstance(value, int) else float(value)
     if isinstance(value, Mapping):
         return {plain(key, change): plain(item, change) for key, item in value.items()}
     if isinstance(value, list | tuple):

@@ -1,11 +1,12 @@
 """Keeping what a caller passes as text, while the template's own control tokens stay tokens.
 
-Before rendering, a control token in the input has its first character swapped for a mark, so that the template
-does not act on it. Afterwards the input gets its character back, and the template's own tokens get the mark.
+Before rendering, a control token in the input has its first character swapped for a mark, so that the
+template does not act on it. Afterwards the input gets it back, and the template's own tokens get the mark.
 An engine that knows control tokens only by those marked names then encodes the whole text in one pass.
 """
 
 import re
+import warnings
 from itertools import pairwise
 from typing import Any
 
@@ -55,6 +56,17 @@ class Guard:
             for message in messages
         ]
 
+    def warn_of_inline_calls(self, messages: list[Message]) -> None:
+        """A model that learns such a reply would spell the tag out, where parsers wait for its token."""
+        tags = sorted(token for token in self._tokens_held if "call" in token.lower())
+        replies = [message.get("content") for message in messages if message.get("role") == "assistant"]
+        if tags and any(tag in text for text in strings(replies) for tag in tags):
+            warnings.warn(
+                "a reply has the tags of a tool call in its content, where they are learned as plain text; "
+                "move the call into tool_calls, or pass sanitize_control_tokens=False",
+                stacklevel=2,
+            )
+
     def _escaped(self, value: Any, spared: frozenset[str] = frozenset()) -> Any:
         def name(token: re.Match[str]) -> str:
             self.is_needed |= token[0] not in spared
@@ -90,7 +102,7 @@ class Guard:
         return re.compile("|".join(map(re.escape, back))), back
 
     def swap(self, text: str, own_starts: list[int], spans: list[Span]) -> tuple[str, list[Span]]:
-        """The text to encode, and the spans in it. A mark that was written as JSON is longer than its character."""
+        """The text to encode, and the spans in it. They move where a mark was written as a JSON escape."""
         marks, originals = self._originals
         starts = set(own_starts)
         pieces, moved = [], {0: 0}

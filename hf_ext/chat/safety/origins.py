@@ -11,21 +11,12 @@ from functools import lru_cache, partialmethod
 from typing import Any
 
 from hf_ext.chat.controls import Controls
+from hf_ext.chat.messages.content import CUSTOMARY_ROLES
 from hf_ext.chat.messages.data import Message
 from hf_ext.chat.rendering import Template, literals
 
 # A template may build a token from these, as in '<|' + role + '|>'.
-USUAL_ROLES = (
-    "system",
-    "developer",
-    "user",
-    "assistant",
-    "tool",
-    "function",
-    "ipython",
-    "observation",
-    "model",
-)
+USUAL_ROLES = ("user", "assistant", *CUSTOMARY_ROLES, "function", "ipython", "observation", "model")
 
 
 def own_tokens(
@@ -36,7 +27,7 @@ def own_tokens(
     text: str,
     tags: frozenset[str],
 ) -> list[re.Match[str]]:
-    """Where the template's tokens are in `text`, its whole rendering of the messages. Replies may hold `tags`."""
+    """The template's tokens in `text`, its whole rendering of the messages. Replies may hold `tags`."""
     blotter = _blotter(controls, template.source, frozenset())
     for_replies = _blotter(controls, template.source, tags)
     chat = [blotter.data(message) for message in messages]
@@ -57,7 +48,8 @@ def own_tokens(
     ):
         return own
     raise ValueError(
-        "the chat template builds control tokens from the text of this chat, in a way that cannot be undone"
+        "cannot tell the chat template's own control tokens from those that it builds from this chat; "
+        "if you trust the chat, pass sanitize_control_tokens=False"
     )
 
 
@@ -138,11 +130,11 @@ class _Text(str):
         text._real, text._blotter = real, blotter
         return text
 
-    def _ask(self, question: str, *arguments: Any) -> Any:
-        return getattr(self._real, question)(*(getattr(item, "_real", item) for item in arguments))
+    def _ask(self, question: str, *arguments: Any, **options: Any) -> Any:
+        return getattr(self._real, question)(*(getattr(item, "_real", item) for item in arguments), **options)
 
     def _cut(self, way: str, *arguments: Any, **options: Any) -> Any:
-        return self._blotter.data(getattr(self._real, way)(*arguments, **options))
+        return self._blotter.data(self._ask(way, *arguments, **options))
 
     def __str__(self) -> str:
         return self
@@ -162,5 +154,9 @@ class _Text(str):
 
 for _question in ("__ne__", "__lt__", "__gt__", "__contains__", "startswith", "endswith", "find", "count"):
     setattr(_Text, _question, partialmethod(_Text._ask, _question))
-for _way in ("split", "rsplit", "partition", "rpartition"):
+for _way in (
+    *("__getitem__", "split", "rsplit", "splitlines", "partition", "rpartition"),
+    *("strip", "lstrip", "rstrip", "removeprefix", "removesuffix"),
+    *("lower", "upper", "title", "capitalize"),
+):
     setattr(_Text, _way, partialmethod(_Text._cut, _way))

@@ -140,3 +140,16 @@ def test_tool_calls_with_no_arguments_or_with_json_text(smollm2):
 def test_replies_under_another_role_are_refused_not_left_unmarked(smollm2):
     with pytest.raises(ValueError, match=r"message 1 \(role 'bot'\): replies must have the role"):
         masked(smollm2, [user("Hi"), {"role": "bot", "content": "Hello."}])
+
+
+@pytest.mark.parametrize("role", ["Assistant", "assistant ", "model", "gpt"])
+@pytest.mark.parametrize("template", [None, "chatml"], ids=["no blocks", "generation blocks"])
+def test_one_reply_under_another_role_is_named(smollm2, role, template):
+    chat = [*CHAT[:3], {"role": role, "content": "Bye."}]
+    with pytest.raises(ValueError, match=rf"message 3 \(role '{role}'\)"):
+        masked(smollm2, chat, chat_template=template)
+
+
+def test_any_other_role_is_left_out_with_a_warning(smollm2):
+    with pytest.warns(UserWarning, match="the mask leaves out the role 'narrator'"):
+        assert masked(smollm2, [{"role": "narrator", "content": "Dusk."}, *CHAT]) == REPLIES
