@@ -23,13 +23,12 @@ def read_arrow(file: File, field: str | None) -> Iterator[Row | list[str]]:
     """Rows, or the texts of a whole batch where all are sound."""
     with file.opened() as (stream, report):
         schema, read = (_open_parquet if file.ending in PARQUET else _open_arrow)(stream)
-        empty = schema.empty_table()
-        paths = _flattened(empty).column_names
+        paths = dict(_leaves(schema))
         name = field or (MESSAGES if TEXT not in paths and MESSAGES in paths else TEXT)
         wanted = [path for path in paths if path == name or name.startswith(f"{path}.")]
         if wanted:
             beside = CHAT_FIELDS if field else (MESSAGES, *CHAT_FIELDS)
-            if not field or not _is_text(_flattened(empty).column(wanted[0]).type):
+            if not field or not _is_text(paths[wanted[0]]):
                 wanted += [column for column in beside if column in schema.names and column != name]
             number = 1
             for batch in read(wanted):
@@ -37,7 +36,7 @@ def read_arrow(file: File, field: str | None) -> Iterator[Row | list[str]]:
                 yield from _rows(batch, name, file.label, number)
                 number += batch.num_rows
     if not wanted:
-        raise no_such_field(file.label, name, paths)
+        raise no_such_field(file.label, name, list(paths))
 
 
 def _open_parquet(stream: IO[bytes]) -> tuple[Any, Any]:
@@ -95,6 +94,13 @@ def _rows(batch: Any, name: str, label: str, first: int) -> Iterator[Row | list[
         except ValueError as error:
             record = ValueError(f"{where}: cannot be read ({error})")
         yield where, record
+
+
+def _leaves(fields: Any) -> Iterator[tuple[str, Any]]:
+    """The names and types of the columns of `_flattened`."""
+    for field in fields:
+        inner = field.flatten()
+        yield from [(field.name, field.type)] if inner == [field] else _leaves(inner)
 
 
 def _flattened(table: Any) -> Any:

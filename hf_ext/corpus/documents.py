@@ -115,6 +115,7 @@ def _documents(
             documents = row if isinstance(row, list) else _documents_of(*row, field, of_chat)
         except (TypeError, ValueError) as error:
             if not skip:
+                error.args = (f"{error} (--skip-bad-rows, or hf_ext.skip_bad_rows, skips such rows)",)
                 raise
             first, skipped = first or error, skipped + 1
         else:

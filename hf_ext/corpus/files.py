@@ -14,7 +14,8 @@ from typing import IO, Any
 LFS_POINTER = "version https://git-lfs"
 _LONGEST_POINTER = 1024
 _BLOCK = 1 << 18
-_SNIFFED = 8000  # characters; a stray NUL further on, as in a crawl, is text
+_SNIFFED = 8000  # characters
+_CHARACTERS_TO_A_NUL = 1000  # a stray one, as in a crawl, is text
 
 
 def _open_zstd(raw: IO[bytes]) -> Any:
@@ -73,8 +74,9 @@ class File:
         blocks = self._blocks()
         first = next(blocks, "")
         self._refuse_pointer(first)
-        if (at := first.find("\0", 0, _SNIFFED)) >= 0:
-            line = first.count("\n", 0, at) + 1
+        start = first[:_SNIFFED]
+        if start.count("\0") > 1 + len(start) // _CHARACTERS_TO_A_NUL:
+            line = start.count("\n", 0, start.index("\0")) + 1
             raise ValueError(
                 f"{self.label}, line {line}: not UTF-8 text but NUL bytes, so this is not a text corpus. "
                 "Unpack an archive such as a .tar, save UTF-16 or a workbook as UTF-8, and give any other "
@@ -112,7 +114,7 @@ class File:
 
 
 def reason_of(error: Exception) -> str:
-    return (getattr(error, "strerror", None) or str(error).strip() or type(error).__name__).splitlines()[0]
+    return " ".join((getattr(error, "strerror", None) or str(error) or type(error).__name__).split())[:300]
 
 
 def lines_of(blocks: Iterable[str]) -> Iterator[str]:

@@ -10,7 +10,8 @@ from hf_ext.corpus.rows import Row
 
 
 def read_json(file: File) -> Iterator[Row]:
-    lines = enumerate(lines_of(file.blocks()), 1)
+    # Files that were joined with `cat` each bring their BOM.
+    lines = enumerate((line.removeprefix("\ufeff") for line in lines_of(file.blocks())), 1)
     filled = ((number, line) for number, line in lines if line and not line.isspace())
     start = list(islice(filled, 1))
     if start and start[0][1].lstrip().startswith("["):
@@ -31,8 +32,7 @@ def read_json(file: File) -> Iterator[Row]:
 def _parsed(text: str, label: str, first_line: int) -> Any:
     """The value, or the error."""
     try:
-        # Files that were joined with `cat` each bring their BOM.
-        return not_utf8(text, label, first_line) or json.loads(text.removeprefix("\ufeff"))
+        return not_utf8(text, label, first_line) or json.loads(text)
     except (ValueError, RecursionError) as error:
         return ValueError(
             f"{label}, line {first_line + getattr(error, 'lineno', 1) - 1}: not valid JSON "

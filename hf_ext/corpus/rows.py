@@ -1,6 +1,7 @@
 """What a row holds, whichever form it came in: a text or a chat."""
 
 import json
+import re
 from collections.abc import Mapping
 from typing import Any, TypeAlias
 
@@ -13,6 +14,9 @@ Chat: TypeAlias = dict[str, Any]  # "messages", and those of the CHAT_FIELDS tha
 TEXT, MESSAGES = "text", "messages"
 CHAT_FIELDS = ("tools", "documents", "chat_template_kwargs")
 _ABSENT = object()
+_UNSPOKEN = re.compile(
+    "tool|function|reasoning|thinking"
+)  # fields that a message may have in content's place
 
 
 def check_text(text: object, where: str) -> str:
@@ -73,7 +77,7 @@ def contents(chat: Chat) -> list[str]:
         if isinstance(content, list | tuple):
             parts = (part.get("text") if isinstance(part, Mapping) else part for part in content)
             content = "".join(part for part in parts if isinstance(part, str))
-        elif content is None and not any(value for key, value in message.items() if key != "role"):
+        elif content is None and not any(value for key, value in message.items() if _UNSPOKEN.search(key)):
             raise ValueError(f"{where} has no content")
         elif content is None or (message["role"] == "tool" and not isinstance(content, str)):
             continue

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import hf_ext
+from hf_ext.tokenizer.kinds import KINDS
 
 TEXT = "row  7\n\nשלום [bold]\x1b[31m\n"
 
@@ -68,3 +69,61 @@ def test_eos_is_not_appended_twice(run, tmp_path):
     hf_ext.CharTokenizer().save_pretrained(tmp_path)
     assert run("encode", tmp_path, "--append-eos", stdin=b"a").out == "1 13 2\n"
     assert run("encode", tmp_path, "--append-eos", "--no-special-tokens", stdin=b"a").out == "13 2\n"
+
+
+@pytest.fixture(params=KINDS)
+def trained(request, tmp_path):
+    tokenizer = KINDS[request.param].train(["a <e os> eos b <p ad> pad"] * 3, 300, show_progress=False)
+    tokenizer.save_pretrained(tmp_path / "model")
+    return tokenizer, ("encode", tmp_path / "model", "-o", tmp_path / "out", "--append-eos")
+
+
+@pytest.mark.filterwarnings("ignore:the corpus fills only")
+class TestATextThatSpellsASpecialToken:
+    def test_it_is_reported(self, run, trained):
+        assert "warning: a document holds <eos>" in run(*trained[1], stdin=b"a\n\na <eos> b").err
+
+    def test_the_tokens_around_each_text_are_not_reported(self, run, trained):
+        assert "warning" not in run(*trained[1], stdin=b"a\n\nb").err
+
+    def test_a_flag_keeps_it_as_text(self, run, trained, tmp_path):
+        tokenizer, command = trained
+        assert "warning" not in run(*command, "--split-special-tokens", stdin=b"a <eos> <pad> b").err
+        first, *inner, last = np.load(tmp_path / "out" / "00000.ids.npy").tolist()
+        assert (first, last) == (tokenizer.bos_token_id, tokenizer.eos_token_id)
+        assert tokenizer.decode(inner, skip_special_tokens=True).replace(" ", "") == "a<eos><pad>b"
+
+
+@pytest.mark.parametrize("name", ["gpt2", "t5", "bert", "mistral-v1", "clip"])
+def test_no_published_tokenizer_finds_a_special_token_in_text_that_is_to_stay_text(run, folder_of, name):
+    tokenizer = hf_ext.load_tokenizer(folder_of(name))
+    special = {id_: token.content for id_, token in tokenizer.added_tokens_decoder.items() if token.special}
+    special.pop(tokenizer.unk_token_id if name in ("t5", "bert") else None, None)
+    command = ("encode", folder_of(name), "--no-special-tokens", "--text", " a".join(special.values()))
+    assert special.keys() <= set(map(int, run(*command).out.split()))
+    assert special.keys().isdisjoint(map(int, run(*command, "--split-special-tokens").out.split()))
+
+
+@pytest.mark.parametrize(
+    ("stdin", "shard_tokens", "room"),
+    [(b"a" * 5000, 9999, 10_100), (b"a\n\n" * 40, 1, 1000)],
+    ids=["in the last bytes of a shard", "in the manifest"],
+)
+def test_a_full_disk_is_an_error_and_leaves_nothing(run, tmp_path, stdin, shard_tokens, room):
+    resource = pytest.importorskip("resource")
+    hf_ext.CharTokenizer().save_pretrained(tmp_path)
+    command = ("encode", tmp_path, "-o", tmp_path / "out", "--shard-tokens", shard_tokens)
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
+    try:
+        status, _, err = run(*command, stdin=stdin)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert status == 1 and "File too large" in err and str(tmp_path / "out") in err
+    assert not list((tmp_path / "out").iterdir())
+    assert run(*command, stdin=stdin).status == 0
+
+
+def test_a_flag_that_has_no_use_is_reported(run, model, tmp_path):
+    assert "--tokens is not used" in run("encode", model, "--text", "a", "--tokens", "-o", tmp_path).err
+    assert "--shard-tokens is not used" in run("encode", model, "--text", "a", "--shard-tokens", 5).err

@@ -56,3 +56,12 @@ def test_bad_input_gets_one_line_and_no_folder(run, command, tmp_path, arguments
     assert err.splitlines()[-1].startswith("error: ")
     assert message in err.splitlines()[-1]
     assert not (tmp_path / "out").exists()
+
+
+def test_it_reads_chats_and_skips_bad_rows(run, command, tmp_path):
+    rows = [{"messages": [{"role": "user", "content": line}]} for line in invented_text().splitlines()]
+    (tmp_path / "chats.jsonl").write_text("\n".join(map(json.dumps, [*rows, None])))
+    run(*command, "--minutes", 0)
+    err = run(*command[:2], "chats.jsonl", *command[3:-1], "other", "--minutes", 0, "--skip-bad-rows").err
+    assert "skipped 1 bad row" in err
+    assert hf_ext.load_tokenizer("other").merges == hf_ext.load_tokenizer("out").merges

@@ -1,16 +1,21 @@
+import bz2
 import gzip
 import io
 import json
 import lzma
 import sys
+import tarfile
 from itertools import count, islice
 from pathlib import Path
 
 import datasets
+import pandas
+import pyarrow
 import pytest
+from pyarrow import feather, parquet
 
 from hf_ext import ByteBPETokenizer
-from hf_ext.corpus.documents import LONGEST_PARAGRAPH, read_documents
+from hf_ext.corpus.documents import LONGEST_PARAGRAPH, read_documents, skip_bad_rows
 
 DOCUMENTS = ["First line\n  second line", "שלום\u2028עולם", "ação: 中文"]
 TEXT = "\n\n".join(DOCUMENTS) + "\n"
@@ -21,6 +26,24 @@ def windows(text):
     return text.replace("\n", "\r\n").encode("utf-8-sig")
 
 
+def written(write, **options):
+    write(pyarrow.table({"n": [1, 2, 3], "text": DOCUMENTS}), sink := io.BytesIO(), **options)
+    return sink.getvalue()
+
+
+def zstd(data):
+    return pyarrow.compress(data, "zstd", asbytes=True)
+
+
+def tar(data):
+    with tarfile.open(fileobj=(sink := io.BytesIO()), mode="w:gz") as archive:
+        (member := tarfile.TarInfo("a.txt")).size = len(data)
+        archive.addfile(member, io.BytesIO(data))
+    return sink.getvalue()
+
+
+TABLE = pandas.DataFrame({"url": "https://a.b", "text": DOCUMENTS})
+POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:" + b"0" * 64 + b"\nsize 12345\n"
 FILES = {
     "a.txt": TEXT.encode(),
     "no-ending": TEXT.rstrip().encode(),
@@ -33,6 +56,15 @@ FILES = {
     "a.jsonl": LINES.encode(),
     "WINDOWS.JSONL": windows(LINES + "\n"),
     "a.json.gz": gzip.compress(LINES.encode()),
+    "joined.jsonl": b"".join(windows(line + "\n") for line in LINES.split("\n")),
+    "a.txt.bz2": bz2.compress(TEXT.encode()),
+    "a.jsonl.zst": zstd(LINES.encode()),
+    "frames.jsonl.zst": zstd(LINES.encode()[:9]) + zstd(LINES.encode()[9:]),
+    "a.csv": TABLE.to_csv().encode(),
+    "a.tsv.gz": gzip.compress(windows(TABLE.to_csv(sep="\t", lineterminator="\n"))),
+    "a.parquet": written(parquet.write_table),
+    "groups.zstd.parquet": written(parquet.write_table, row_group_size=2, compression="zstd"),
+    "a.feather": written(feather.write_feather, chunksize=2),
 }
 
 
@@ -106,6 +138,18 @@ def test_a_file_with_no_blank_line_comes_in_bounded_pieces(tmp_path, unit):
         ("a.json", b'[{"text": "a"}, 7]', r"a\.json, item 2: expected an object"),
         ("a.json", b'\n[\n{"text": "a"}\n{}]', r"a\.json, line 4: not valid JSON"),
         ("a.jsonl", b'{"text": "a"}\n["b"]', r"a\.jsonl, line 2: expected an object"),
+        ("a.jsonl", b'{"text": "a"}\n{"text": "\xe7"}', r"a\.jsonl, line 2: not UTF-8"),
+        ("a.jsonl", b'["a"]\n["b"]', r"a\.jsonl, line 1: expected an object"),
+        ("a.csv", b'text\n"a\n\xe7"', r"a\.csv, line 3: not UTF-8"),
+        ("a.jsonl.zst", zstd(LINES.encode())[:-5], r"a\.jsonl\.zst: cannot be read"),
+        ("a.txt.bz2", bz2.compress(TEXT.encode())[:-5], r"a\.txt\.bz2: cannot be read"),
+        ("a.parquet", FILES["a.parquet"][:-5], r"a\.parquet: cannot be read"),
+        ("a.feather", FILES["a.feather"][:-5], r"a\.feather: cannot be read"),
+        ("a.tar.gz", tar(TEXT.encode() * 999), r"a\.tar\.gz.*NUL bytes.*not a text corpus"),
+        ("a.txt", "Привет, как дела\n".encode("utf-16-le"), "NUL bytes.*not a text corpus.*UTF-16"),
+        ("a.csv", "text\na\n".encode("utf-16-be"), "NUL bytes.*not a text corpus.*UTF-16"),
+        ("no-ending", FILES["a.parquet"], "not a text corpus.*ending"),
+        *((name, POINTER, "Git LFS pointer") for name in ("a.txt", "a.parquet", "a.jsonl.zst", "a.csv")),
         ("a.txt.gz", b"plain text", r"a\.txt\.gz: cannot be read"),
         ("a.txt.xz", lzma.compress(b"text" * 99)[:-20], r"a\.txt\.xz: cannot be read"),
     ],
@@ -131,3 +175,42 @@ def test_a_text_that_mentions_a_file_is_a_text():
 def test_a_dict_of_datasets_asks_for_a_split():
     with pytest.raises(TypeError, match=r'dataset\["train"\]'):
         read_documents(datasets.DatasetDict(train=datasets.Dataset.from_dict({"text": ["a"]})))
+
+
+def test_a_data_frame_is_not_read_as_the_names_of_its_columns():
+    with pytest.raises(TypeError, match="one column"):
+        read_documents(TABLE)
+    assert list(read_documents(TABLE["text"])) == DOCUMENTS
+
+
+def test_a_stray_nul_is_text(tmp_path):
+    (tmp_path / "a.txt").write_text("a\0b")
+    assert list(read_documents(tmp_path)) == ["a\0b"]
+
+
+def test_a_field_that_no_file_has_a_use_for_is_reported(tmp_path):
+    (tmp_path / "a.txt").write_text("a")
+    with pytest.warns(UserWarning, match='"body" is not used'):
+        assert list(read_documents(tmp_path, "body")) == ["a"]
+
+
+def test_progress_ends_at_the_size_of_all_files(tmp_path):
+    for name, content in FILES.items():
+        (tmp_path / name).write_bytes(content)
+    progress = []
+    assert list(read_documents(tmp_path, on_read=lambda *now: progress.append(now))) == DOCUMENTS * len(FILES)
+    assert progress == sorted(progress)
+    assert progress[-1] == (sum(map(len, FILES.values())),) * 2
+
+
+def test_a_file_that_cannot_be_read_is_not_a_row_to_skip(tmp_path):
+    (tmp_path / "a.jsonl.gz").write_bytes(FILES["a.json.gz"][:-5])
+    with pytest.raises(OSError, match="cannot be read"):
+        list(read_documents(skip_bad_rows(tmp_path)))
+
+
+def test_parquet_without_pyarrow_names_the_extra_before_anything_is_read(tmp_path, monkeypatch):
+    (tmp_path / "a.parquet").write_bytes(FILES["a.parquet"])
+    monkeypatch.setitem(sys.modules, "pyarrow", None)
+    with pytest.raises(OSError, match=r"hf-ext\[parquet\]"):
+        read_documents(tmp_path)
