@@ -1,6 +1,9 @@
 """`hf-ext explain`: why a text was cut as it was."""
 
+import gc
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated
 
 import typer
@@ -28,13 +31,25 @@ def explain(
     revision: Revision = None,
 ) -> None:
     """Show the tokens of a text or a chat, the merges that built them, and why others did not happen."""
-    from hf_ext.reports.explain.chat import parse_messages
-    from hf_ext.reports.explain.work import explain
-
     check_output_file(html)
     text = _read_input() if text is None else text
-    asked = parse_messages(text) if chat else text
-    show(explain(model, asked, add_special_tokens=special_tokens, revision=revision), as_json, html)
+    with _uncollected():
+        from hf_ext.reports.explain.chat import parse_messages
+        from hf_ext.reports.explain.work import explain
+
+        asked = parse_messages(text) if chat else text
+        show(explain(model, asked, add_special_tokens=special_tokens, revision=revision), as_json, html)
+
+
+@contextmanager
+def _uncollected() -> Iterator[None]:
+    """Modules and a vocabulary are no garbage, and looking through them, now and at exit, is slow."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _read_input() -> str:

@@ -6,6 +6,7 @@ from functools import lru_cache
 
 from hf_ext.corpus.documents import check_text
 from hf_ext.engine.engine import Engine
+from hf_ext.reports.explain.legend import notation_in
 from hf_ext.reports.explain.reasons import Teller
 from hf_ext.reports.explain.result import Explanation
 from hf_ext.reports.explain.text import explain_text
@@ -28,6 +29,11 @@ class Step:
     bytes: int
     drawn: Explanation  # of the start of the text
     is_cut: bool
+
+    @property
+    def notation(self) -> dict[str, str]:
+        in_bytes = self.drawn.kind == "byte-bpe" and not self.drawn.text.isascii()
+        return notation_in(self.drawn.tokens, in_bytes)
 
 
 @lru_cache(4)
@@ -65,6 +71,6 @@ def after(text: str, alphabet: str, count: int) -> Step:
         uses=0 if newest is None else ids.count(newest),
         tokens=len(ids),
         bytes=len(text.encode()),
-        drawn=explain_text(NAME, engine, text[:_DRAWN], add_special_tokens=False),
+        drawn=explain_text(NAME, engine, text[:_DRAWN], add_special_tokens=False, why=False),
         is_cut=len(text) > _DRAWN,
     )

@@ -1,5 +1,6 @@
 """The models that the page has opened. The Hub is asked only for what the cache lacks."""
 
+import gc
 import os
 import threading
 import warnings
@@ -10,6 +11,7 @@ from functools import lru_cache
 
 from hf_ext.embedding.geometry import Rows
 from hf_ext.forks import lazy
+from hf_ext.reports.explain.text import explain_text
 from hf_ext.reports.subject import Subject, open_subject
 from hf_ext.reports.table.rows import table_of
 from hf_ext.storage.downloading import find
@@ -35,12 +37,22 @@ class Entry:
         with self._opening:
             if self._opened is None or (retry and isinstance(self._opened, Exception)):
                 try:
-                    self._opened = self._cached() or open_subject(self._name, self._revision)
+                    self._opened = self._open()
                 except BAD_INPUT as error:
                     self._opened = error
             if isinstance(self._opened, Exception):
                 raise self._opened.with_traceback(None)
             return self._opened
+
+    def _open(self) -> Subject:
+        subject = self._cached() or open_subject(self._name, self._revision)
+        # The first use builds the indexes. After that, the collector would take 100 ms to walk them in
+        # the middle of someone's typing.
+        with suppress(ValueError):
+            explain_text(subject.name, subject.engine, "a", add_special_tokens=False)
+        gc.collect()
+        gc.freeze()
+        return subject
 
     def _cached(self) -> Subject | None:
         """None unless the cache has every file. It warns of those that it is unsure of."""

@@ -46,10 +46,10 @@ class Views:
     def _subject(self, name: str, corpus: str) -> Subject:
         return lesson.trained(corpus) if name == lesson.NAME else self._shelf.entry(name).subject()
 
-    def _explained(self, name: str, corpus: str, text: str) -> Explanation:
+    def _explained(self, name: str, corpus: str, text: str, why: bool) -> Explanation:
         subject = self._subject(name, corpus)
         check_length(len(check_text(text, "the text")))
-        return explain_text(subject.name, subject.engine, text, add_special_tokens=True)
+        return explain_text(subject.name, subject.engine, text, add_special_tokens=True, why=why)
 
     def open(self, name: str | None) -> None:
         """Tries again a name that failed. The views show why, if it still does."""
@@ -64,11 +64,11 @@ class Views:
         if not text:
             self._subject(name, corpus)
             return draw("hint", "Type a text.")
-        return draw("tokens", self._explained(name, corpus, text))
+        return draw("tokens", self._explained(name, corpus, text, why=False))
 
     @_showing_errors
     def token(self, name: str, corpus: str, text: str, place: int, id_: int) -> str:
-        report = self._explained(name, corpus, text)
+        report = self._explained(name, corpus, text, why=True)
         if report.ids[place : place + 1] != [id_]:
             return draw("hint", "The text has changed. Choose a token again.")
         return draw("token", report, place)
@@ -89,7 +89,7 @@ class Views:
         if not name:
             return draw("hint", "Choose a tokenizer that has a chat template.")
         subject = lesson.trained(corpus) if name == lesson.NAME else self._shelf.entry(name).for_chats
-        return draw("chat", explain_chat(subject, messages_of(typed)))
+        return draw("chat", explain_chat(subject, messages_of(typed), why=False))
 
     @_showing_errors
     def step(self, corpus: str, alphabet: str, count: int) -> str:

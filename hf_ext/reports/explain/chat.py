@@ -30,7 +30,7 @@ def parse_messages(text: str) -> list[Any]:
     return messages
 
 
-def explain_chat(subject: Subject, conversation: Sequence[Any]) -> Explanation:
+def explain_chat(subject: Subject, conversation: Sequence[Any], why: bool = True) -> Explanation:
     """The generation prompt is added unless the assistant spoke last."""
     if not subject.settings.get("chat_template"):
         raise ValueError(f"{subject.name} has no chat template, so it can explain only plain text")
@@ -70,7 +70,7 @@ def explain_chat(subject: Subject, conversation: Sequence[Any]) -> Explanation:
         if plain_ids(*disguise) != ids:  # the template acts on such a token, as Qwen3 does on </think>
             text = subject.engine.decode(ids)
             disguise = _disguise(subject.engine, text, ids, encoded["offset_mapping"])
-    explanation = explain_text(subject.name, subject.engine, text, False, disguise)
+    explanation = explain_text(subject.name, subject.engine, text, False, disguise, why)
     if explanation.ids != ids:
         raise ValueError(
             "the template rewrites a control token that a message holds; take it out of the message"

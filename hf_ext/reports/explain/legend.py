@@ -32,9 +32,9 @@ def marks_in(lines: Iterable[Line]) -> dict[str, tuple[str, str]]:
     return {mark: entry for mark, entry in _MARKS.items() if mark in used}
 
 
-def notation_in(tokens: Iterable[Token], in_bytes: bool) -> dict[str, str]:
+def notation_in(tokens: list[Token], in_bytes: bool) -> dict[str, str]:
     """A sign counts as notation where the vocabulary writes it and the text does not."""
-    used = {"<D7>"} if in_bytes else set()
+    used = {"<D7>"} if in_bytes or any(token.part for token in tokens) else set()
     for token in {(token.id, token.text): token for token in tokens}.values():
         used |= {sign for sign in _NOTATION if sign in token.token and sign not in token.text}
         used |= {sign for sign, char in (("↵", "\n"), ("␣", " ")) if char in token.text}

@@ -42,9 +42,11 @@ class Token:
 
     def own_label(self) -> str:
         """The same wherever the token is used: it names no character that it holds a part of."""
-        if self.part or self.kind == "unknown":
-            return self.tree.label if self.tree else visible(self.token)
-        return self.label()
+        if self.kind == "unknown":
+            return visible(self.token)
+        return (
+            spaced(bytes.fromhex(self.bytes).decode(errors="surrogateescape")) if self.part else self.label()
+        )
 
 
 @dataclass(frozen=True)

@@ -15,9 +15,8 @@ DEEPEST_TREE = 100
 @dataclass(frozen=True)
 class Story:
     nodes: list[Node]  # one for each token
-    reasons: list[tuple[str, Sentence]]  # the cause and the reason of each gap between them
-    symbols: list[Node] = field(default_factory=list)
-    merges: list[Merge] = field(default_factory=list)
+    symbols: list[Node] = field(default_factory=list)  # what BPE began with
+    made: list[Node] = field(default_factory=list)  # by each merge, in order
     note: Sentence | None = None
 
 
@@ -51,9 +50,31 @@ class Teller:
         if self.rules:
             return self._merged(self.rules, word, ids)
         nodes = self._laid_out(word, ids, tokens)
+        return Story(nodes, note=self._why_unknown(word, ids[0]) if ids == [self.unknown] else None)
+
+    def reasons(self, word: str, story: Story) -> list[tuple[str, Sentence]]:
+        """The cause and the reason of each gap between the word's tokens."""
+        pairs = pairwise(story.nodes)
+        if self.rules and story.symbols:
+            return [self._apart(self.rules, *pair) for pair in pairs]
+        if self.rules:
+            return [
+                ("unknown", say("The word holds a character that the vocabulary cannot spell."))
+                for _ in pairs
+            ]
         why = self._likeliest if self.engine.vocabulary.kind == "Unigram" else self._longest
-        reasons = [self._unspelled(*pair) or why(word, *pair) for pair in pairwise(nodes)]
-        return Story(nodes, reasons, note=self._why_unknown(word, ids[0]) if ids == [self.unknown] else None)
+        return [self._unspelled(*pair) or why(word, *pair) for pair in pairs]
+
+    def merges(self, story: Story) -> list[Merge]:
+        starts = [symbol.start for symbol in story.symbols]
+        merges = []
+        for node in story.made:
+            assert node.rank is not None
+            at = bisect_left(starts, node.start)
+            del starts[at + 1]
+            left, right = (self.name(child.id) for child in node.children)
+            merges.append(Merge(node.rank, left, right, self.name(node.id), at))
+        return merges
 
     def _why_unknown(self, word: str, id_: int) -> Sentence:
         limit = self.engine.vocabulary.model.get("max_input_chars_per_word")
@@ -72,22 +93,12 @@ class Teller:
             whole = [Node(id_, 0, len(word.encode())) for id_ in ids]
             if len(ids) == 1:
                 note = say("The whole word is a token, and this tokenizer takes that without merging.")
-                return Story(whole, [], note=note)
+                return Story(whole, note=note)
             # The library emits an unknown token after the byte tokens that follow it in the word.
-            reason = say("The word holds a character that the vocabulary cannot spell.")
-            return Story(whole, [("unknown", reason)] * (len(ids) - 1))
+            return Story(whole)
         if (depth := max((node.depth for node in nodes), default=0)) > DEEPEST_TREE:
             raise ValueError(f"a token is {depth} merges deep, and a tree is drawn up to {DEEPEST_TREE}")
-        reasons = [self._apart(rules, *pair) for pair in pairwise(nodes)]
-        starts = [symbol.start for symbol in symbols]
-        merges = []
-        for node in made:
-            assert node.rank is not None
-            at = bisect_left(starts, node.start)
-            del starts[at + 1]
-            left, right = (self.name(child.id) for child in node.children)
-            merges.append(Merge(node.rank, left, right, self.name(node.id), at))
-        return Story(nodes, reasons, symbols, merges)
+        return Story(nodes, symbols, made)
 
     def _apart(self, rules: Rules, left: Node, right: Node) -> tuple[str, Sentence]:
         losses = rules.losses(left, right)

@@ -109,6 +109,9 @@ class Explanation(Report):
             yield Text.assemble(("\nNote: ", "bold yellow"), styled(note))
         yield heading("Tokens")
         yield token_table(self.tokens)
+        if self.turns:
+            yield Text("\nFor the merges of each word, write the page with --html.", "dim")
+            return
         if self.characters:
             yield heading("Characters of several bytes")
             yield hanging(

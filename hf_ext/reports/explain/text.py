@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from hf_ext.engine.engine import Engine
 from hf_ext.engine.options import EncodeOptions
-from hf_ext.reports.explain.parts import Character, Gap, Token, Word
+from hf_ext.reports.explain.parts import Character, Gap, Token, Tree, Word
 from hf_ext.reports.explain.pretokens import Cut, cut_words
 from hf_ext.reports.explain.reasons import Story, Teller
 from hf_ext.reports.explain.replay import Node
@@ -40,9 +40,17 @@ def check_length(length: int) -> None:
 
 
 def explain_text(
-    name: str, engine: Engine, text: str, add_special_tokens: bool, disguise: tuple[Engine, str] | None = None
+    name: str,
+    engine: Engine,
+    text: str,
+    add_special_tokens: bool,
+    disguise: tuple[Engine, str] | None = None,
+    why: bool = True,
 ) -> Explanation:
-    """A `disguise` is encoded in place of the text: the same, but with a chat's control tokens renamed."""
+    """A `disguise` is encoded in place of the text: the same, but with a chat's control tokens renamed.
+
+    Without `why` it has only tokens and notes, and no trees. That takes half the time.
+    """
     runner, run = disguise or (engine, text)
     notes = []
     if dropout := engine.vocabulary.model.get("dropout"):
@@ -70,18 +78,21 @@ def explain_text(
         story = teller.tell(cut.text, [ids[place] for place in own], [pieces[place] for place in own])
         word_bytes = WordBytes(cut, story.symbols or story.nodes)
         dropped += word_bytes.dropped
-        if not own:
+        for at, node in zip(own, story.nodes, strict=True):
+            tokens[at] = _piece(
+                teller, word_bytes, node, teller.tree(node) if why and story.symbols else None
+            )
+        if not (own and why):
             continue
         cut_at[own[0]] = cut
-        tokens |= {
-            at: _piece(teller, word_bytes, story, node) for at, node in zip(own, story.nodes, strict=True)
-        }
-        reasons |= dict(zip(own, story.reasons, strict=False))
+        apart = teller.reasons(cut.text, story)
+        reasons |= dict(zip(own, apart, strict=False))
         symbols = [teller.name(symbol.id) for symbol in story.symbols]
-        words.append(Word(teller.label(cut.text), own[0], own[-1] + 1, symbols, story.merges, story.note))
-        characters |= {
-            (found.character, found.reason): found for found in _characters(teller, word_bytes, story)
-        }
+        words.append(
+            Word(teller.label(cut.text), own[0], own[-1] + 1, symbols, teller.merges(story), story.note)
+        )
+        for found in _characters(teller, word_bytes, story, [reason for _, reason in apart]):
+            characters[found.character, found.reason] = found
 
     ordered = [tokens[place] for place in range(len(ids))]
     gaps = [
@@ -91,7 +102,7 @@ def explain_text(
             teller.name(right.id),
             *(reasons.get(at) or _border(teller, left, right, cut_at.get(at + 1))),
         )
-        for at, (left, right) in enumerate(pairwise(ordered))
+        for at, (left, right) in enumerate(pairwise(ordered if why else ()))
     ]
     notes += _losses(engine, text, ordered, dropped)
     kind = kind_of(engine.spec)
@@ -106,7 +117,7 @@ def _added(engine: Engine, id_: int, kind: str, start: int, end: int) -> Token:
     return Token(id_, token, text, "", hexadecimal(text.encode()), start, end, kind)
 
 
-def _piece(teller: Teller, word_bytes: WordBytes, story: Story, node: Node) -> Token:
+def _piece(teller: Teller, word_bytes: WordBytes, node: Node, tree: Tree | None) -> Token:
     engine = teller.engine
     text, part = word_bytes.characters(node)
     return Token(
@@ -117,7 +128,7 @@ def _piece(teller: Teller, word_bytes: WordBytes, story: Story, node: Node) -> T
         hexadecimal(word_bytes.bytes_of(node)),
         *word_bytes.origin(node),
         kind="unknown" if node.id == teller.unknown else "piece",
-        tree=teller.tree(node) if story.symbols else None,
+        tree=tree,
         score=teller.score(node.id),
     )
 
@@ -134,16 +145,16 @@ def _border(teller: Teller, left: Token, right: Token, cut: Cut | None) -> tuple
     return "words", reason
 
 
-def _characters(teller: Teller, word_bytes: WordBytes, story: Story) -> Iterator[Character]:
+def _characters(
+    teller: Teller, word_bytes: WordBytes, story: Story, apart: list[Sentence]
+) -> Iterator[Character]:
     """Only a model that spells in bytes can split a character, or need rules to join one."""
     for char, start, end in word_bytes.wide_characters():
         holders = [at for at, node in enumerate(story.nodes) if node.start < end and node.end > start]
         inside = [symbol for symbol in story.symbols if start <= symbol.start < end]
         if len(holders) > 1:
             count = counted(len(holders), "token")
-            reason = say(
-                "Split over {}. {}", count, listed([story.reasons[at][1] for at in holders[:-1]], " ")
-            )
+            reason = say("Split over {}. {}", count, listed([apart[at] for at in holders[:-1]], " "))
         elif len(inside) > 1:
             joins = sorted((_common_parent(*pair) for pair in pairwise(inside)), key=lambda node: node.made)
             rules = [say("{} (rank {})", teller.rule(*node.children), node.rank) for node in joins]
