@@ -1,4 +1,4 @@
-"""Everything in a model that has a place for each token: tables, heads, biases, and the sizes that go with them.
+"""Everything in a model that has a place for each token: tables, heads, biases, and their sizes.
 
 Names do not tell, and a shape can match by chance. So the model is built twice without weights, for
 vocabularies that differ by one token, and the two are compared.
@@ -37,15 +37,17 @@ def find_dependents(model: PreTrainedModel) -> Dependents:
 
     axes = {}
     for name, value in tensors(model).items():
-        may_depend = shapes[name] != larger_shapes[name] if name in shapes else rows in value.shape
+        as_built = shapes.get(name) == value.shape
+        may_depend = shapes[name] != larger_shapes[name] if as_built else rows in value.shape
         if not may_depend and id(value) not in of_layers:
             continue
         growth = [b - a for a, b in zip(shapes.get(name, ()), larger_shapes.get(name, ()), strict=False)]
         axis = 0 if id(value) in of_layers else growth.index(1) if sum(growth) == 1 and 1 in growth else None
         if axis is None or value.shape[axis : axis + 1] != (rows,) or not value.is_floating_point():
             raise ValueError(
-                f"{type(model).__name__} has a tensor {name} of shape {tuple(value.shape)} and type {value.dtype}, "
-                f"which seems to depend on its {rows:,} tokens in a way that hf-ext cannot follow"
+                f"{type(model).__name__} has a tensor {name} of shape {tuple(value.shape)} and type "
+                f"{value.dtype}, which seems to depend on its {rows:,} tokens in a way that hf-ext cannot "
+                "follow. If the model is quantized or has adapters, start from the plain or the merged one"
             )
         axes[name] = axis
 

@@ -14,7 +14,7 @@ from hf_ext.embedding.table import TokenEmbedding, rows_needed
 def grow_embeddings(model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, first_new_id: int) -> None:
     """Start the row of every token from `first_new_id` on at the mean of its old pieces, in table and head.
 
-    It takes causal, masked and encoder-decoder models. Spare rows are used first, and the table never shrinks.
+    It takes causal, masked and encoder-decoder models. Spare rows are used first, and no table shrinks.
 
     >>> first_new_id = len(tokenizer)  # doctest: +SKIP
     >>> tokenizer.add_tokens(["<|tool|>"])  # doctest: +SKIP

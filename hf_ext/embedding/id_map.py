@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,18 +11,16 @@ import torch
 from torch import nn
 from transformers import PreTrainedModel
 
-from hf_ext.embedding.dependents import configs_of, find_dependents
+from hf_ext.embedding.dependents import find_dependents
 from hf_ext.embedding.extended import ExtendedEmbedding
+from hf_ext.embedding.named_ids import moved_settings
 from hf_ext.embedding.placement import input_table, make_resident, owner_of
 from hf_ext.forks import lazy
-
-_ID_ENDINGS = ("_token_id", "_token_ids", "_token_index", "bad_words_ids", "force_words_ids")
-_SUPPRESSED = "suppress_tokens"  # a token that is gone need not be suppressed
 
 
 @dataclass(frozen=True)
 class IdMap:
-    """New id i is the old id `kept[i]`, unless it is a key of `pieces`: a new token, spelled by those old ids."""
+    """New id i is the old id `kept[i]`, unless it is a key of `pieces`: a new token that those ids spell."""
 
     kept: Sequence[int]
     pieces: Mapping[int, Sequence[int]] = field(default_factory=dict)
@@ -50,15 +49,31 @@ class IdMap:
 
 
 def apply_id_map(model: PreTrainedModel, id_map: IdMap) -> None:
-    """Changes every tensor with a place for each token, and every size and id in the model and its configs."""
+    """Changes each tensor with a place for every token, and each size and id in the model and its configs."""
+    with applying(model, id_map):
+        pass
+
+
+@contextmanager
+def applying(model: PreTrainedModel, id_map: IdMap) -> Iterator[None]:
+    """`apply_id_map`, which is taken back if the block raises."""
+    with ExitStack() as undo:
+        for holder, key, value in _changes(model, id_map):
+            undo.callback(setattr, holder, key, getattr(holder, key))
+            setattr(holder, key, value)
+        yield
+        undo.pop_all()
+
+
+def _changes(model: PreTrainedModel, id_map: IdMap) -> list[tuple[Any, str, Any]]:
     if isinstance(input_table(model), ExtendedEmbedding):
-        raise ValueError("the table cannot grow inside train_new_rows; grow it before the with block")
+        raise ValueError("the vocabulary cannot change inside train_new_rows; do it before the with block")
     dependents = find_dependents(model)
+    changes = [(holder, key, id_map.size) for holder, key in dependents.sizes]
+    changes += moved_settings(model, id_map.new_ids)
     owners = {name: owner_of(model, name) for name in dependents.axes}
     make_resident(model, {module for module, _ in owners.values()})
 
-    changes: list[tuple[Any, str, Any]] = [(holder, key, id_map.size) for holder, key in dependents.sizes]
-    changes += [(holder, key, _moved(ids, key, id_map)) for holder, key, ids in named_ids(model)]
     made: dict[int, torch.Tensor] = {}  # by the old tensor, so that tied ones stay tied
     for name, (module, key) in owners.items():
         old, axis = getattr(module, key), dependents.axes[name]
@@ -66,28 +81,4 @@ def apply_id_map(model: PreTrainedModel, id_map: IdMap) -> None:
             new = id_map.rows(old.detach().movedim(axis, 0)).movedim(0, axis).contiguous()
             made[id(old)] = nn.Parameter(new, old.requires_grad) if isinstance(old, nn.Parameter) else new
         changes.append((module, key, made[id(old)]))
-        if isinstance(module, nn.Embedding) and module.padding_idx is not None:
-            changes.append((module, "padding_idx", id_map.new_ids.get(module.padding_idx)))
-    # Nothing above has changed a value, and nothing below can fail.
-    for holder, key, value in changes:
-        setattr(holder, key, value)
-
-
-def named_ids(model: PreTrainedModel) -> list[tuple[Any, str, Any]]:
-    """Each setting that holds ids: its config, its key, and an id or lists of them."""
-    configs = [*configs_of(model), *filter(None, [getattr(model, "generation_config", None)])]
-    return [
-        (config, key, value)
-        for config in configs
-        for key, value in vars(config).items()
-        if key.endswith((*_ID_ENDINGS, _SUPPRESSED)) and isinstance(value, int | list | tuple)
-    ]
-
-
-def _moved(ids: Any, key: str, id_map: IdMap) -> Any:
-    """A number that was no id of the table, such as -1, stays as it is."""
-    if isinstance(ids, int):
-        return id_map.new_ids.get(ids, ids)
-    return type(ids)(
-        _moved(item, key, id_map) for item in ids if not key.endswith(_SUPPRESSED) or item in id_map.new_ids
-    )
+    return changes
