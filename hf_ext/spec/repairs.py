@@ -42,6 +42,8 @@ def check_addition(spec: Spec, vocabulary: Vocabulary, token: Added) -> None:
 
 def garbled(spec: Spec, tokens: Collection[Added]) -> set[str]:
     """The texts of these tokens that the decoder would not give back."""
+    if not (has_step(spec, "decoder", "ByteLevel") or _word_end(spec)):
+        return set()
     texts = matched_texts(spec, tokens).values()
     return {text for text in texts if text and (_read_as_bytes(spec, text) or _lacks_word_end(spec, text))}
 

@@ -143,8 +143,10 @@ def settings_of(stock: Any) -> dict[str, Any]:
 
 def _checked_bytes(path: Path) -> bytes:
     if path.suffix == ".model":
-        _need_sentencepiece(path)
-        return files.read_bytes(path)
+        # SentencePiece's format opens with this byte. tiktoken's, which has the same suffix, is text.
+        if (data := files.read_bytes(path)).startswith(b"\n"):
+            _check_sentencepiece(path, data)
+        return data
     if path.suffix == ".json":
         files.read_object(path)
     elif not files.read_text(path).strip():
@@ -152,10 +154,15 @@ def _checked_bytes(path: Path) -> bytes:
     return path.read_bytes().removeprefix(codecs.BOM_UTF8)
 
 
-def _need_sentencepiece(path: Path) -> None:
-    """Without these, transformers would take the file for tiktoken's, and ask for that package."""
+def _check_sentencepiece(path: Path, data: bytes) -> None:
+    """transformers takes whatever it cannot read for tiktoken's format, and would ask for that package."""
     from transformers.utils import is_protobuf_available, is_sentencepiece_available
 
-    is_sentencepiece = files.read_bytes(path).startswith(b"\n")  # the tag of its first field
-    if is_sentencepiece and not (is_sentencepiece_available() and is_protobuf_available()):
+    if not (is_sentencepiece_available() and is_protobuf_available()):
         raise ImportError(f"{path}: reading a SentencePiece model needs `pip install sentencepiece protobuf`")
+    from sentencepiece import SentencePieceProcessor
+
+    try:
+        SentencePieceProcessor(model_proto=data)
+    except RuntimeError:
+        raise ValueError(f"{path}: not a whole SentencePiece model; download or copy it again") from None

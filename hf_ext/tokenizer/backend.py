@@ -74,12 +74,15 @@ class _Loan:
         return self.current().__reduce__()
 
     def backend(self) -> tokenizers.Tokenizer:
-        backend = self._backend
-        if (engine := self.current()) is not self._shown:
+        backend = self._backend  # held here, so `current` notes that it is within reach
+        try:
+            engine = self.current()
+        except ValueError:  # a bad edit, which the borrower may want to undo
+            return backend
+        if engine is not self._shown:
             spec = engine.spec | {"padding": None, "truncation": None}
             backend.__setstate__(json.dumps(spec).encode())
             self._note(engine)
-        self._is_reachable = True
         return backend
 
     def current(self) -> Engine:

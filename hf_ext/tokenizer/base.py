@@ -28,7 +28,7 @@ from hf_ext.engine.engine import Engine, FlatIds
 from hf_ext.engine.options import EncodeOptions, Padding, Truncation
 from hf_ext.spec import recipes
 from hf_ext.spec.added import added_token
-from hf_ext.spec.wrapping import adds_prefix_space, with_prefix_space
+from hf_ext.spec.wrapping import adds_prefix_space
 from hf_ext.storage import cards, files, settings, uploading
 from hf_ext.tokenizer import loading, roles, saving, templates, training
 from hf_ext.tokenizer.arguments import as_added, as_id_list, as_rows, check_policy, check_side, whole_number
@@ -399,14 +399,16 @@ class Tokenizer(PreTrainedTokenizer):
                 raise
 
     def __setattr__(self, key: str, value: Any) -> None:
-        role = key.removesuffix("_id")
-        if role not in settings.ROLES:
+        role = key.removesuffix("_ids").removesuffix("_id")
+        if role != "extra_special_tokens" and role not in self.SPECIAL_TOKENS_ATTRIBUTES:
             return super().__setattr__(key, value)
         with CHANGES.held:
-            before = self.special_tokens_map
+            before, engine = self.special_tokens_map, self._engine
             super().__setattr__(key, value)
-            new = self.special_tokens_map.get(role)
-            self._engine = roles.with_role_set(self._engine, role, before, new)
+            if role == "extra_special_tokens":
+                self._engine = roles.with_listed_special(engine, self.extra_special_tokens)
+            else:
+                self._engine = roles.with_role_set(engine, role, before, self.special_tokens_map.get(role))
 
     # What goes around a text
 
@@ -441,7 +443,7 @@ class Tokenizer(PreTrainedTokenizer):
     @add_prefix_space.setter
     def add_prefix_space(self, wanted: bool) -> None:
         with CHANGES.held:
-            self._engine = self._engine.with_stages(with_prefix_space(self._engine.spec, bool(wanted)))
+            self._engine = roles.with_space_before(self._engine, bool(wanted))
 
     @property
     def add_bos_token(self) -> bool:

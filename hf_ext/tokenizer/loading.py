@@ -5,6 +5,8 @@ import warnings
 from collections.abc import Mapping
 from typing import Any
 
+from transformers.tokenization_python import PreTrainedTokenizer
+
 from hf_ext.engine.engine import Engine
 from hf_ext.storage import files, stock_classes
 from hf_ext.storage.downloading import HUB_OPTIONS, Place, find
@@ -87,8 +89,13 @@ def report_unused(arguments: Mapping[str, Any], subject: str, refuse: bool = Tru
 
 def as_settings(arguments: Mapping[str, Any]) -> dict[str, Any]:
     """What transformers' constructor can take, with the extra special tokens under one name."""
-    dropped = (*_LOADER_ARGUMENTS, "tokenizer_class", "add_special_tokens")
-    settings = {key: value for key, value in arguments.items() if key not in dropped}
+    settings = {
+        key: value
+        for key, value in arguments.items()
+        # It refuses a key that names a method, such as the add_special_tokens of some configs.
+        if key not in (*_LOADER_ARGUMENTS, "tokenizer_class")
+        and not callable(getattr(PreTrainedTokenizer, key, None))
+    }
     if (older := settings.pop("additional_special_tokens", None)) is not None:
         extra = settings.get("extra_special_tokens") or []
         if isinstance(extra, dict):

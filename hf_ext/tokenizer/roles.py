@@ -1,4 +1,4 @@
-"""Special tokens that have a role, such as `eos_token`, and their place around a text."""
+"""Special tokens that have a role, such as `eos_token`, and what goes around a text."""
 
 import warnings
 from collections.abc import Mapping
@@ -9,7 +9,8 @@ import tokenizers
 from hf_ext.adapters.transformers import restore_roles, roles_of
 from hf_ext.engine.engine import Engine
 from hf_ext.spec.added import added_token
-from hf_ext.spec.wrapping import Side, Wrapping
+from hf_ext.spec.stages import steps
+from hf_ext.spec.wrapping import Side, Wrapping, adds_prefix_space, with_prefix_space
 from hf_ext.storage.settings import with_special
 
 # The roles that a post-processor writes, and on which side of a text.
@@ -105,6 +106,26 @@ def with_role_set(engine: Engine, role: str, before: Mapping[str, str], new: str
     if new is not None and (new in engine.added or (follows and is_unknown)):
         engine = with_special(engine, [added_token(new, special=True)])
     return with_role_replaced(engine, role, before[role], new) if follows else engine
+
+
+def with_listed_special(engine: Engine, tokens: list[str]) -> Engine:
+    """Those of the tokens that are added tokens become special."""
+    return with_special(
+        engine, [added_token(token, special=True) for token in tokens if token in engine.added]
+    )
+
+
+def with_space_before(engine: Engine, wanted: bool) -> Engine:
+    if wanted == adds_prefix_space(engine.spec):
+        return engine
+    spec = with_prefix_space(engine.spec, wanted)
+    if any(step.get("add_prefix_space") for step in steps(spec, "pre_tokenizer")[1:]):
+        warnings.warn(
+            "this pipeline cuts a text up before it adds the space, so with add_prefix_space=True, as in "
+            "transformers, each piece gets one, and decoded text has spaces that the text had not",
+            stacklevel=4,
+        )
+    return engine.with_stages(spec)
 
 
 def rename(tokenizer: Any, renamed: Mapping[str, str], more: list[str]) -> None:

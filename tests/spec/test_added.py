@@ -1,10 +1,15 @@
+import itertools
+import json
 import random
+import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import tokenizers
 from tokenizers import AddedToken
 
 import hf_ext
+from hf_ext.spec.stages import steps
 from tests.awkward import awkward_texts
 
 CONTENTS = ["<x>", "<x>y", "x>", "plan", "an", "中文", "a b", "e\u0301!", "\n<", "K"]
@@ -114,3 +119,63 @@ class TestWordEnds:
             tok("a\ufdd0b")
         with pytest.warns(match="U\\+FDD0"):
             hf_ext.CharBPETokenizer.train(["a\ufdd0b"], 8)
+
+
+def test_many_accented_words_added_singly_cost_the_decoder_no_more_steps_than_one(smollm2, tmp_path):
+    def decoder_steps():
+        return len(steps(json.loads(smollm2.backend_tokenizer.to_str()), "decoder"))
+
+    smollm2.add_tokens("café0")
+    for_one = decoder_steps()
+    words = [f"café{number}" for number in range(2000)]
+    assert sum(smollm2.add_tokens([word]) for word in words) == 1999
+    assert decoder_steps() == for_one
+    ids, text = list(range(49_152, 51_152)), "".join(words)
+    assert smollm2.decode(ids) == stock_copy(smollm2, tmp_path).decode(ids) == text
+    again = hf_ext.load_tokenizer(tmp_path)
+    assert (again.engine, again.decode(ids)) == ("native", text)
+
+
+def test_no_token_is_lost_when_threads_add_at_once():
+    tok = hf_ext.CharTokenizer()
+    size, interval = len(tok), sys.getswitchinterval()
+
+    def add(name):
+        return sum(tok.add_tokens([f"<{name}{number}>"]) for number in range(300))
+
+    def add_special(name):
+        extra = ({"extra_special_tokens": [f"<{name}{number}>"]} for number in range(300))
+        return sum(tok.add_special_tokens(tokens, replace_extra_special_tokens=False) for tokens in extra)
+
+    sys.setswitchinterval(1e-6)
+    try:
+        with ThreadPoolExecutor(3) as pool:
+            counts = [pool.submit(add, "a"), pool.submit(add, "b"), pool.submit(add_special, "c")]
+    finally:
+        sys.setswitchinterval(interval)
+    assert [count.result() for count in counts] == [300] * 3
+    assert sorted(tok.get_vocab().values()) == list(range(size + 900))
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_a_token_that_a_file_lists_twice_is_read_as_the_library_reads_it(seed, tmp_path):
+    rng = random.Random(seed)
+    spec = json.loads(hf_ext.ByteBPETokenizer.train(["ab abc"], 261).backend_tokenizer.to_str())
+    spec["normalizer"] = rng.choice([None, {"type": "Lowercase"}])
+    content = rng.choice(["<Zz>", "ab"])
+    for special in (True, False) if seed % 2 else (False, True):
+        flags = {flag: rng.random() < 0.4 for flag in ("single_word", "lstrip", "rstrip", "normalized")}
+        spec["added_tokens"].append({"id": 261, "content": content, "special": special, **flags})
+    spec["added_tokens"].append({**spec["added_tokens"][0], "id": 262, "content": "<after>"})
+    (tmp_path / "tokenizer.json").write_text(json.dumps(spec))
+    ours, reference = hf_ext.load_tokenizer(tmp_path), tokenizers.Tokenizer.from_str(json.dumps(spec))
+    text = f"a {content} b{content}c {content.lower()}<after>"
+    for tok, split in itertools.product((ours, stock_copy(ours, tmp_path / "saved")), (False, True)):
+        reference.encode_special_tokens = split
+        ids = reference.encode(text).ids
+        if tok is ours:
+            assert ours.encode(text, split_special_tokens=split) == ids
+        elif not split:
+            assert tok.encode(text).ids == ids
+        for skip in (False, True):
+            assert tok.decode(ids, skip_special_tokens=skip) == reference.decode(ids, skip)

@@ -1,5 +1,7 @@
 import json
 import re
+import subprocess
+import sys
 
 import pytest
 import tokenizers
@@ -42,7 +44,9 @@ def test_vocab_json_and_merges_txt_load_like_tokenizer_json(folder_of, pair_of, 
     save_on_windows(tmp_path / "vocab.json", json.dumps(gpt2["model"]["vocab"]))
     save_on_windows(tmp_path / "merges.txt", "\n".join(["#version: 0.2", *gpt2["model"]["merges"], ""]))
     files = {"vocab_file": tmp_path / "vocab.json", "merges_file": tmp_path / "merges.txt"}
-    for tok in (hf_ext.load_tokenizer(tmp_path), hf_ext.ByteBPETokenizer(**files, eos_token="<|endoftext|>")):
+    with pytest.warns(match="no class is named.*GPT2Tokenizer"):
+        loaded = hf_ext.load_tokenizer(tmp_path)
+    for tok in (loaded, hf_ext.ByteBPETokenizer(**files, eos_token="<|endoftext|>")):
         assert tok.engine == "native"
         assert tok.encode(TEXT + " ####") == pair_of("gpt2")[1].encode(TEXT + " ####").ids
 
@@ -108,7 +112,7 @@ def test_what_is_missing_is_named(tmp_path):
         hf_ext.load_tokenizer(tmp_path)
     with pytest.raises(FileNotFoundError, match="absent: no such file or folder"):
         hf_ext.load_tokenizer(str(tmp_path / "absent"))
-    with pytest.raises(OSError, match="nobody/nothing: the cache lacks it, and downloads are turned off"):
+    with pytest.raises(OSError, match="nobody/nothing: the cache lacks it, and downloads are"):
         hf_ext.load_tokenizer("nobody/nothing", local_files_only=True)
     with pytest.raises(ValueError, match="needs a vocabulary"):
         hf_ext.ByteBPETokenizer()
@@ -136,6 +140,7 @@ def test_the_class_and_the_special_tokens_follow_from_the_files(pair_of, name, k
     assert (type(tok).__name__, getattr(tok, role)) == (kind, token)
 
 
+@pytest.mark.filterwarnings("ignore:.*no class is named")
 def test_settings_and_merges_that_would_mislead_are_refused(tmp_path):
     (tmp_path / "vocab.json").write_text('{"a": 0, "aa": 1}')
     (tmp_path / "merges.txt").write_text("")
@@ -145,3 +150,36 @@ def test_settings_and_merges_that_would_mislead_are_refused(tmp_path):
     (tmp_path / "tokenizer_config.json").write_text('{"model_max_length": "n/a"}')
     with pytest.raises(ValueError, match=r"model_max_length in tokenizer_config\.json is 'n/a'"):
         hf_ext.load_tokenizer(tmp_path)
+
+
+def test_a_file_of_a_later_version_is_named_with_the_way_out(spec, tmp_path):
+    (tmp_path / "tokenizer.json").write_text(
+        json.dumps(spec | {"version": "2.0", "model": {"laid": "out anew"}})
+    )
+    with pytest.raises(ValueError, match=r"tokenizer\.json: .*version '2\.0'.*tokenizers below 1\.0"):
+        hf_ext.load_tokenizer(tmp_path)
+
+
+@pytest.mark.parametrize("older_in", ["tokenizer_config.json", "special_tokens_map.json"])
+def test_both_lists_of_special_tokens_load_beside_a_key_that_names_a_method(spec, tmp_path, older_in):
+    configs = {
+        "tokenizer.json": spec,
+        "tokenizer_config.json": {
+            "add_special_tokens": True,
+            "decode": 1,
+            "extra_special_tokens": ["<a>", "<b>"],
+        },
+        "special_tokens_map.json": {},
+    }
+    configs[older_in]["additional_special_tokens"] = ["<b>", {"content": "<c>"}]
+    for name, config in configs.items():
+        (tmp_path / name).write_text(json.dumps(config))
+    tok = hf_ext.load_tokenizer(tmp_path)
+    assert tok.extra_special_tokens == ["<a>", "<b>", "<c>"]
+    assert tok.decode(tok.encode("ab<a><b><c>"), skip_special_tokens=True) == "ab"
+
+
+def test_commands_read_a_tokenizer_json_without_importing_transformers(folder_of):
+    code = "import sys; from hf_ext.storage import settings as s; s.load(sys.argv[1]); print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", code, folder_of("bert")], text=True).split()
+    assert "hf_ext.storage.converting" in modules and "transformers" not in modules

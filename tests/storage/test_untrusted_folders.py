@@ -83,3 +83,15 @@ def test_weights_that_come_only_as_a_pickle_are_refused(folder, load):
     (folder / "model.safetensors").unlink()
     with pytest.raises(OSError, match="safetensors"):
         load(folder)
+
+
+def test_a_stock_class_builds_its_pipeline_without_the_folders_code(folder, sign):
+    hf_ext.load_tokenizer(folder).backend_tokenizer.model.save(str(folder))
+    (folder / "tokenizer.json").unlink()
+    (folder / "tokenizer_config.json").write_text('{"auto_map": {"AutoTokenizer": ["own.Own", "own.Own"]}}')
+    edit(folder / "tokenizer_config.json", tokenizer_class="Own", trust_remote_code=True)
+    with pytest.raises(ValueError, match="no class 'Own', and hf-ext runs no code"):
+        hf_ext.load_tokenizer(folder, trust_remote_code=True)
+    edit(folder / "tokenizer_config.json", tokenizer_class="GPT2Tokenizer")
+    assert type(hf_ext.load_tokenizer(folder, trust_remote_code=True)) is hf_ext.ByteBPETokenizer
+    assert not sign.exists()

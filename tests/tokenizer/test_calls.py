@@ -11,6 +11,7 @@ import pytest
 import torch
 from transformers import PreTrainedTokenizerFast
 
+import hf_ext
 from tests.awkward import awkward_texts
 
 TEXTS = ["Hello wörld, it's 2026!", "", "בוקר טוב 😀<|endoftext|> and a good deal more text than the others"]
@@ -257,3 +258,23 @@ def test_the_space_before_the_first_word_can_be_set(pair_of, name, spaced, bare)
     for wanted, token in ((True, spaced), (False, bare)):
         tok.add_prefix_space = wanted
         assert tok.tokenize("cat") == [token]
+
+
+def test_an_id_of_a_spare_row_is_skipped_with_a_warning_even_after_a_save(pair_of, tmp_path):
+    t5 = pair_of("t5")[0]
+    t5.save_pretrained(tmp_path)
+    for tok in (t5, hf_ext.load_tokenizer(tmp_path)):
+        with pytest.warns(match="id 32110 is a spare row"):
+            assert tok.decode([37, 32110]) == tok.batch_decode(torch.tensor([[32110, 37]]))[0] == "The"
+            assert tok.stream_decoder().step(32110) == ""
+        with pytest.raises(ValueError, match="id 32128 is not in the vocabulary"):
+            tok.decode([32128])
+
+
+@pytest.mark.parametrize("side", ["right", "left"])
+@pytest.mark.parametrize("tensors", [None, "pt"])
+def test_pad_gives_offsets_as_a_padded_call_does(twins, side, tensors):
+    ours, stock = twins
+    shape = {"padding": True, "pad_to_multiple_of": 4, "padding_side": side, "return_tensors": tensors}
+    rows = [ours(text, return_offsets_mapping=True) for text in TEXTS]
+    assert plain(ours.pad(rows, **shape)) == plain(stock(TEXTS, return_offsets_mapping=True, **shape))

@@ -123,3 +123,18 @@ def test_a_template_that_gives_no_mask(make_folder, template, severity, problem)
 def test_an_unknown_check_is_refused(make_folder):
     with pytest.raises(ValueError, match="no check named 'typo'"):
         hf_ext.check(make_folder(), ["typo"])
+
+
+@pytest.mark.parametrize(
+    ("name", "problem"),
+    [("WhisperTokenizer", "has logic of its own"), ("Own", "is not part of transformers")],
+)
+def test_a_class_that_does_more_than_its_pipeline_is_named(make_folder, name, problem):
+    [finding] = only("stock-class", make_folder(tokenizer_class=name))
+    assert f"`{name}` {problem}" in finding.problem
+    assert not only("stock-class", make_folder(tokenizer_class="GPT2TokenizerFast"))
+
+
+def test_the_class_may_follow_from_the_models_type(make_folder):
+    (folder := make_folder()).joinpath("config.json").write_text('{"model_type": "mbart"}')
+    assert only("stock-class", folder)[0].details == {"class": "MBartTokenizer"}
