@@ -126,3 +126,18 @@ def test_bad_input_gets_one_line_and_spoils_no_page(run, model, monkeypatch, arg
     assert (status, out, err.count("\n")) == (1, "", 1)
     assert reason in err
     assert (model.parent / "map.html").read_text() == "old"
+
+
+def test_a_revision_of_a_folder_is_not_ignored_in_silence(model):
+    with pytest.warns(UserWarning, match="applies to Hub names only"):
+        hf_ext.explain(model, "a", revision="v1")
+
+
+def test_a_terminal_gets_a_legend_and_a_pipe_does_not(run, folder_of, monkeypatch):
+    command = ("explain", folder_of("smollm2"), "--chat", CHAT)
+    assert "underlined" not in run(*command).out
+    for name, value in {"TTY_COMPATIBLE": "1", "TERM": "xterm-256color", "NO_COLOR": ""}.items():
+        monkeypatch.setenv(name, value)
+    out = run(*command).out
+    assert re.findall(r"\x1b\[(?:1;)?4;[0-9;]*m([^\x1b]+)", out) == ["Hello", "!", "<|im_end|>", "abc"]
+    assert "underlined: in the assistant mask" in out

@@ -10,13 +10,41 @@ from safetensors.numpy import save_file
 
 from hf_ext.core.models.bpe.alphabet import ALPHABET, to_printable
 
+MARKUP = """</script><img src=x onerror=alert(1)>"'&amp;<b>{{ 7 * 7 }}<!--"""
+
+
+def is_dark(page, selector=".hf-ext"):
+    """Whether the letters are light."""
+    colour = page.locator(selector).first.evaluate("(element) => getComputedStyle(element).color")
+    return int(colour[4:].split(",")[0]) > 128
+
+
+def as_seen(locator):
+    """The characters of one line as they stand on the screen, from left to right."""
+    return locator.evaluate("""(element) => {
+        const walker = document.createTreeWalker(element, NodeFilter.SHOW_TEXT);
+        const range = new Range(), seen = [];
+        while (walker.nextNode()) {
+            [...walker.currentNode.data].forEach((char, at) => {
+                range.setStart(walker.currentNode, at);
+                range.setEnd(walker.currentNode, at + 1);
+                const { left, right } = range.getBoundingClientRect();
+                seen.push([left + right, char]);
+            });
+        }
+        return seen.sort((a, b) => a[0] - b[0]).map(([, char]) => char).join("");
+    }""")
+
 
 @pytest.fixture
 def make_folder(tmp_path):
     """A byte-level BPE: ids 0 to 255 are the bytes, then come the merges' tokens, `extra` and `special`."""
 
     def make(merges=(), extra=(), special=(), table=None, stages=None, model=None, **config):
-        merges = [tuple(to_printable(side.encode()) for side in merge) for merge in merges]
+        merges = [
+            tuple(to_printable(side if isinstance(side, bytes) else side.encode()) for side in merge)
+            for merge in merges
+        ]
         tokens = [*ALPHABET, *map("".join, merges), *(to_printable(token.encode()) for token in extra)]
         vocab = {token: id_ for id_, token in enumerate(tokens)}
         backend = tokenizers.Tokenizer(tokenizers.models.BPE(vocab, merges, **model or {}))
@@ -32,6 +60,14 @@ def make_folder(tmp_path):
         return tmp_path
 
     return make
+
+
+@pytest.fixture
+def marked_up(make_folder):
+    """Markup is id 256, and nearest to `a`."""
+    table = np.random.default_rng(0).normal(size=(257, 16))
+    table[256] = table[ord("a")] + 0.01
+    return make_folder(special=[MARKUP], table=table, pad_token=MARKUP, eos_token=MARKUP)
 
 
 @pytest.fixture(scope="module")
@@ -54,7 +90,9 @@ def open_page(browser, tmp_path):
     page.on("console", lambda message: message.type != "error" or faults.append(message.text))
     page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
 
-    def open_(html):
+    def open_(html, width=1100, scheme="light"):
+        page.set_viewport_size({"width": width, "height": 700})
+        page.emulate_media(color_scheme=scheme)
         file.write_bytes(html.encode())
         page.goto(file.as_uri())
         return page

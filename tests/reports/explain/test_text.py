@@ -1,3 +1,4 @@
+import itertools
 import json
 import random
 import string
@@ -76,7 +77,8 @@ def test_every_kind_gives_the_ids_of_the_file_and_no_replacement_character(expla
     assert result.ids == [token.id for token in result.tokens] == reference.ids
     assert [gap.after for gap in result.gaps] == list(range(len(reference.ids) - 1))
     for token, (start, end) in zip(result.tokens, reference.offsets, strict=True):
-        assert AWKWARD[token.start : token.end].strip() == AWKWARD[start:end].strip()
+        if token.token != "▁":  # the library gives an inserted one the span of the next letter
+            assert AWKWARD[token.start : token.end].strip() == AWKWARD[start:end].strip()
     assert "\ufffd" not in f"{result}{result.to_html()}{json.dumps(result.to_dict(), ensure_ascii=False)}"
 
 
@@ -197,3 +199,46 @@ def test_the_longest_text_may_be_one_word(explain, pair_of):
     result = explain(text)
     assert result.ids == pair_of("smollm2")[1].encode(text).ids
     assert len(result.words[0].merges) == 5000 - len(result.ids)
+
+
+def test_a_mark_for_a_space_holds_the_space_or_nothing(explain):
+    tokens = explain("a zebra is", "t5", add_special_tokens=False).tokens
+    assert [(t.token, t.text, t.bytes, t.start, t.end) for t in tokens] == [
+        ("▁", "", "", 0, 0),
+        ("a", "a", "61", 0, 1),
+        ("▁", " ", "20", 1, 2),
+        ("ze", "ze", "7A 65", 2, 4),
+        ("bra", "bra", "62 72 61", 4, 7),
+        ("▁is", " is", "20 69 73", 7, 10),
+    ]
+
+
+def test_no_tokenizer_shows_bytes_that_are_not_in_the_text(pair_of, make_folder):
+    spacing = tokenizers.pre_tokenizers.ByteLevel(add_prefix_space=True)
+    models = [pair_of(name)[0] for name in ("t5", "mistral-v1", "mistral-v1-legacy")]
+    models += [make_folder(stages={"pre_tokenizer": spacing}), hf_ext.CharBPETokenizer.train(["1 zq"], 9)]
+    for model, text in itertools.product(models, ["1 zq", "zq"]):
+        tokens = hf_ext.explain(model, text, add_special_tokens=False).tokens
+        assert bytes.fromhex(" ".join(token.bytes for token in tokens)) == text.encode()
+        assert "".join(text[token.start : token.end] for token in tokens) == text
+
+
+def test_a_word_past_the_length_limit_is_said_to_be(explain):
+    assert (
+        "101 characters, and this tokenizer's limit for a word is 100"
+        in explain("a" * 101, "bert").words[0].note
+    )
+    assert explain("a" * 100, "bert").words[0].note is None
+    assert "cannot spell it" in explain("😀", "bert").words[0].note
+
+
+def test_the_normalizer_is_not_said_to_change_an_added_token(explain):
+    assert explain("it is [MASK].", "bert").notes == []
+    assert explain("It is [MASK].", "bert").notes == [
+        "The normalizer first rewrites the text, as `it is [MASK].`."
+    ]
+
+
+def test_a_note_on_a_long_text_quotes_the_change(explain):
+    [note] = explain("word " * 100 + "END", "bert").notes
+    assert note.endswith("word end`.")

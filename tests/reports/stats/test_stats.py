@@ -52,3 +52,19 @@ def test_bad_input_is_refused(make_folder, tmp_path):
         hf_ext.stats([], {"a": ["a"]})
     with pytest.raises(ValueError, match="'page'"):
         hf_ext.stats(folder, {"a": ["a"]}, unit="page")
+
+
+def test_the_share_lost_is_in_bytes_and_a_lossy_tokenizer_is_not_ranked(pair_of):
+    models = [pair_of(name)[0] for name in ("t5", "smollm2", "gpt2")]
+    report = hf_ext.stats(models, {"zh": ["ok", "the 世界你好 is", "<unk>"]})
+    t5, smollm2, gpt2 = report.rows
+    assert t5.tokens < smollm2.tokens
+    assert (t5.lost_bytes, t5.lost_share, t5.rank) == (12, 12 / 26, None)
+    assert smollm2.tokens < gpt2.tokens
+    assert [(row.lost_bytes, row.rank) for row in (smollm2, gpt2)] == [(0, 1), (0, 2)]
+    assert "46.2%" in str(report)
+
+
+def test_a_rare_loss_keeps_the_rank(pair_of):
+    [row] = hf_ext.stats(pair_of("smollm2")[0], {"en": ["word " * 1000 + "\x04"]}).rows
+    assert (row.lost_bytes, row.rank, row.cells()["text lost"]) == (1, 1, "<0.1%")

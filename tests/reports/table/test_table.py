@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 
 import hf_ext
+from hf_ext.reports.subject import open_subject
+from hf_ext.reports.table.colours import KINDS, kinds_of
 from hf_ext.reports.table.neighbours import all_nearest
 
 SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -90,3 +92,18 @@ def test_the_smallest_map(compass):
     assert hf_ext.token_map(compass, 4).neighbours.shape == (4, 3)
     with pytest.raises(ValueError, match="at least 4"):
         hf_ext.token_map(compass, 3)
+
+
+@pytest.mark.parametrize(
+    ("name", "kinds"),
+    [
+        ("bert", {"the": "word", "##ing": "other letters", "12": "number", "[MASK]": "anything else"}),
+        ("t5", {"▁the": "word", "▁The": "capitalized word", "ing": "other letters", "▁": "anything else"}),
+        ("gpt2", {"Ġthe": "word", "ĠØ§ÙĦ": "word", "ing": "other letters", "×": "anything else"}),
+        ("clip", {"the</w>": "word", "un": "other letters"}),
+    ],
+)
+def test_a_word_is_coloured_as_one_in_any_spelling(pair_of, name, kinds):
+    engine = open_subject(pair_of(name)[0]).engine
+    found = kinds_of(engine, len(engine))
+    assert {token: KINDS[found[engine.token_to_id(token)]][0] for token in kinds} == kinds

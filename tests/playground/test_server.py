@@ -1,0 +1,196 @@
+"""`hf-ext play` as a process, and its page in headless Chromium."""
+
+import http.client
+import os
+import re
+import signal
+import socket
+import subprocess
+import sys
+from urllib.parse import urlsplit
+
+import numpy as np
+import pytest
+from playwright.sync_api import expect
+from safetensors.numpy import save_file
+
+import hf_ext
+from hf_ext.playground.examples import EXAMPLES
+from tests.conftest import HUB_NAMES
+from tests.reports.conftest import MARKUP, as_seen, is_dark
+
+# The command, in a Python that stops and reports every attempt to reach out, and tells where it listens.
+WATCHED = """
+import sys
+def watch(event, arguments):
+    if event == "socket.bind" and arguments[1][0] != "::1":  # urllib3 tries that one, to look for IPv6
+        print("bound", arguments[1][0], file=sys.stderr)
+    if event in ("socket.connect", "socket.getaddrinfo", "socket.sendto"):
+        print("reached out", arguments, file=sys.stderr)
+        raise OSError("there is no network")
+sys.addaudithook(watch)
+from hf_ext.cli import main
+main()
+"""
+expect.set_options(timeout=60_000)
+
+
+@pytest.fixture(scope="module")
+def address(folder_of, tmp_path_factory):
+    """A cached Hub model, a folder with a table in which `b` is like `a`, and a name that is wrong."""
+    folder_of("smollm2")
+    home = tmp_path_factory.mktemp("play")
+    hf_ext.CharTokenizer().save_pretrained(home / "chars")
+    table = np.random.default_rng(0).normal(size=(103, 8)).astype(np.float32)
+    table[14] = 2 * table[13]
+    save_file({"wte.weight": table}, home / "chars" / "model.safetensors")
+    command = [sys.executable, "-c", WATCHED, "play", HUB_NAMES["smollm2"], "./chars", "./absent", "--port=0"]
+    eager = {"GRADIO_SHARE": "True", "GRADIO_SERVER_NAME": "0.0.0.0", "GRADIO_ANALYTICS_ENABLED": "True"}
+    with open(home / "errors", "w") as errors:
+        server = subprocess.Popen(
+            command, cwd=home, env=os.environ | eager, stdout=subprocess.PIPE, stderr=errors
+        )
+    try:
+        yield re.search(r"http://\S+", server.stdout.readline().decode())[0]
+        server.send_signal(signal.SIGINT)
+        assert server.wait(30) == 0
+    finally:
+        server.kill()
+    assert (home / "errors").read_text() == "bound 127.0.0.1\n"
+
+
+@pytest.fixture(scope="module")
+def window(browser, address):
+    """One page for all the tests. They fail on any error, dialog or request to another place."""
+    page, faults = browser.new_page(viewport={"width": 1200, "height": 900}), []
+    page.route(lambda url: not url.startswith(address), lambda r: (faults.append(r.request.url), r.abort()))
+    page.on("pageerror", faults.append)
+    page.on("console", lambda message: message.type != "error" or faults.append(message.text))
+    page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
+    page.goto(address)
+    expect(page.locator("#tokens-1 h3")).to_contain_text(f"for {len(EXAMPLES['English'].text)} characters")
+    yield page, faults
+    page.close()
+
+
+@pytest.fixture
+def tab(window):
+    page, faults = window
+    yield lambda name: (page.get_by_role("tab", name=name).click(), page)[1]
+    assert not faults
+
+
+def expect_ids(page, column, ids):
+    expect(page.locator(f"#tokens-{column} .chip small")).to_have_text(list(map(str, ids)))
+
+
+def test_tokens_follow_the_typing_in_each_column(tab, pair_of):
+    page, text = tab("Tokens"), "Olá, 世界 row  7"
+    page.fill("#text textarea", "")
+    page.locator("#text textarea").press_sequentially(text)
+    expect_ids(page, 1, pair_of("smollm2")[1].encode(text).ids)
+    expect(page.locator("#tokens-2 [role=alert]")).to_contain_text("'á' (U+00E1) is not in the vocabulary")
+    page.fill("#text textarea", "baba")
+    expect_ids(page, 2, [1, 14, 13, 14, 13, 2])
+
+
+def test_each_language_has_an_example(tab, pair_of):
+    page = tab("Tokens")
+    for language in ("English", "Chinese", "Portuguese", "Hebrew"):
+        page.get_by_role("button", name=language).click()
+        expect_ids(page, 1, pair_of("smollm2")[1].encode(EXAMPLES[language].text).ids)
+    page.fill("#text textarea", "על MacBook ישן")
+    expect(page.locator("#tokens-1 .text")).to_have_text("על MacBook ישן")
+    assert as_seen(page.locator("#tokens-1 .text > div")) == "ןשי MacBook לע"
+
+
+def test_a_chosen_token_shows_its_bytes_tree_and_neighbours(tab):
+    page = tab("Tokens")
+    page.fill("#text textarea", "a Wikipedia")
+    page.locator("#tokens-1 .text span", has_text="Wikipedia").click()
+    expect(page.locator("#story .bytes")).to_have_text("20 57 69 6B 69 70 65 64 69 61")
+    assert page.locator("#story .node > bdi").all_inner_texts()[:2] == ["ĠWikipedia", "ĠW"]
+    page.locator("#tokens-2 .chip").nth(1).press("Enter")
+    expect(page.locator("#neighbours tbody tr").first).to_have_text(re.compile(r"b\s+14\s+1\.000"))
+
+
+def test_a_bad_name_shows_its_error_until_a_good_one_is_typed(tab):
+    page = tab("Tokens")
+    page.fill("#text textarea", "ab")
+    expect(page.locator("#tokens-3 [role=alert]")).to_have_text("./absent: no such file or folder")
+    page.get_by_label("Tokenizer 3").fill("./chars/tokenizer.json")
+    page.get_by_label("Tokenizer 3").press("Enter")
+    expect_ids(page, 3, [1, 13, 14, 2])
+
+
+def test_markup_and_template_code_stay_text(tab):
+    page, text = tab("Tokens"), MARKUP + "${alert(1)} `x` @children"
+    page.fill("#text textarea", text)
+    expect(page.locator("#tokens-1 .text")).to_have_text(text)
+    tab("Chat").get_by_label("Tokenizer with").wait_for()
+    page.fill("#chat textarea", '[{"role": "user", "content": "${7 * 7} <img src=x onerror=alert(1)>"}]')
+    expect(page.locator("#rendered")).to_contain_text("${7 * 7} <img src=x onerror=alert(1)>")
+    assert page.locator(".hf-ext img").count() == 0
+
+
+def test_a_chat_shows_what_is_trained_on_or_what_is_wrong(tab):
+    page = tab("Chat")
+    page.fill("#chat textarea", '[{"role": "user"}]')
+    expect(page.locator("#rendered [role=alert]")).to_contain_text("has no content")
+    page.fill("#chat textarea", "user: Hi\nassistant: Hello!")
+    expect(page.locator("#rendered .text .masked")).to_have_text(["Hello", "!", "<|im_end|>"])
+
+
+def test_the_slider_goes_through_the_merges_of_a_pasted_text(tab):
+    page = tab("Train a BPE")
+    slider, tokens = page.locator("#merges input[type=range]"), page.locator("#step .text span")
+    page.get_by_label("bytes").check()
+    page.fill("#corpus textarea", "aaabdaaabac")
+    expect(slider).to_have_attribute("max", "7")
+    for count, cut in ((1, "aa a b d aa a b a c"), (3, "aaab d aaab a c"), (0, "a a a b d a a a b a c")):
+        slider.fill(str(count))
+        expect(tokens).to_have_text(cut.split())
+    slider.fill("7")
+    expect(tokens).to_have_text(["aaabdaaabac"])
+    page.fill("#corpus textarea", "abc")
+    expect(page.locator("#step h3").first).to_have_text("1 token for 3 bytes, after 2 merges")
+    expect(slider).to_have_value("2")
+
+
+def test_it_fits_a_dark_phone(browser, address):
+    page = browser.new_page(viewport={"width": 390, "height": 800}, color_scheme="dark")
+    page.goto(address)
+    for name, view in (("Tokens", "#tokens-1"), ("Chat", "#rendered"), ("Train a BPE", "#step")):
+        page.get_by_role("tab", name=name).click()
+        text = page.locator(f"{view} .text").first
+        expect(text).to_be_visible()
+        assert is_dark(page, f"{view} .text")
+        assert (box := text.bounding_box())["x"] + box["width"] <= 390
+    page.close()
+
+
+def test_it_answers_only_to_its_own_name(address):
+    for host, status in (("localhost", 200), ("other.invalid", 400)):
+        connection = http.client.HTTPConnection(urlsplit(address).netloc)
+        connection.request("GET", "/", headers={"Host": host})
+        assert connection.getresponse().status == status
+        connection.close()
+
+
+def test_bad_arguments_get_one_line(run):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        for arguments, reason in (
+            (["a", "b", "c", "d"], "room for 3 tokenizers"),
+            (["--revision", "v1"], "the models that are named"),
+            (["--port", taken.getsockname()[1]], "choose another with --port"),
+        ):
+            status, out, err = run("play", *arguments)
+            assert (status, out, err.count("\n")) == (1, "", 1)
+            assert reason in err
+
+
+def test_without_gradio_the_error_names_the_extra(run, monkeypatch):
+    monkeypatch.setitem(sys.modules, "gradio", None)
+    status, _, err = run("play")
+    assert status == 1
+    assert 'pip install "hf-ext[play]"' in err
