@@ -33,9 +33,13 @@ if TYPE_CHECKING:
         WordTokenizer,
         load_tokenizer,
     )
-    from hf_ext.tokenizer.auto import override_gpt2_tokenizer
+    from hf_ext.tokenizer.auto import override_auto_tokenizer, override_gpt2_tokenizer
     from hf_ext.tokenizer.batches import shift_window
+    from hf_ext.tokenizer.stock import from_stock
     from hf_ext.training.compression import compress, expand
+    from hf_ext.trimming.pipeline import trim
+    from hf_ext.trimming.report import TrimReport
+    from hf_ext.windows import ShardDataset
 
 # Each name is imported on first use: transformers and torch take seconds to load.
 _MODULES = {
@@ -46,7 +50,9 @@ _MODULES = {
     "ExtendReport": "extending.report",
     "ExtendedEmbedding": "embedding.extended",
     "OneHotEmbedding": "embedding.one_hot",
+    "ShardDataset": "windows",
     "TokenEmbedding": "embedding.table",
+    "TrimReport": "trimming.report",
     "UnigramTokenizer": "tokenizer",
     "WordPieceTokenizer": "tokenizer",
     "WordTokenizer": "tokenizer",
@@ -56,10 +62,12 @@ _MODULES = {
     "expand": "training.compression",
     "explain": "reports.explain.work",
     "extend": "extending.pipeline",
+    "from_stock": "tokenizer.stock",
     "generate": "model.generate",
     "grow_embeddings": "embedding.growth",
     "load": "model.load",
     "load_tokenizer": "tokenizer",
+    "override_auto_tokenizer": "tokenizer.auto",
     "override_gpt2_tokenizer": "tokenizer.auto",
     "push_to_hub": "extending.publishing",
     "set_chat_template": "model.templates",
@@ -69,6 +77,7 @@ _MODULES = {
     "stream": "model.generate",
     "token_map": "reports.table.map",
     "train_new_rows": "embedding.extended",
+    "trim": "trimming.pipeline",
 }
 
 __all__ = [
@@ -79,7 +88,9 @@ __all__ = [
     "ExtendReport",
     "ExtendedEmbedding",
     "OneHotEmbedding",
+    "ShardDataset",
     "TokenEmbedding",
+    "TrimReport",
     "UnigramTokenizer",
     "WordPieceTokenizer",
     "WordTokenizer",
@@ -89,10 +100,12 @@ __all__ = [
     "expand",
     "explain",
     "extend",
+    "from_stock",
     "generate",
     "grow_embeddings",
     "load",
     "load_tokenizer",
+    "override_auto_tokenizer",
     "override_gpt2_tokenizer",
     "push_to_hub",
     "set_chat_template",
@@ -102,6 +115,7 @@ __all__ = [
     "stream",
     "token_map",
     "train_new_rows",
+    "trim",
 ]
 
 

@@ -16,11 +16,13 @@ from hf_ext.cli.encode import encode
 from hf_ext.cli.explain import explain
 from hf_ext.cli.extend import extend
 from hf_ext.cli.map import map_
+from hf_ext.cli.play import play
 from hf_ext.cli.push import push
 from hf_ext.cli.similar import similar
 from hf_ext.cli.stats import ManyTexts, stats
 from hf_ext.cli.terminal import tell
 from hf_ext.cli.train import train
+from hf_ext.cli.trim import trim
 
 app = typer.Typer(
     help="Exact, fast tokenizers and embeddings for Hugging Face models.",
@@ -32,9 +34,11 @@ app = typer.Typer(
 app.command()(chat)
 app.command()(train)
 app.command()(extend)
+app.command()(trim)
 app.command()(encode)
 app.command(context_settings={"ignore_unknown_options": True})(decode)  # -100 is an id
 app.command()(explain)
+app.command()(play)
 app.command(cls=ManyTexts)(stats)
 app.command()(similar)
 app.command("map")(map_)
