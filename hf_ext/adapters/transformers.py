@@ -31,5 +31,5 @@ def warn_if_too_long(tokenizer: Any, ids: Any, verbose: bool) -> None:
 
 
 def loaded_commit(model: Any) -> str | None:
-    """The Hub commit that a model came from."""
+    """The Hub commit that a model came from, in the releases that note it."""
     return getattr(model.config, "_commit_hash", None)

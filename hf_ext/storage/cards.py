@@ -33,7 +33,8 @@ def write_card(
     environment.filters["number"] = lambda value, digits=0: _Verbatim(f"{value:,.{digits}f}")
     source = (files("hf_ext.templates") / "cards" / template).read_text("utf-8")
     # The Hub's own check of the name has left nothing in it that could end a code block.
-    body = environment.from_string(source).render(facts, repo=_Verbatim(repo_id or "NAME_OF_THIS_REPOSITORY"))
+    repo = _Verbatim(repo_id if repo_id and "/" in repo_id else "NAME_OF_THIS_REPOSITORY")
+    body = environment.from_string(source).render(facts, repo=repo)
     metadata = metadata | {"tags": ["hf-ext", *(metadata.get("tags") or ())]}
     card = f"---\n{ModelCardData(library_name='transformers', **metadata).to_yaml()}\n---\n\n{body}\n"
     path.write_bytes(_sealed(card.encode()))

@@ -11,15 +11,19 @@ from contextlib import suppress
 from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 from hf_ext.forks import lazy
 
 HUB_OPTIONS = ("cache_dir", "force_download", "local_files_only", "revision", "subfolder", "token")
-_BUSY = (429, 500, 502, 503, 504)
+_COMMIT = re.compile("[0-9a-f]{40}")
+_LOG_IN = "run `hf auth login`, or set HF_TOKEN"
+# A tokenizer would load without one of these, as a part of itself. So a Hub that fails to say is an error.
+_PARTS = ("special_tokens_map.json", "added_tokens.json", "chat_template.jinja")
 
 
 class NotCached(FileNotFoundError):
-    """The cache cannot say whether the repository has a file, and the caller asked for the cache alone."""
+    """The cache cannot say whether the repository has a file, and the Hub cannot be asked."""
 
 
 class Place:
@@ -37,10 +41,9 @@ class Place:
         path = Path(self.name, self.options.get("subfolder") or "", name)
         return path if path.is_file() else None
 
-    def files(self, pattern: str, likely: bool = True) -> list[Path]:
-        return sorted(
-            filter(Path.is_file, Path(self.name, self.options.get("subfolder") or "").glob(pattern))
-        )
+    def files(self, pattern: str, likely: bool = True, trust_cache: bool = True) -> list[Path]:
+        folder = Path(self.name, self.options.get("subfolder") or "")
+        return sorted(filter(Path.is_file, folder.glob(pattern)))
 
 
 def find(name: str | os.PathLike[str] | Place, **options: Any) -> Place:
@@ -66,58 +69,71 @@ class _Repository(Place):
     """Every file is of the commit that the revision named when this was made."""
 
     def __init__(self, name: str, options: dict[str, Any]) -> None:
-        from huggingface_hub import ResolvedRevision, constants
+        from huggingface_hub import constants
 
         super().__init__(name, options)
         self._prefix = f"{options['subfolder'].strip('/')}/" if options.get("subfolder") else ""
+        cache = Path(options.get("cache_dir") or constants.HF_HUB_CACHE).expanduser()
+        self._cache = cache / f"models--{name.replace('/', '--')}"
         self._offline = bool(options.get("local_files_only") or constants.is_offline_mode())
         self._failure: Exception | None = None  # of a Hub that is not worth asking again
         self._listed: list[str] | None = None
-        self._fetched = False
+        self._fetched = self._listed_again = False
         revision = options.get("revision")
         self._commit: str = getattr(revision, "resolved", revision or "")
-        self._pinned = bool(re.fullmatch("[0-9a-f]{40}", self._commit))
-        if not self._pinned:
-            self._commit = self._resolve(revision)
-            self.options = options | {"revision": ResolvedRevision(self._commit, revision)}
+        if not _COMMIT.fullmatch(self._commit):
+            self._commit = self._resolve(revision or constants.DEFAULT_REVISION)
+        self.options = options | {"revision": self._commit}
         if self._failure:
-            self.options = self.options | {"local_files_only": True}
+            self.options["local_files_only"] = True
 
-    def _resolve(self, revision: str | None) -> str:
-        from huggingface_hub import errors, resolve_revision
+    def _resolve(self, revision: str) -> str:
+        """`resolve_revision` would wait for a silent Hub for ever, and fail on one 429."""
+        ref = self._cache / "refs" / revision
+        noted = ref.read_text().strip() if ref.is_file() else None
+        commit = self._list(revision) if self._can_ask else None
+        if not commit and self._can_ask:
+            commit = self._commit_of_files(revision, patient=not noted)
+        if commit and _COMMIT.fullmatch(commit):
+            if commit != noted:
+                _note(ref, commit)
+            return commit
+        if noted:
+            return noted
+        raise self._explained(self._failure) from self._failure
 
-        commit = None if self._offline else self._list(revision)
-        if not (self._offline or self._failure):
-            # Asking for any file by the branch's name also notes its commit, for use offline.
-            try:
-                self._download(f"{self._prefix}config.json", revision)
-            except Exception as error:
-                self._failure = None if _is_absent(error) else error
+    def _commit_of_files(self, revision: str, patient: bool) -> str | None:
+        """A Hub whose API is busy may still serve files. It names the commit even for one that is absent."""
+        from huggingface_hub import constants, get_hf_file_metadata, hf_hub_url
+
+        url = hf_hub_url(self.name, f"{self._prefix}tokenizer_config.json", revision=revision)
+        token, timeout = self.options.get("token"), constants.HF_HUB_ETAG_TIMEOUT
         try:
-            cache = self.options.get("cache_dir")
-            return (
-                commit
-                or resolve_revision(
-                    self.name, revision=revision, cache_dir=cache, local_files_only=True
-                ).resolved
-            )
-        except errors.RevisionResolutionError:
-            raise self._explained(self._failure) from self._failure
+            return get_hf_file_metadata(url, token, timeout, retry_on_errors=patient).commit_hash
+        except Exception as error:
+            headers = getattr(getattr(error, "response", None), "headers", {})
+            commit = headers.get(constants.HUGGINGFACE_HEADER_X_REPO_COMMIT) if _is_absent(error) else None
+            self._failure = None if commit else error
+            return commit
 
-    def _list(self, revision: str | None) -> str | None:
-        """Learns the names of the files, and returns the commit. A busy Hub may still serve the files."""
+    @property
+    def _can_ask(self) -> bool:
+        return not (self._offline or self._failure)
+
+    def _list(self, revision: str) -> str | None:
+        """Learns the names of the files, and returns the commit."""
         from huggingface_hub import constants, model_info
 
         try:
             token, timeout = self.options.get("token"), constants.HF_HUB_ETAG_TIMEOUT
             listing = model_info(self.name, revision=revision, token=token, timeout=timeout)
         except Exception as error:  # among them those of the client's HTTP library, which has changed before
-            self._failure = None if is_busy(error) else error
+            self._failure = None if status_of(error) else error  # if it answers at all, it may serve files
             return None
         self._listed = [file.rfilename for file in listing.siblings or ()]
         return listing.sha
 
-    def _download(self, path: str, revision: str | None) -> Path:
+    def _download(self, path: str) -> Path:
         from huggingface_hub import hf_hub_download
         from huggingface_hub.utils import tqdm
 
@@ -129,7 +145,7 @@ class _Repository(Place):
             key: self.options[key] for key in ("cache_dir", "force_download", "token") if key in self.options
         }
         bar = None if path.endswith(".safetensors") else Silent
-        return Path(hf_hub_download(self.name, path, revision=revision, tqdm_class=bar, **options))
+        return Path(hf_hub_download(self.name, path, revision=self._commit, tqdm_class=bar, **options))
 
     @lazy
     def _cached_names(self) -> list[str] | None:
@@ -152,84 +168,84 @@ class _Repository(Place):
                 return Path(cached) if isinstance(cached, str) else None
             if self._cached_names is not None and path not in self._cached_names:
                 return None
-        if self._offline or self._failure:
-            raise self._explained(self._failure, path) from self._failure
-        self._fetched = True
         if self._listed is None or path in self._listed:
+            if not self._can_ask:
+                raise self._explained(self._failure, path) from self._failure
             try:
-                return self._download(path, self._commit)
+                found, self._fetched = self._download(path), True
+                return found
             except Exception as error:
                 if self._listed is not None or not _is_absent(error):
+                    self._failure = error
                     raise self._explained(error, path) from error
-        with suppress(OSError):  # the cache may be read-only
-            note = self._in_cache(".no_exist") / name
-            note.parent.mkdir(parents=True, exist_ok=True)
-            note.touch()
+        _note(self._cache / ".no_exist" / self._commit / path, "")
         return None
 
-    def _in_cache(self, part: str) -> Path:
-        """This commit's folder among the cache's "snapshots", or among its notes of absent files."""
-        from huggingface_hub import constants
-
-        cache = Path(self.options.get("cache_dir") or constants.HF_HUB_CACHE).expanduser()
-        return cache / f"models--{self.name.replace('/', '--')}" / part / self._commit / self._prefix
-
-    def files(self, pattern: str, likely: bool = True) -> list[Path]:
+    def files(self, pattern: str, likely: bool = True, trust_cache: bool = True) -> list[Path]:
         """Call it after `file`: if the cache answered all of those, it is trusted here too.
 
         If the Hub gives no listing, that is worth a warning only where such files are `likely`.
         """
-        if self._listed is None and self._fetched and self._pinned:
+        in_doubt = self._fetched or not trust_cache
+        if in_doubt and self._listed is None and self._can_ask and not self._listed_again:
+            self._listed_again = True
             self._list(self._commit)
         if (names := self._listed or self._cached_names) is not None:
             inner = (name.removeprefix(self._prefix) for name in names if name.startswith(self._prefix))
-            wanted = (
+            wanted = [
                 name for name in inner if fnmatch(name, pattern) and name.count("/") == pattern.count("/")
-            )
+            ]
             return list(filter(None, map(self.file, sorted(wanted))))
-        if self._fetched and likely:
+        cached = sorted((self._cache / "snapshots" / self._commit / self._prefix).glob(pattern))
+        if in_doubt and likely and not cached:
             warnings.warn(
-                f"{self.name}: the Hub did not list its files, so any {pattern} is missing; load it again later",
+                f"{self.name}: the Hub did not list its files, so any {pattern} is missing; try again later",
                 stacklevel=2,
             )
-        return sorted(self._in_cache("snapshots").glob(pattern))
+        return cached
 
-    def _explained(self, error: Exception | None, path: str = "it") -> OSError:
+    def _explained(self, error: BaseException | None, path: str = "it") -> OSError:
         """The cause, and what to do."""
         from huggingface_hub import constants, errors
 
-        page, login = f"{constants.ENDPOINT}/{self.name}", "run `hf auth login`, or set HF_TOKEN"
-        if error is None:
-            return NotCached(
-                f"{self.name}: the cache lacks {path}, and downloads are turned off; load it once online"
-            )
-        if isinstance(error, errors.GatedRepoError):
-            return PermissionError(
-                f"{self.name}: the repository is gated. Ask for access at {page}, then {login}"
-            )
-        if isinstance(error, errors.RevisionNotFoundError):
-            revision = self.options.get("revision")
-            return FileNotFoundError(
-                f"{self.name}: it has no revision {revision!r}; see its branches and tags at {page}"
-            )
-        if isinstance(error, errors.RepositoryNotFoundError):
-            return FileNotFoundError(
-                f"{self.name}: no such file or folder, and no such repository on the Hub. Check the spelling; "
-                f"if it is private, {login}"
-            )
-        cause = (
-            error.__cause__
-            if isinstance(error, errors.LocalEntryNotFoundError) and error.__cause__
-            else error
-        )
-        reason = (str(cause).strip() or type(cause).__name__).splitlines()[0]
-        if _status(cause) in (401, 403):
-            return PermissionError(
-                f"{self.name}: the Hub refuses access ({reason}). Check the name and your token: {login}"
-            )
-        return OSError(
-            f"{self.name}: the cache lacks {path}, and it cannot be fetched from the Hub ({reason}); try again later"
-        )
+        name, page = self.name, f"{constants.ENDPOINT}/{self.name}"
+        if isinstance(error, errors.LocalEntryNotFoundError):
+            error = error.__cause__ or error
+        match error:
+            case None:
+                return NotCached(
+                    f"{name}: the cache lacks {path}, and downloads are turned off; load it once online"
+                )
+            case errors.GatedRepoError():
+                return PermissionError(
+                    f"{name}: the repository is gated. Ask for access at {page}, then {_LOG_IN}"
+                )
+            case errors.RevisionNotFoundError():
+                revision = self.options.get("revision")
+                return FileNotFoundError(f"{name}: no revision {revision!r}; see those it has at {page}")
+            case errors.RepositoryNotFoundError():
+                return FileNotFoundError(
+                    f"{name}: no such file or folder, and no such repository on the Hub. Check the spelling; "
+                    f"if it is private, {_LOG_IN}"
+                )
+        reason = (str(error).strip() or type(error).__name__).splitlines()[0]
+        if status_of(error) in (401, 403):
+            return PermissionError(f"{name}: the Hub refuses access ({reason}). Check the name, or {_LOG_IN}")
+        problem = f"{name}: the cache lacks {path}, and it cannot be fetched from the Hub ({reason})"
+        if path in (self._listed or ()):
+            return OSError(f"{problem}; try again later")
+        if path.removeprefix(self._prefix) in _PARTS:
+            return OSError(f"{problem}; try again later, or set HF_HUB_OFFLINE=1 to do without it")
+        return NotCached(f"{problem}; try again later")
+
+
+def _note(path: Path, text: str) -> None:
+    """What the Hub said, kept where the client looks for it offline. The cache may be read-only."""
+    with suppress(OSError):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft = path.with_name(f".{uuid4().hex}")
+        draft.write_text(text)
+        draft.replace(path)
 
 
 def _is_absent(error: Exception) -> bool:
@@ -237,13 +253,8 @@ def _is_absent(error: Exception) -> bool:
     from huggingface_hub import errors
 
     other = isinstance(error, errors.RepositoryNotFoundError | errors.RevisionNotFoundError)
-    return not other and 404 in (_status(error), _status(error.__cause__ or error))
+    return not other and 404 in (status_of(error), status_of(error.__cause__ or error))
 
 
-def is_busy(error: Exception) -> bool:
-    """Whether the Hub answered that it is overloaded or down."""
-    return _status(error) in _BUSY
-
-
-def _status(error: BaseException) -> int | None:
+def status_of(error: BaseException) -> int | None:
     return getattr(getattr(error, "response", None), "status_code", None)

@@ -24,15 +24,20 @@ class Licence:
 
 def licence_of(source: str, **hub_options: Any) -> Licence:
     """From the card and the licence files of a folder or a repository. A model built in memory has none."""
-    from huggingface_hub.repocard import metadata_load
+    from huggingface_hub import ModelCard
 
     if not source:
         return Licence()
     try:
-        place = find(source, **hub_options)
-        card = place.file("README.md")
-        header = (metadata_load(card) if card else None) or {}
-        files = {path.name: path.read_bytes() for pattern in LICENCE_FILES for path in place.files(pattern)}
+        place = find(source, **hub_options | {"subfolder": None})
+        paths = [
+            path
+            for pattern in LICENCE_FILES
+            for path in place.files(pattern, likely=pattern == LICENCE_FILES[0], trust_cache=False)
+        ]
+        files = {path.name: path.read_bytes() for path in paths}
+        card = path.read_text("utf-8-sig") if (path := place.file("README.md")) else ""
+        header = ModelCard(card, ignore_metadata_errors=True).data.to_dict() if card.startswith("---") else {}
     except Exception as error:  # among them those of the YAML parser
         warnings.warn(f"the licence of {source} could not be read, so add it by hand ({error})", stacklevel=2)
         return Licence()

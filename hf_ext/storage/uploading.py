@@ -1,19 +1,22 @@
 """Uploading a saved tokenizer, table or model to the Hub."""
 
 import tempfile
-from collections.abc import Callable, Iterator
+import warnings
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from hf_ext.storage import files
 from hf_ext.storage.cards import CARD_FILE, MODEL, TOKENIZER, may_replace, subject_of
-from hf_ext.storage.downloading import is_busy
+from hf_ext.storage.downloading import status_of
 from hf_ext.storage.licences import LICENCE_FILES
 
 if TYPE_CHECKING:
     from huggingface_hub import CommitInfo
 
+_BUSY = (429, 500, 502, 503, 504)
 _TEMPLATES = (files.TEMPLATE_FILE, f"{files.TEMPLATE_FOLDER}/*.jinja")
 _WEIGHTS = ("model.safetensors", "model-*-of-*.safetensors", "model.safetensors.index.json")
 TOKENIZER_FILES = (files.TOKENIZER_FILE, files.CONFIG_FILE, *_TEMPLATES)
@@ -29,7 +32,7 @@ OPTIONS = ("private", "token", "revision", "create_pr", "commit_message", "commi
 
 
 def check_access(repo_id: str, token: str | bool | None = None, create_pr: bool = False) -> str:
-    """Refuses a bad name, token or owner, before the work starts. Returns the name, with its owner."""
+    """Refuses a bad name, token or owner before any work. Returns the name, with its owner if known."""
     from huggingface_hub import get_token, whoami
     from huggingface_hub.utils import validate_repo_id
 
@@ -40,14 +43,20 @@ def check_access(repo_id: str, token: str | bool | None = None, create_pr: bool 
         try:
             user = whoami(token)
         except Exception as error:
-            if is_busy(error):  # the Hub limits this one call far more than uploads
+            if status_of(error) in _BUSY:  # the Hub limits this one call far more than uploads
                 return repo_id
             raise
-    if user.get("auth", {}).get("accessToken", {}).get("role") == "read":
+    access = user.get("auth", {}).get("accessToken", {})
+    if access.get("role") == "read":
         raise PermissionError(f"{repo_id}: the token can only read; log in with one that can write")
     owner, _, name = repo_id.rpartition("/")
     owners = [user["name"], *(org["name"] for org in user.get("orgs", ()) if org.get("roleInOrg") != "read")]
-    if owner and not create_pr and owner.lower() not in map(str.lower, owners):
+    # A fine-grained token may name a repository, and still not be allowed to list its organization.
+    scopes = [
+        scope.get("entity", {}).get("name", "") for scope in access.get("fineGrained", {}).get("scoped", ())
+    ]
+    allowed = {name.lower() for name in (*owners, *scopes)}
+    if owner and not create_pr and allowed.isdisjoint((owner.lower(), repo_id.lower())):
         raise PermissionError(
             f"{repo_id}: {user['name']} cannot write to the organization or user {owner}; "
             f"choose a name under {' or '.join(owners)}"
@@ -76,33 +85,44 @@ def upload(
     commit_description: str | None = None,
 ) -> "CommitInfo":
     """Sends the files that match, and the folder's card unless the repository has one that must stay."""
-    from huggingface_hub import HfApi
+    from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi
 
     # A half-saved folder must not be published, and this read refuses one.
     files.read_object(folder / files.CONFIG_FILE)
-    has_weights = any(any(folder.glob(pattern)) for pattern in _WEIGHTS if pattern in patterns)
+    paths = [path for pattern in patterns for path in folder.glob(pattern) if path.is_file()]
+    sent = {path.relative_to(folder).as_posix() for path in paths}
+    # Loaders would read an earlier upload's templates and shards along with the new files.
+    replaced = (*_TEMPLATES, *(_WEIGHTS if _matching(sent, _WEIGHTS) else ()))
     api = HfApi(token=token)
     with _as_os_error(f"{repo_id}: the upload failed"):
         repo_id = api.create_repo(repo_id, private=private, exist_ok=True).repo_id
-        if revision and not revision.startswith("refs/pr/") and not create_pr:
+        if private and not api.repo_info(repo_id).private:
+            warnings.warn(f"{repo_id} is public already, and an upload does not change that", stacklevel=2)
+        if revision and not api.revision_exists(repo_id, revision):
             api.create_branch(repo_id, branch=revision, exist_ok=True)
+        there = api.list_repo_files(repo_id, revision=revision)
         # A card that is about weights does not go without them.
         card = folder / CARD_FILE
-        keeps_card = not card.exists() or (patterns == TOKENIZER_FILES and subject_of(card) > TOKENIZER)
-        if not keeps_card and api.file_exists(repo_id, CARD_FILE, revision=revision):
-            there = Path(api.hf_hub_download(repo_id, CARD_FILE, revision=revision))
-            keeps_card = not may_replace(there, subject_of(card) or MODEL)
-        return api.upload_folder(
-            repo_id=repo_id,
-            folder_path=folder,
-            allow_patterns=[*patterns, *(() if keeps_card else (CARD_FILE,))],
-            # Loaders would read an earlier upload's templates and shards along with the new files.
-            delete_patterns=[*_TEMPLATES, *(_WEIGHTS if has_weights else ())],
+        if card.exists() and not (patterns == TOKENIZER_FILES and subject_of(card) > TOKENIZER):
+            old = api.hf_hub_download(repo_id, CARD_FILE, revision=revision) if CARD_FILE in there else None
+            if old is None or may_replace(Path(old), subject_of(card) or MODEL):
+                sent.add(CARD_FILE)
+        # `upload_folder` cannot open a pull request against a branch.
+        return api.create_commit(
+            repo_id,
+            [
+                *(CommitOperationDelete(name) for name in _matching(there, replaced) if name not in sent),
+                *(CommitOperationAdd(name, folder / name) for name in sorted(sent)),
+            ],
             revision=revision,
             create_pr=create_pr,
             commit_message=commit_message or "Upload with hf-ext",
             commit_description=commit_description,
         )
+
+
+def _matching(names: Iterable[str], patterns: Iterable[str]) -> list[str]:
+    return [name for name in names if any(fnmatchcase(name, pattern) for pattern in patterns)]
 
 
 @contextmanager

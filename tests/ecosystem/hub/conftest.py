@@ -4,6 +4,8 @@ import os
 import sys
 import tempfile
 import threading
+import time
+from types import SimpleNamespace
 
 import pytest
 
@@ -28,8 +30,11 @@ def hub(monkeypatch, tmp_path):
 
     assert _server.url == constants.ENDPOINT
     monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "default-cache"))
+    monkeypatch.setattr(constants, "HF_HUB_ETAG_TIMEOUT", 2)
+    # The client waits between its tries, 23 seconds in all.
+    monkeypatch.setattr("huggingface_hub.utils._http.time", SimpleNamespace(**vars(time) | {"sleep": int}))
+    yield _server
     _server.clear()
-    return _server
 
 
 @pytest.fixture

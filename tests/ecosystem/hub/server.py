@@ -1,9 +1,14 @@
-"""As much of the Hub's HTTP interface as uploading and loading need, in memory, on loopback."""
+"""As much of the Hub's HTTP interface as uploading and loading need, in memory, on loopback.
+
+A test makes it fail through `refuse`, `fall_silent`, `gated` or its own `on_request`.
+"""
 
 import base64
 import hashlib
 import json
 import re
+import sys
+import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote, urlsplit
 
@@ -19,11 +24,34 @@ class Hub(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
+        self._cleared = threading.Event()
         self.clear()
 
     def clear(self):
+        self._cleared.set()
+        self._cleared = threading.Event()
+        self.on_request = lambda path: None
+        self.gated, self.organizations, self.scopes = set(), {}, []
         self.branches, self.commits, self.large_files = {}, {}, {}
         self.private, self.requests, self.refuses_commits = set(), [], False
+
+    def refuse(self, status, pattern, times=10**6):
+        """Answers the next requests whose paths match with that status."""
+        left = iter(range(times))
+
+        def act(path):
+            if re.search(pattern, path) and next(left, None) is not None:
+                raise Refusal(status, "Busy")
+
+        self.on_request = act
+
+    def fall_silent(self):
+        """Accepts connections, and answers none until the test is over."""
+        self.on_request = lambda path: self._cleared.wait()
+
+    def handle_error(self, *_):
+        if not isinstance(sys.exception(), ConnectionError):  # a client may stop waiting
+            super().handle_error(*_)
 
     def files(self, repo, revision="main"):
         return self.commits[self.resolve(repo, revision)]
@@ -49,6 +77,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         self.token = self.headers.get("Authorization", "").removeprefix("Bearer ")
         try:
+            self.hub.on_request(self.path)
             status, answer = 200, self.route(urlsplit(self.path).path)
         except Refusal as refusal:
             status, code = refusal.args
@@ -91,11 +120,26 @@ class _Handler(BaseHTTPRequestHandler):
     def whoami(self):
         if self.token not in (TOKEN, READ_TOKEN):
             raise Refusal(401, "Unauthorized")
-        return {"name": USER, "auth": {"accessToken": {"role": "write" if self.token == TOKEN else "read"}}}
+        access = {"role": "write" if self.token == TOKEN else "read"}
+        if self.hub.scopes:
+            scoped = [{"entity": {"type": "model", "name": name}} for name in self.hub.scopes]
+            access = {"role": "fineGrained", "fineGrained": {"scoped": scoped}}
+        organizations = [{"name": name, "roleInOrg": role} for name, role in self.hub.organizations.items()]
+        return {"name": USER, "orgs": organizations, "auth": {"accessToken": access}}
+
+    def check_writable(self, repo):
+        owner = repo.split("/")[0]
+        if (
+            owner != USER
+            and self.hub.organizations.get(owner, "read") == "read"
+            and repo not in self.hub.scopes
+        ):
+            raise Refusal(403, "Forbidden")
 
     def create(self):
         request = json.loads(self.body)
         repo = f"{request.get('organization') or USER}/{request['name']}"
+        self.check_writable(repo)
         if repo not in self.hub.branches:
             self.hub.commit(repo, {".gitattributes": b""})
             if request.get("private") or request.get("visibility") == "private":
@@ -128,7 +172,11 @@ class _Handler(BaseHTTPRequestHandler):
     def commit(self, repo, branch):
         if self.hub.refuses_commits:
             raise Refusal(403, "StorageQuotaExceeded")
-        files = dict(self.hub.files(repo, branch))
+        files, answer = dict(self.hub.files(repo, branch)), {}
+        if "create_pr=1" in self.path:
+            branch, answer = "refs/pr/1", {"pullRequestUrl": f"{self.hub.url}/{repo}/discussions/1"}
+        else:
+            self.check_writable(repo)
         for line in map(json.loads, self.body.splitlines()):
             value = line["value"]
             if line["key"] == "file":
@@ -138,11 +186,12 @@ class _Handler(BaseHTTPRequestHandler):
             elif line["key"] == "deletedFile":
                 del files[value["path"]]
         sha = self.hub.commit(repo, files, unquote(branch))
-        return {"commitOid": sha, "commitUrl": f"{self.hub.url}/{repo}/commit/{sha}"}
+        return answer | {"commitOid": sha, "commitUrl": f"{self.hub.url}/{repo}/commit/{sha}"}
 
     def info(self, repo, revision):
         sha = self.hub.resolve(repo, revision or "main")
-        return {"id": repo, "sha": sha, "siblings": [{"rfilename": path} for path in self.hub.commits[sha]]}
+        siblings = [{"rfilename": path} for path in self.hub.commits[sha]]
+        return {"id": repo, "sha": sha, "private": repo in self.hub.private, "siblings": siblings}
 
     def tree(self, repo, revision, folder):
         entries = [
@@ -155,6 +204,8 @@ class _Handler(BaseHTTPRequestHandler):
         return entries
 
     def file(self, repo, revision, path):
+        if repo in self.hub.gated:
+            raise Refusal(403, "GatedRepo")
         self.extra_headers["X-Repo-Commit"] = self.hub.resolve(repo, revision)
         if (content := self.hub.files(repo, revision).get(unquote(path))) is None:
             raise Refusal(404, "EntryNotFound")

@@ -14,6 +14,7 @@ import hf_ext
 from hf_ext.extending.texts import english
 from hf_ext.tokenizer.kinds import KINDS
 from tests.ecosystem.hub.server import READ_TOKEN
+from tests.ecosystem.hub.test_download import files_of
 from tests.ecosystem.kinds import TEXTS, trained
 from tests.tiny_model import invented_text, save_tiny_model
 
@@ -182,7 +183,7 @@ def test_a_table_comes_back_with_its_tokenizer(kind, hub):
 
 def test_an_extended_model_comes_back_in_place_of_older_shards(hub, tmp_path):
     save_tiny_model(tmp_path / "base", max_shard_size="40KB")
-    hub.commit("me/mine", {path.name: path.read_bytes() for path in (tmp_path / "base").iterdir()})
+    hub.commit("me/mine", files_of(tmp_path / "base"))
     model, tokenizer = hf_ext.load(tmp_path / "base")
     report = hf_ext.extend(model, tokenizer, iter([invented_text()]), 40, steps=2, show_progress=False)
     hf_ext.push_to_hub("me/mine", model, tokenizer, report)
@@ -199,7 +200,7 @@ def test_an_extended_model_comes_back_in_place_of_older_shards(hub, tmp_path):
 
 def test_extend_pushes_a_model_whose_card_names_its_source(run, hub, tmp_path):
     base = save_tiny_model(tmp_path / "base")
-    hub.commit("them/base", {path.name: path.read_bytes() for path in base.iterdir()})
+    hub.commit("them/base", files_of(base))
     (tmp_path / "corpus.txt").write_text(invented_text(), "utf-8")
     options = ("--new-tokens", 40, "--steps", 2, "--json", "--push", "mine")
     outcome = run("extend", "them/base", tmp_path / "corpus.txt", "-o", tmp_path / "out", *options)
@@ -209,3 +210,96 @@ def test_extend_pushes_a_model_whose_card_names_its_source(run, hub, tmp_path):
     assert f"{json.loads(outcome.out)['after']['english']['bits_per_byte']:.3f}" in card(hub)
     model, tokenizer = hf_ext.load("me/mine")
     assert len(tokenizer) == model.config.vocab_size == len(hf_ext.load_tokenizer(base)) + 40
+
+
+@pytest.mark.parametrize(
+    ("options", "branch"),
+    [
+        ({"create_pr": True}, "refs/pr/1"),
+        ({"revision": "next"}, "next"),
+        ({"revision": "next", "create_pr": True}, "refs/pr/1"),
+    ],
+)
+def test_saving_with_a_push_leaves_main_alone_if_asked(hub, tmp_path, options, branch):
+    trained("char").push_to_hub("me/mine")
+    main = hub.resolve("me/mine", "main")
+    trained("word").save_pretrained(tmp_path / "mine", push_to_hub=True, **options)
+    assert hub.resolve("me/mine", "main") == main
+    assert type(hf_ext.load_tokenizer("me/mine", revision=branch)) is hf_ext.WordTokenizer
+
+
+def test_a_pull_request_can_go_to_another_users_repository(hub):
+    hub.commit("them/theirs", {"README.md": OWN_CARD})
+    assert trained("char").push_to_hub("them/theirs", create_pr=True).pr_num == 1
+    assert hub.files("them/theirs", "refs/pr/1")["README.md"] == OWN_CARD
+
+
+def test_private_is_not_ignored_in_silence_for_a_public_repository():
+    trained("char").push_to_hub("me/mine")
+    with pytest.warns(UserWarning, match="me/mine is public already"):
+        trained("char").push_to_hub("me/mine", private=True)
+
+
+@pytest.mark.parametrize("name", ["me/mine", "mine"])
+def test_a_busy_login_check_does_not_block_a_push(hub, name):
+    hub.refuse(429, "whoami")
+    trained("char").push_to_hub(name)
+    assert type(hf_ext.load_tokenizer("me/mine")) is hf_ext.CharTokenizer
+    assert 'from_pretrained("mine")' not in card(hub)
+
+
+@pytest.mark.parametrize("owner", ["strangers", "readers"])
+def test_an_owner_that_the_user_cannot_write_to_is_reported_before_the_work(run, hub, tmp_path, owner):
+    hub.organizations = {"readers": "read", "lab": "write"}
+    outcome = run("train", tmp_path / "never-read.txt", "-o", tmp_path / "out", "--push", f"{owner}/mine")
+    assert outcome.status == 1
+    assert (
+        f"me cannot write to the organization or user {owner}; choose a name under me or lab" in outcome.err
+    )
+
+
+@pytest.mark.parametrize("repo", ["lab/mine", "team/scoped"])
+def test_a_push_goes_to_the_users_organization_or_where_the_token_is_scoped(hub, repo):
+    hub.organizations, hub.scopes = {"lab": "write"}, ["team/scoped"]
+    trained("char").push_to_hub(repo)
+    assert "tokenizer.json" in hub.files(repo)
+
+
+@pytest.fixture
+def extended(hub, tmp_path):
+    """Pushes to me/mine a model that is extended from them/base, which has these further files."""
+
+    def push(more, before=lambda: None):
+        hub.commit("them/base", files_of(save_tiny_model(tmp_path / "base")) | more)
+        model, tokenizer = hf_ext.load("them/base")
+        before()
+        report = hf_ext.extend(model, tokenizer, [invented_text()], 40, steps=0, show_progress=False)
+        hf_ext.push_to_hub("me/mine", model, tokenizer, report)
+        return tokenizer
+
+    return push
+
+
+def test_a_models_card_outlives_a_push_of_its_tokenizer(extended, hub):
+    tokenizer = extended({})
+    before = card(hub)
+    tokenizer.chat_template = "{{ 1 }}"
+    tokenizer.push_to_hub("me/mine")
+    assert (card(hub), hub.files("me/mine")["chat_template.jinja"]) == (before, b"{{ 1 }}")
+    assert "40 new tokens" in before
+
+
+def test_a_derived_model_carries_the_licence_of_the_commit_that_it_came_from(extended, hub):
+    def relicense():
+        ModelCard.load("them/base")  # the cache now has the card, and not the other files
+        hub.commit("them/base", {"README.md": b"---\nlicense: other\n---\n", "LICENSE.txt": b"Later."})
+
+    extended({"README.md": OWN_CARD, "LICENSE.txt": b"The terms.", "NOTICE": b"By them."}, relicense)
+    there = hub.files("me/mine")
+    assert ModelCard(card(hub)).data.license == "mit"
+    assert (there["LICENSE.txt"], there["NOTICE"], "LICENSE" in there) == (b"The terms.", b"By them.", False)
+
+
+def test_a_licence_that_only_the_card_names_becomes_a_file_too(extended, hub):
+    extended({"README.md": b"\xef\xbb\xbf" + OWN_CARD.replace(b"\n", b"\r\n")})
+    assert b"license: mit" in hub.files("me/mine")["LICENSE"]
