@@ -29,9 +29,9 @@ def input_table(model: PreTrainedModel) -> nn.Embedding:
 
 
 def input_device(model: PreTrainedModel) -> torch.device:
-    """Where ids should be sent. An offloaded table moves them itself."""
-    table = input_table(model)
-    return torch.device("cpu") if has_offloaded_params(table) else table.weight.device
+    """Where ids should be sent, also for a model that PEFT wraps. An offloaded table moves them itself."""
+    device = next(model.get_input_embeddings().parameters()).device
+    return torch.device("cpu") if device.type == "meta" else device
 
 
 def resident_tables(model: PreTrainedModel) -> tuple[nn.Embedding, nn.Linear | None]:

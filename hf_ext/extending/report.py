@@ -36,9 +36,11 @@ class ExtendReport:
     before: Measures
     after: Measures
 
-    def as_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, Any]:
         """The fields and the `notes`, ready for JSON."""
         return {**asdict(self), "notes": self.notes}
+
+    as_dict = to_dict
 
     @property
     def notes(self) -> list[str]:

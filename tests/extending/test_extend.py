@@ -95,7 +95,8 @@ def test_the_body_and_the_old_input_rows_do_not_change(source, trained):
 
 
 def test_the_report_gives_the_added_size_and_is_json(trained):
-    report = json.loads(json.dumps(trained[2].as_dict()))
+    report = json.loads(json.dumps(trained[2].to_dict()))
+    assert trained[2].as_dict() == report
     assert report["after"]["parameters"] - report["before"]["parameters"] == (400 + 2 * NEW_TOKENS) * 32
     assert report["after"]["generated_bytes_per_second"] > 0
 
@@ -274,3 +275,24 @@ def test_models_that_cannot_be_trained_as_asked_are_refused(tmp_path, source):
     scaled = AutoModelForCausalLM.from_config(GraniteConfig(vocab_size=400, logits_scaling=8.0, **sizes))
     with pytest.raises(TypeError, match="scales or caps its logits"):
         hf_ext.extend(scaled, hf_ext.load_tokenizer(source), [invented_text()], 50)
+
+
+@pytest.mark.parametrize("dtype", [torch.int8, torch.float8_e4m3fn])
+def test_the_body_of_a_quantized_model_is_refused_with_the_way_out(source, dtype):
+    model, tokenizer = hf_ext.load(source)
+    layer = model.model.layers[0].mlp.up_proj
+    layer.weight = torch.nn.Parameter(layer.weight.detach().to(dtype), requires_grad=False)
+    with pytest.raises(ValueError, match=r"quantized weights cannot be trained; .* leave out train_body"):
+        hf_ext.extend(model, tokenizer, [invented_text()], 50, train_body=True)
+
+
+def test_a_frozen_body_is_not_reported_as_trained(source):
+    model, tokenizer = hf_ext.load(source)
+    with pytest.raises(ValueError, match="every layer is frozen"):
+        hf_ext.extend(model.requires_grad_(False), tokenizer, [invented_text()], 50, train_body=True)
+
+
+def test_the_saved_folder_carries_its_sources_licence(tmp_path):
+    (save_tiny_model(tmp_path / "in") / "LICENSE.md").write_text("The terms.")
+    run(tmp_path / "in", steps=0, output=tmp_path / "out")
+    assert (tmp_path / "out" / "LICENSE.md").read_text() == "The terms."

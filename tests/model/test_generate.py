@@ -2,11 +2,11 @@ import threading
 
 import pytest
 import torch
-from transformers import AutoModelForCausalLM, AutoTokenizer
+from transformers import AutoModelForCausalLM, AutoTokenizer, PreTrainedModel
 
 import hf_ext
 from tests.chats import FORGERY, assistant, system, user
-from tests.tiny_model import VOCABULARY, save_tiny_model
+from tests.tiny_model import VOCABULARY, placement_options, save_tiny_model
 
 PROMPTS = ["The", "It was the best of times, and the", [user("Hi")], [user("Why is that so?")]]
 
@@ -135,3 +135,20 @@ def test_setting_a_template_gives_the_model_its_rows_and_stop_token(tiny, tmp_pa
 def test_one_prompt_in_place_of_a_list_is_refused(tiny, prompts):
     with pytest.raises(TypeError, match=r"pass \[prompt\]"):
         hf_ext.generate(*tiny, prompts)
+
+
+@pytest.mark.parametrize("placement", ["layers on disk", "all on disk"])
+def test_an_offloaded_model_answers_as_a_plain_one(folders, tiny, tmp_path, placement):
+    offloaded = hf_ext.load(folders["llama"], **placement_options(placement, tmp_path))
+    replies = hf_ext.generate(*offloaded, PROMPTS, max_new_tokens=6)
+    assert replies == hf_ext.generate(*tiny, PROMPTS, max_new_tokens=6)
+    assert "".join(hf_ext.stream(*offloaded, PROMPTS[2], max_new_tokens=6)) == replies[2].text
+    assert offloaded[0].get_input_embeddings().weight.is_meta == (placement == "all on disk")
+
+
+def test_a_model_in_a_wrapper_answers_too(tiny):
+    model, tokenizer = tiny
+    wrapper = torch.compile(model, backend="eager")
+    assert not isinstance(wrapper, PreTrainedModel)
+    expected = hf_ext.generate(*tiny, PROMPTS, max_new_tokens=3)
+    assert hf_ext.generate(wrapper, tokenizer, PROMPTS, max_new_tokens=3) == expected

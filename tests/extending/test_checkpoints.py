@@ -1,0 +1,35 @@
+"""saved/0.1.0/extend.state is what that release left of the run below, stopped after 30 of its 40 steps."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+import torch
+from safetensors.torch import load_file
+
+import hf_ext
+from tests.tiny_model import invented_text
+
+STATE = Path(__file__).parent / "saved" / "0.1.0" / "extend.state"
+SOURCE = Path(__file__).parents[1] / "compatibility" / "saved" / "0.1.0" / "extended"
+BITS_PER_BYTE = 3.760  # as 0.1.0 reported when it stopped
+
+
+def resumed(folder, steps):
+    shutil.copy(STATE, folder)
+    model, tokenizer = hf_ext.load(SOURCE)
+    corpus = [invented_text(letters="αβγδεζηθικλμ")]
+    options = {"steps": steps, "batch_size": 2, "output": folder, "resume": True, "show_progress": False}
+    return model, hf_ext.extend(model, tokenizer, corpus, 20, **options)
+
+
+def test_the_state_of_the_first_release_gives_back_what_was_learned(tmp_path):
+    model, report = resumed(tmp_path, 30)
+    assert torch.equal(model.get_input_embeddings().weight[310:], load_file(STATE)["input_rows"])
+    assert report.after.corpus.bits_per_byte == pytest.approx(BITS_PER_BYTE, abs=0.001)
+
+
+def test_a_run_that_the_first_release_left_unfinished_goes_on(tmp_path):
+    _, report = resumed(tmp_path, 40)
+    assert (report.steps, report.tokens_seen, report.interrupted) == (40, 9920 + 10 * 2 * 128, False)
+    assert not (tmp_path / "extend.state").exists()
