@@ -72,10 +72,13 @@ def save_model(model: PreTrainedModel, folder: Path) -> None:
     """Weights that the source lacked are random, and are left out again."""
     unused, random = vars(model).get(_AS_STORED, ({}, ()))
     state = {key: value for key, value in model.state_dict().items() if key not in random} | unused
+    noted = model.config.architectures, model.config.dtype  # saving writes these into the config
     try:
         model.save_pretrained(folder, state_dict=state if unused or random else None)
     except SafetensorError as error:
         raise OSError(f"cannot write the weights to {folder.parent}: {error}") from None
+    finally:
+        model.config.architectures, model.config.dtype = noted
 
 
 def _weight_files(place: Place) -> list[Path]:

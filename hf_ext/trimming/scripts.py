@@ -9,8 +9,6 @@ from functools import cache
 
 from fontTools import unicodedata
 
-from hf_ext.forks import lazy
-
 # Stray quotations stay near 0.01% of a corpus's letters, and the Latin names in Hebrew text reach 0.4%.
 LEAST_SHARE = 0.001
 # Of the Latin letters. English has é a little more often than this, and no other accented letter.
@@ -62,7 +60,7 @@ class Writing:
         """A token may open or close inside a character. Only its close tells: scripts share last bytes."""
         text, used = codecs.utf_8_decode(token, "ignore", False)
         return scripts_in(text).issubset(self.scripts) and (
-            used == len(token) or token[used:] in self._starts
+            used == len(token) or token[used:] in _character_starts(tuple(self.scripts))
         )
 
     def has_foreign_letters(self, token: bytes) -> bool:
@@ -74,8 +72,9 @@ class Writing:
             for char in text
         )
 
-    @lazy
-    def _starts(self) -> set[bytes]:
-        codes = {*map(unicodedata.script_code, self.scripts), "Zyyy", "Zinh"}
-        spelled = (char.encode() for char in map(chr, _ASSIGNED) if unicodedata.script(char) in codes)
-        return {data[:end] for data in spelled for end in range(1, len(data))}
+
+@cache
+def _character_starts(scripts: tuple[str, ...]) -> set[bytes]:
+    codes = {*map(unicodedata.script_code, scripts), "Zyyy", "Zinh"}
+    spelled = (char.encode() for char in map(chr, _ASSIGNED) if unicodedata.script(char) in codes)
+    return {data[:end] for data in spelled for end in range(1, len(data))}
