@@ -3,7 +3,7 @@
 import sys
 from itertools import pairwise
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -72,7 +72,7 @@ def encode(
             tell(f"warning: {flag} is not used, as {reason}")
     if output:
         check_output_folder(output)
-    place = find(model, revision=revision)
+    place: Any = find(model, revision=revision)
     options = EncodeOptions((), special_tokens, split_special_tokens, missing_bytes=missing_bytes)
     encoder = DocumentEncoder.load(place, options, append_eos)
     chats = ChatEncoder(

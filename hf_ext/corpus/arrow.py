@@ -1,7 +1,7 @@
 """The rows of Parquet and Arrow files, a batch at a time. Of Parquet, only the needed columns are read."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from importlib.util import find_spec
 from typing import IO, Any
@@ -84,16 +84,24 @@ def _rows(batch: Any, name: str, label: str, first: int) -> Iterator[Row | list[
         with suppress(UnicodeDecodeError):
             yield column.to_pylist()
             return
-    row_type = pyarrow.struct(list(batch.schema))
-    holds_json = "arrow.json" in str(row_type)
-    for index in range(batch.num_rows):
-        where = f"{label}, row {first + index}"
-        try:
-            (record,) = batch.slice(index, 1).to_pylist(maps_as_pydicts="lossy")
-            record = _with_json_parsed(record, row_type) if holds_json else record
-        except ValueError as error:
-            record = ValueError(f"{where}: cannot be read ({error})")
-        yield where, record
+    yield from ((f"{label}, row {number}", record) for number, record in _records(batch, label, first))
+
+
+def _records(batch: Any, label: str, first: int) -> Iterable[tuple[int, Any]]:
+    """Numbered. A batch that cannot be converted is taken row by row, to find those at fault."""
+    import pyarrow
+
+    try:
+        records = batch.to_pylist(maps_as_pydicts="lossy")
+        if "arrow.json" in str(row_type := pyarrow.struct(list(batch.schema))):
+            records = [_with_json_parsed(record, row_type) for record in records]
+    except ValueError as error:
+        if batch.num_rows == 1:
+            return [(first, ValueError(f"{label}, row {first}: cannot be read ({error})"))]
+        return [
+            row for at in range(batch.num_rows) for row in _records(batch.slice(at, 1), label, first + at)
+        ]
+    return enumerate(records, first)
 
 
 def _leaves(fields: Any) -> Iterator[tuple[str, Any]]:

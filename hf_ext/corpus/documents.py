@@ -10,7 +10,7 @@ from typing import Any, TypeAlias, TypeVar, get_args
 from hf_ext.corpus.arrow import check_pyarrow, read_arrow
 from hf_ext.corpus.files import ARROW, JSON, OPENERS, PARQUET, ROWS, SPREADSHEETS, File, first_surrogate
 from hf_ext.corpus.finding import STDIN, find_files
-from hf_ext.corpus.json_lines import read_json
+from hf_ext.corpus.json_lines import read_json, warn_if_json
 from hf_ext.corpus.prose import LONGEST_PARAGRAPH, Unit, read_prose
 from hf_ext.corpus.rows import MESSAGES, Chat, Row, check_text, contents, document_of
 from hf_ext.corpus.spreadsheets import read_spreadsheet
@@ -214,4 +214,4 @@ def _read_file(file: File, field: str | None, unit: Unit) -> Iterator[Row | list
         return read_spreadsheet(file, field, unit)
     if file.ending in JSON or (field and file.ending != ".txt"):
         return read_json(file)
-    return read_prose(file.blocks(), file.label, unit)
+    return read_prose(file.blocks() if file.ending == ".txt" else warn_if_json(file), file.label, unit)

@@ -7,6 +7,7 @@ import warnings
 from contextlib import nullcontext
 from functools import partial
 from pathlib import Path, PurePath
+from typing import Any
 
 from hf_ext.corpus.files import ROWS, File, reason_of
 
@@ -58,7 +59,7 @@ def _on_disk(path: Path, above: tuple[Path, ...] = ()) -> list[File]:
         broken = f"a link to {os.readlink(path)}, which is not there" if os.path.islink(path) else None
         raise FileNotFoundError(f"{str(path)[:200]}: {broken or 'no such file or folder'}")
     if not path.is_dir():
-        return [File(str(path), path.stat().st_size if path.is_file() else None, partial(path.open, "rb"))]
+        return [File(str(path), path.stat().st_size if path.is_file() else None, lambda: path.open("rb"))]
     if (real := path.resolve()) in above:
         return []
     visible = sorted(inner for inner in path.iterdir() if not inner.name.startswith("."))
@@ -68,9 +69,9 @@ def _on_disk(path: Path, above: tuple[Path, ...] = ()) -> list[File]:
 def _on_hub(label: str) -> list[File]:
     from huggingface_hub import HfFileSystem
 
-    hub = HfFileSystem(skip_instance_cache=True)  # a kept one would keep its listings too
+    hub: Any = HfFileSystem(skip_instance_cache=True)  # a kept one would keep its listings too
     try:
-        found = {}
+        found: dict[str, Any] = {}
         matches = hub.glob(label, detail=True) if re.search(r"[*?\[]", label) else {label: hub.info(label)}
         for match, entry in matches.items():
             found |= {entry["name"]: entry} if entry["type"] == "file" else hub.find(match, detail=True)

@@ -39,11 +39,15 @@ def find_header(lines: list[str], name: str) -> Header | None:
 
 
 def column_names(lines: list[str]) -> list[str]:
-    """For a message: the first row of the shape that most rows have."""
-    rows = [row for delimiter in _DELIMITERS for row in _first_rows(lines, delimiter) if width_of(row.cells)]
-    shapes = Counter((row.delimiter, width_of(row.cells)) for row in rows if width_of(row.cells) > 1)
-    best = max(rows, key=lambda row: shapes[row.delimiter, width_of(row.cells)], default=None)
-    return [cell.strip()[:40] for cell in best.cells] if best else []
+    """For a message: the first row of the shape that the greatest share of rows has."""
+    best, share = [], -1.0
+    for delimiter in _DELIMITERS:
+        rows = [row.cells for row in _first_rows(lines, delimiter) if width_of(row.cells)]
+        counts = Counter(width for width in map(width_of, rows) if width > 1)
+        for cells in rows:
+            if (its_share := counts[width_of(cells)] / len(rows)) > share:
+                best, share = cells, its_share
+    return [cell.strip()[:40] for cell in best]
 
 
 def key_of(cell: str) -> str:

@@ -1,12 +1,13 @@
 """The rows of JSON Lines, or of one JSON array, which has to be read whole."""
 
 import json
+import warnings
 from collections.abc import Iterator
 from itertools import chain, islice
 from typing import Any
 
 from hf_ext.corpus.files import File, lines_of, not_utf8
-from hf_ext.corpus.rows import Row
+from hf_ext.corpus.rows import MESSAGES, TEXT, Row
 
 
 def read_json(file: File) -> Iterator[Row]:
@@ -27,6 +28,20 @@ def read_json(file: File) -> Iterator[Row]:
             return
     for number, line in chain(start, filled):
         yield f"{file.label}, line {number}", _parsed(line, file.label, number)
+
+
+def warn_if_json(file: File) -> Iterator[str]:
+    """The blocks of a file that is to be read as plain text, such as a pipe, whose name tells nothing."""
+    blocks = file.blocks()
+    start = next(blocks)
+    record = _parsed(start.partition("\n")[0], file.label, 1) if start.startswith("{") else None
+    if isinstance(record, dict) and (name := next((key for key in (TEXT, MESSAGES) if key in record), None)):
+        warnings.warn(
+            f'{file.label} is read as plain text, but looks like JSON Lines; name "{name}" as the field',
+            stacklevel=2,
+        )
+    yield start
+    yield from blocks
 
 
 def _parsed(text: str, label: str, first_line: int) -> Any:

@@ -183,6 +183,12 @@ def test_a_data_frame_is_not_read_as_the_names_of_its_columns():
     assert list(read_documents(TABLE["text"])) == DOCUMENTS
 
 
+def test_json_lines_that_are_read_as_plain_text_are_reported(monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(LINES.encode())))
+    with pytest.warns(UserWarning, match='looks like JSON Lines; name "text"'):
+        assert list(read_documents("-")) == [LINES.strip()]
+
+
 def test_a_stray_nul_is_text(tmp_path):
     (tmp_path / "a.txt").write_text("a\0b")
     assert list(read_documents(tmp_path)) == ["a\0b"]

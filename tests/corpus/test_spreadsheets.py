@@ -87,6 +87,7 @@ def test_the_field_names_another_column(read):
         "kind, body\ntext, a\nimage, b\n",
         ",kind,body\n0,text,a\n1,image,b\n",
         "kind;body\nx;some, text, here\ny;b\n",
+        'kind;body\nx;"a\nb, c\nd, e\nf, g"\n',
         'kind,body\nx,"a\ntext\nb"\n',
     ],
 )

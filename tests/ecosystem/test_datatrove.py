@@ -86,9 +86,39 @@ def test_shards_survive_a_failed_task(reader, tmp_path):
     step = EncodeShards(tmp_path / "shards", tmp_path / "tokenizer", append_eos=True, shard_tokens=500)
     manifest = execute_with_one_failure(reader, step, merge_shards, tmp_path)
 
-    expected = [[*row, tokenizer.eos_token_id] for row in expected_rows(tmp_path / "tokenizer")]
+    expected = expected_rows(tmp_path / "tokenizer")
+    assert all(row[-1] == tokenizer.eos_token_id != row[-2] for row in expected)  # so none is appended
     assert rows_of(tmp_path / "shards") == expected
     assert (manifest["documents"], manifest["tokens"]) == (len(expected), sum(map(len, expected)))
+    (window,) = hf_ext.ShardDataset(tmp_path / "shards", manifest["tokens"], separate_documents=True)
+    assert window["input_ids"].tolist() == [id_ for row in expected for id_ in row]
+    assert window["position_ids"].tolist() == [at for row in expected for at in range(len(row))]
+
+
+def test_eos_is_appended_where_the_tokenizer_does_not_add_it(reader, tmp_path):
+    trained("byte-bpe").save_pretrained(tmp_path / "tokenizer")
+    step = EncodeShards(
+        tmp_path / "shards", tmp_path / "tokenizer", add_special_tokens=False, append_eos=True
+    )
+    step.run(reader.run())
+    merge_shards(tmp_path / "shards")
+    assert rows_of(tmp_path / "shards") == [row[1:] for row in expected_rows(tmp_path / "tokenizer")]
+
+
+def test_shards_that_are_not_merged_are_refused(reader, tmp_path):
+    trained("byte-bpe").save_pretrained(tmp_path / "tokenizer")
+    EncodeShards(tmp_path / "shards", tmp_path / "tokenizer").run(reader.run())
+    with pytest.raises(FileNotFoundError, match="merge_shards"):
+        hf_ext.ShardDataset(tmp_path / "shards", 8)
+
+
+@pytest.mark.parametrize("split", [False, True])
+def test_a_special_token_in_a_document_is_reported_or_kept_as_text(reader, tmp_path, split, recwarn):
+    (tokenizer := hf_ext.ByteBPETokenizer.train(["a"], 259)).save_pretrained(tmp_path / "tokenizer")
+    EncodeShards(tmp_path / "shards", tmp_path / "tokenizer", split_special_tokens=split).run(reader.run())
+    merge_shards(tmp_path / "shards")
+    assert rows_of(tmp_path / "shards")[-1].count(tokenizer.eos_token_id) == (1 if split else 2)
+    assert any("holds <eos>" in str(warning.message) for warning in recwarn) != split
 
 
 @pytest.mark.parametrize(
