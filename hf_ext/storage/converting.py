@@ -102,10 +102,13 @@ def build(
 
 
 def engine_of(stock: Any) -> Engine:
-    """A stock tokenizer's pipeline as it is now, less the padding and truncation of its last call."""
+    """A stock tokenizer's pipeline as it is now."""
     backend = stock.backend_tokenizer
+    # Padding and truncation are kept if they are still those of its file, and not what a call left behind.
+    of_file = backend.truncation and backend.truncation["max_length"] == stock.init_kwargs.get("max_length")
     with as_value_error("its pipeline does not fit in a tokenizer.json: "):
-        engine = Engine(json.loads(backend.to_str()) | {"padding": None, "truncation": None})
+        spec = json.loads(backend.to_str())
+    engine = Engine(spec if of_file else spec | {"padding": None, "truncation": None})
     for id_, token in backend.get_added_tokens_decoder().items():
         if (read := engine.token_to_id(token.content)) != id_:
             raise ValueError(

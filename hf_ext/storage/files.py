@@ -35,7 +35,7 @@ SAVED_SETTINGS = (
     "clean_up_tokenization_spaces",
 )
 TIDY_BPE = "clean_up_tokenization_spaces_for_bpe_even_though_it_will_corrupt_output"
-# These name code or files, or say how the saving program had loaded the folder.
+# These name code, files or a method, or say how the saving program had loaded the folder.
 _NOT_SETTINGS = (
     "add_special_tokens",
     "added_tokens_decoder",

@@ -52,9 +52,7 @@ def _override(which: str, enable: bool) -> None:
     def load(pretrained_model_name_or_path: Any, *inputs: Any, **kwargs: Any) -> Any:
         loaded = stock_load(pretrained_model_name_or_path, *inputs, **kwargs)
         if _overrides["gpt2"] and type(loaded) is GPT2Tokenizer:
-            return ByteBPETokenizer.from_pretrained(
-                pretrained_model_name_or_path, **kwargs | {"_from_auto": True}
-            )
+            return ByteBPETokenizer.from_pretrained(pretrained_model_name_or_path, **kwargs)
         if not _overrides["auto"] or isinstance(loaded, Tokenizer):
             return loaded
         try:

@@ -51,7 +51,11 @@ def lend(tokenizer: Any) -> tokenizers.Tokenizer:
     """The tokenizer's own backend: always the same object, and now up to date."""
     with CHANGES.held:
         if type(held := vars(tokenizer)["_engine"]) is not _Loan:
-            held = vars(tokenizer)["_engine"] = _Loan(held, build(held.spec))
+            backend = build(held.spec)
+            # Those who take the backend out of a stock tokenizer get it cutting texts as its file says.
+            if tokenizer._is_from_stock and held.spec.get("truncation"):
+                backend = tokenizers.Tokenizer.from_str(json.dumps(held.spec))
+            held = vars(tokenizer)["_engine"] = _Loan(held, backend)
         return held.backend()
 
 
@@ -80,8 +84,10 @@ class _Loan:
         except ValueError:  # a bad edit, which the borrower may want to undo
             return backend
         if engine is not self._shown:
-            spec = engine.spec | {"padding": None, "truncation": None}
-            backend.__setstate__(json.dumps(spec).encode())
+            padding, truncation = backend.padding, backend.truncation
+            backend.__setstate__(json.dumps(engine.spec).encode())
+            backend.enable_padding(**padding) if padding else backend.no_padding()
+            backend.enable_truncation(**truncation) if truncation else backend.no_truncation()
             self._note(engine)
         return backend
 

@@ -14,6 +14,7 @@ import tokenizers
 from tokenizers import AddedToken
 from transformers.tokenization_python import PreTrainedTokenizer
 from transformers.tokenization_utils_base import BatchEncoding, PreTrainedTokenizerBase, TruncationStrategy
+from transformers.tokenization_utils_tokenizers import TokenizersBackend
 from transformers.utils import PaddingStrategy
 
 from hf_ext.adapters.transformers import restore_roles, roles_of, warn_if_too_long
@@ -85,7 +86,8 @@ def _saved_setting(name: str, default: Any) -> Any:
     return property(lambda tokenizer: tokenizer.init_kwargs.get(name, default), write)
 
 
-class Tokenizer(PreTrainedTokenizer):
+# The second base lends no logic. It is there for libraries that ask whether a tokenizer is a "fast" one.
+class Tokenizer(PreTrainedTokenizer, TokenizersBackend):
     """A `PreTrainedTokenizer` that gives exactly the ids of its tokenizer.json.
 
     Build one with `from_pretrained` or `train`, or from one of `tokenizer_file`, `vocab_file` with
@@ -100,6 +102,7 @@ class Tokenizer(PreTrainedTokenizer):
 
     _engine = EngineSlot()  # all that the tokenizer knows; a change replaces it whole
     _is_from_stock = False
+    can_save_slow_tokenizer = False
     chat_template: Any
     eos_token: Any
     sanitize_control_tokens = _saved_setting("sanitize_control_tokens", False)
@@ -169,7 +172,8 @@ class Tokenizer(PreTrainedTokenizer):
     @classmethod
     def from_pretrained(cls, pretrained_model_name_or_path: str | os.PathLike[str], **kwargs: Any) -> Self:
         """From a folder, a bare tokenizer.json or a Hub repository. It runs no code from there."""
-        engine, arguments = loading.read_pretrained(pretrained_model_name_or_path, kwargs)
+        # Libraries pass arguments to this method blindly, so one that this class has no use for only warns.
+        engine, arguments = loading.read_pretrained(pretrained_model_name_or_path, kwargs, refuse=False)
         return cls(tokenizer_object=engine, **arguments)
 
     def __getstate__(self) -> dict[str, Any]:

@@ -5,8 +5,6 @@ import warnings
 from collections.abc import Mapping
 from typing import Any
 
-from transformers.tokenization_python import PreTrainedTokenizer
-
 from hf_ext.engine.engine import Engine
 from hf_ext.storage import files, stock_classes
 from hf_ext.storage.downloading import HUB_OPTIONS, Place, find
@@ -41,7 +39,7 @@ _LOADER_ARGUMENTS = ("trust_remote_code", "use_fast", "code_revision", "proxies"
 
 
 def read_pretrained(
-    name: str | os.PathLike[str] | Place, options: dict[str, Any]
+    name: str | os.PathLike[str] | Place, options: dict[str, Any], refuse: bool = True
 ) -> tuple[Engine, dict[str, Any]]:
     """The engine, and the constructor's other arguments: the folder's settings under the caller's."""
     folder = Folder(find(name, **{key: options[key] for key in HUB_OPTIONS if key in options}))
@@ -68,15 +66,12 @@ def read_pretrained(
     if logic:
         warnings.warn(f"{problem}. Only its pipeline is loaded; AutoTokenizer gives all of it", stacklevel=3)
     unused = {key: value for key, value in foreign.items() if key not in taken and value != saved.get(key)}
-    report_unused(unused, folder.place.name, refuse=not options.get("_from_auto"))
+    report_unused(unused, folder.place.name, refuse)
     return engine, saved | as_settings(given) | {"name_or_path": folder.place.name, "_saved_roles": saved}
 
 
 def report_unused(arguments: Mapping[str, Any], subject: str, refuse: bool = True) -> None:
-    """Refuses those that are meant to change the ids, and warns of the rest.
-
-    Libraries pass their model's arguments to AutoTokenizer too, so there it only warns.
-    """
+    """Refuses those that are meant to change the ids, if asked to, and warns of the rest."""
     if not (unused := _foreign(arguments).keys()):
         return
     if refuse and (meant := unused & stock_classes.parameters_of_any()):
@@ -89,13 +84,8 @@ def report_unused(arguments: Mapping[str, Any], subject: str, refuse: bool = Tru
 
 def as_settings(arguments: Mapping[str, Any]) -> dict[str, Any]:
     """What transformers' constructor can take, with the extra special tokens under one name."""
-    settings = {
-        key: value
-        for key, value in arguments.items()
-        # It refuses a key that names a method, such as the add_special_tokens of some configs.
-        if key not in (*_LOADER_ARGUMENTS, "tokenizer_class")
-        and not callable(getattr(PreTrainedTokenizer, key, None))
-    }
+    dropped = (*_LOADER_ARGUMENTS, "tokenizer_class")
+    settings = {key: value for key, value in arguments.items() if key not in dropped}
     if (older := settings.pop("additional_special_tokens", None)) is not None:
         extra = settings.get("extra_special_tokens") or []
         if isinstance(extra, dict):

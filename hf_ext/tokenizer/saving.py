@@ -1,5 +1,6 @@
 """Saving a tokenizer into a folder, and uploading it from there."""
 
+import json
 import warnings
 from pathlib import Path
 from typing import Any
@@ -24,8 +25,13 @@ def save(
         PreTrainedTokenizerBase.save_pretrained(
             copy, stage, None, filename_prefix, save_jinja_files=jinja_files
         )
+        # With this list, no loader reads a special_tokens_map.json that an older save left in the folder.
+        config = stage / (prefix + files.CONFIG_FILE)
+        added = {str(id_): token.__getstate__() for id_, token in copy.added_tokens_decoder.items()}
+        whole = dict(sorted((json.loads(config.read_bytes()) | {"added_tokens_decoder": added}).items()))
+        config.write_bytes(json.dumps(whole, indent=2, ensure_ascii=False).encode() + b"\n")
         if portable:
-            make_portable(stage / (prefix + files.CONFIG_FILE))
+            make_portable(config)
 
     written = save_staged(folder, prefix, write)
     if push:

@@ -13,14 +13,11 @@ import transformers
 import hf_ext
 from hf_ext.extending.texts import english
 from hf_ext.spec.stages import WORD_END
-from hf_ext.tokenizer import Tokenizer
 from tests.ecosystem.downloads import transformers_tests
 
 sys.path.append(str(transformers_tests(transformers.__version__)))
 with patch("transformers.testing_utils._run_slow_tests", True):
     upstream = import_module("transformers_tests.test_tokenization_common")
-# The mixin expects a fast tokenizer's overflow windows only of this class. Ours give the same windows.
-upstream.TokenizersBackend = (transformers.TokenizersBackend, Tokenizer)
 
 
 class Kind(upstream.TokenizerTesterMixin):

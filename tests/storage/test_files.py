@@ -166,7 +166,6 @@ def test_both_lists_of_special_tokens_load_beside_a_key_that_names_a_method(spec
         "tokenizer.json": spec,
         "tokenizer_config.json": {
             "add_special_tokens": True,
-            "decode": 1,
             "extra_special_tokens": ["<a>", "<b>"],
         },
         "special_tokens_map.json": {},

@@ -9,7 +9,7 @@ from functools import cache
 
 import pytest
 import tokenizers
-from transformers import AutoTokenizer, PreTrainedTokenizer
+from transformers import AutoTokenizer, PreTrainedTokenizer, PreTrainedTokenizerFast
 
 import hf_ext
 from hf_ext.tokenizer.kinds import KINDS
@@ -41,7 +41,7 @@ def tok(kind):
 
 
 def test_it_is_a_pretrained_tokenizer_that_is_ready_for_a_model(tok, kind):
-    assert isinstance(tok, PreTrainedTokenizer)
+    assert isinstance(tok, PreTrainedTokenizer) and isinstance(tok, PreTrainedTokenizerFast)
     assert (tok.pad_token_id, tok.bos_token_id, tok.eos_token_id) == (0, 1, 2)
     assert sorted(tok.get_vocab().values()) == list(range(SIZES[kind] or len(tok)))
     batch = tok([TEXT, "the"], padding=True, return_tensors="pt")
@@ -71,6 +71,7 @@ def test_special_tokens_are_laid_out_as_encode_does(tok):
 def test_a_saved_folder_comes_back_whole_as_the_same_class(tok, tmp_path):
     tok.add_tokens("<new>")
     tok.padding_side, tok.model_max_length = "left", 99
+    (tmp_path / "special_tokens_map.json").write_text('{"eos_token": "<of an older save>"}')
     tok.save_pretrained(tmp_path)
     text = f"<turn>{TEXT} <new>"
     stock = tokenizers.Tokenizer.from_file(str(tmp_path / "tokenizer.json")).encode(text)
