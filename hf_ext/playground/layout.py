@@ -22,7 +22,7 @@ _LIVE: dict[str, Any] = {
     "show_progress": "hidden",
     "api_visibility": "private",
 }
-_SLOW = _LIVE | {"show_progress": "full"}
+_SLOW: dict[str, Any] = _LIVE | {"show_progress": "full"}
 
 
 def build(models: Sequence[str], views: Views) -> gr.Blocks:
@@ -65,7 +65,7 @@ def _tokens(
         view.select(choose, inputs, [story, neighbours, chosen], **_LIVE).then(
             lambda token: views.neighbours(*token), chosen, neighbours, **_SLOW
         )
-    neighbours.submit(lambda token: views.neighbours(*token, download=True), chosen, neighbours, **_SLOW)
+    neighbours.submit(lambda token: views.neighbours(token[0], token[1], True), chosen, neighbours, **_SLOW)
 
 
 def _chat(views: Views, model: str, choices: list[str], corpus: gr.Textbox, tab: gr.Tab) -> None:
@@ -91,7 +91,9 @@ def _training(views: Views, corpus: gr.Textbox, tab: gr.Tab) -> None:
     def fit(text: str, alphabet: str, count: int) -> Any:
         with suppress(*BAD_INPUT):  # the view shows it
             most = lesson.merge_count(text, alphabet)
-            return gr.update(maximum=max(most, 1), **({"value": most} if (count or 0) > most else {}))
+            if (count or 0) > most:
+                return gr.update(maximum=max(most, 1), value=most)
+            return gr.update(maximum=max(most, 1))
         return gr.skip()
 
     # Unprocessed, because Gradio refuses a count that was sent just before the slider got shorter.

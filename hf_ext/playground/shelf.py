@@ -55,11 +55,12 @@ class Entry:
         return subject
 
     def _cached(self) -> Subject | None:
-        """None unless the cache has every file. It warns of those that it is unsure of."""
-        if not os.path.exists(self._name):
-            with suppress(FileNotFoundError), warnings.catch_warnings(record=True, action="always") as doubts:
-                subject = open_subject(find(self._name, revision=self._revision, local_files_only=True))
-                return None if doubts else subject
+        """None unless the cache is sure of every file."""
+        if os.path.exists(self._name):
+            return None
+        with suppress(FileNotFoundError, UserWarning), warnings.catch_warnings():
+            warnings.filterwarnings("error", ".*the cache lacks", UserWarning)
+            return open_subject(find(self._name, revision=self._revision, local_files_only=True))
         return None
 
     @lazy

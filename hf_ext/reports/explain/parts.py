@@ -42,7 +42,7 @@ class Token:
 
     def own_label(self) -> str:
         """The same wherever the token is used: it names no character that it holds a part of."""
-        if self.kind == "unknown":
+        if self.kind == "unknown" or self.token == f"##{self.text}":
             return visible(self.token)
         return (
             spaced(bytes.fromhex(self.bytes).decode(errors="surrogateescape")) if self.part else self.label()

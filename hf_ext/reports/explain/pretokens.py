@@ -52,7 +52,8 @@ class _Cutter:
             added = id_ != 0
             origins = [next(characters) for _ in range(1 if added else len(word))]
             cutters = (s["type"] for s, cut in zip(self._steps, starts, strict=True) if origins[0][0] in cut)
-            cut_by, held = next(cutters, None), []
+            cut_by = next(cutters, None)
+            held: list[bytes] = []
             if not added:
                 origins, held = self._traced(word, origins, text, cuts[-1].origins[-1][1] if cuts else 0)
             cuts.append(Cut(word, added, origins, held, cut_by))

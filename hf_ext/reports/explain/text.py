@@ -1,5 +1,6 @@
 """The library's tokens for a text, laid over its characters, with the story of each word."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import pairwise
@@ -22,6 +23,7 @@ _MERGING = "The rule of lowest rank joins two neighbours, again and again, until
 _METHODS = {
     "byte-bpe": f"Byte-level BPE cuts the text into words, and each word into bytes. {_MERGING}",
     "bpe": f"BPE starts each word as single characters. {_MERGING}",
+    "fallback-bpe": f"BPE starts from characters, and from bytes for those that it lacks. {_MERGING}",
     "wordpiece": "WordPiece takes the longest token that fits the start of a word, again and again.",
     "unigram": "Unigram gives each token a score, its log probability, and takes the cut with the best sum.",
     "word": "Each word is looked up whole. There are no merges.",
@@ -183,24 +185,39 @@ def _losses(engine: Engine, text: str, tokens: list[Token], dropped: bytes) -> I
         )
     if unknown := list(dict.fromkeys(token.text for token in tokens if token.kind == "unknown")):
         yield say("The model sees only the unknown token in place of {}.", _some(unknown))
-    if not engine.spelling.marks_word_ends and (normal := _normalized(engine, text, tokens)) != text:
-        changed = next((at for at, char in enumerate(normal) if char != text[at : at + 1]), len(normal))
-        start = max(changed - _QUOTED // 4, 0) if len(normal) > _QUOTED else 0
-        yield say(
-            "The normalizer first rewrites the text, as {}.", _quoted("…" * bool(start) + normal[start:])
-        )
+    if engine.stages.normalizer and not engine.spelling.marks_word_ends:
+        yield from _rewriting(engine, text, tokens)
 
 
-def _normalized(engine: Engine, text: str, tokens: list[Token]) -> str:
+def _rewriting(engine: Engine, text: str, tokens: list[Token]) -> Iterator[Sentence]:
+    """It quotes one line, because two may run in different directions."""
+    lines = [line.span() for line in re.finditer(".+", text)]
+    for start, end in lines:
+        line, normal = text[start:end], _normalized(engine, text, tokens, start, end)
+        if normal.split() != line.split():
+            changed = next((at for at, char in enumerate(normal) if char != line[at : at + 1]), len(normal))
+            first = max(changed - _QUOTED // 4, 0) if len(normal) > _QUOTED else 0
+            where = say("line {}", text.count("\n", 0, start) + 1) if lines[1:] else say("the text")
+            yield say(
+                "The normalizer first rewrites {}, as {}.", where, _quoted("…" * bool(first) + normal[first:])
+            )
+            return
+    if _normalized(engine, text, tokens, 0, len(text)) != text:
+        yield say("The normalizer first changes some whitespace.")
+
+
+def _normalized(engine: Engine, text: str, tokens: list[Token], start: int, end: int) -> str:
     """Added tokens such as `[MASK]` are taken out first, so the normalizer gets what lies between them."""
-    if not (normalizer := engine.stages.normalizer):
-        return text
-    parts, done = [], 0
+    normalize, parts = engine.stages.normalizer.normalize_str, []
     for token in tokens:
-        if token.kind == "added" and not engine.added[token.token]["normalized"]:
-            parts += [normalizer.normalize_str(text[done : token.start]), text[token.start : token.end]]
-            done = token.end
-    return "".join([*parts, normalizer.normalize_str(text[done:])])
+        if (
+            token.kind == "added"
+            and start <= token.start < end
+            and not engine.added[token.token]["normalized"]
+        ):
+            parts += [normalize(text[start : token.start]), text[token.start : min(token.end, end)]]
+            start = token.end
+    return "".join([*parts, normalize(text[start:end])])
 
 
 def _quoted(text: str, longest: int = _QUOTED) -> str:

@@ -17,7 +17,7 @@ def open_table(model: WithTable, revision: str | None = None) -> tuple[Subject, 
     """Without the spare rows that no token owns. A tokenizer's table is looked for where it came from."""
     if hasattr(model, "_used_rows"):
         subject = open_subject(model._require_tokenizer(), revision)  # type: ignore[union-attr]
-        return subject, _checked(subject, model._used_rows())  # type: ignore[union-attr]
+        return subject, _checked(subject, model._used_rows())
     subject = open_subject(model, revision)
     return subject, table_of(subject)
 

@@ -242,3 +242,8 @@ def test_the_normalizer_is_not_said_to_change_an_added_token(explain):
 def test_a_note_on_a_long_text_quotes_the_change(explain):
     [note] = explain("word " * 100 + "END", "bert").notes
     assert note.endswith("word end`.")
+
+
+def test_the_normalizer_s_note_quotes_one_line_or_names_whitespace(explain):
+    assert explain("fine\nשלום A\nB", "bert").notes == ["The normalizer first rewrites line 2, as `שלום a`."]
+    assert explain("a\nb", "bert").notes == ["The normalizer first changes some whitespace."]

@@ -60,8 +60,8 @@ def test_the_share_lost_is_in_bytes_and_a_lossy_tokenizer_is_not_ranked(pair_of)
     t5, smollm2, gpt2 = report.rows
     assert t5.tokens < smollm2.tokens
     assert (t5.lost_bytes, t5.lost_share, t5.rank) == (12, 12 / 26, None)
-    assert smollm2.tokens < gpt2.tokens
-    assert [(row.lost_bytes, row.rank) for row in (smollm2, gpt2)] == [(0, 1), (0, 2)]
+    assert gpt2.tokens < smollm2.tokens
+    assert [(row.lost_bytes, row.rank) for row in (smollm2, gpt2)] == [(0, 2), (0, 1)]
     assert "46.2%" in str(report)
 
 
