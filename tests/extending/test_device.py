@@ -1,0 +1,34 @@
+"""`generate` and `extend` on the fake accelerators of tests/fake_device.py. `fake:0` is the default one."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+
+@pytest.fixture(scope="module")
+def outcome(tmp_path_factory):
+    command = [sys.executable, "-m", "tests.extending.on_devices", tmp_path_factory.mktemp("devices")]
+    outcomes = json.loads(subprocess.check_output(command, cwd=Path(__file__).parents[2]))
+    return lambda name: pytest.fail(outcomes[name]) if isinstance(outcomes[name], str) else outcomes[name]
+
+
+@pytest.mark.parametrize(
+    ("name", "ran_on", "left_on"),
+    [
+        ("cpu", ["cpu"], ["cpu"]),
+        ("unplaced", ["fake:0"], ["cpu"]),
+        ("one device", ["fake:0"], ["fake:0"]),
+        ("two devices", ["fake:0", "fake:1"], ["fake:0", "fake:1"]),
+    ],
+)
+def test_a_model_trains_where_it_was_placed_or_else_visits_the_accelerator(outcome, name, ran_on, left_on):
+    assert (outcome(name)["ran on"], outcome(name)["left on"]) == (ran_on, left_on)
+
+
+@pytest.mark.parametrize("name", ["one device", "two devices"])
+def test_devices_give_what_the_cpu_gives(outcome, name):
+    assert outcome(name)["replies"] == outcome("cpu")["replies"]
+    assert outcome(name)["bits"] == pytest.approx(outcome("cpu")["bits"], rel=0.005)
