@@ -204,7 +204,7 @@ class _Repository(Place):
             )
         return cached
 
-    def _explained(self, error: BaseException | None, path: str = "it") -> OSError:
+    def _explained(self, error: BaseException | None, path: str = "") -> OSError:
         """The cause, and what to do."""
         from huggingface_hub import constants, errors
 
@@ -214,7 +214,7 @@ class _Repository(Place):
         match error:
             case None:
                 return NotCached(
-                    f"{name}: the cache lacks {path}, and downloads are turned off; load it once online"
+                    f"{name}: the cache lacks {path or 'it'}, and downloads are off; load it once online"
                 )
             case errors.GatedRepoError():
                 return PermissionError(
@@ -231,7 +231,12 @@ class _Repository(Place):
         reason = (str(error).strip() or type(error).__name__).splitlines()[0]
         if status_of(error) in (401, 403):
             return PermissionError(f"{name}: the Hub refuses access ({reason}). Check the name, or {_LOG_IN}")
-        problem = f"{name}: the cache lacks {path}, and it cannot be fetched from the Hub ({reason})"
+        if status_of(error) == 404 and not path:  # a mirror does not say which is wrong
+            return FileNotFoundError(
+                f"{name}: no such file or folder, nor such a repository or revision ({reason})"
+            )
+        lack = f"the cache lacks {path}" if path else "no such file or folder"
+        problem = f"{name}: {lack}, and it cannot be fetched from the Hub ({reason})"
         if path in (self._listed or ()):
             return OSError(f"{problem}; try again later")
         if path.removeprefix(self._prefix) in _PARTS:

@@ -111,6 +111,12 @@ def test_a_refusal_gives_its_cause_and_what_to_do(hub, files, load, name, revisi
         load(name, revision=revision)
 
 
+def test_a_mirrors_bare_404_is_not_taken_for_a_passing_fault(hub):
+    hub.refuse(404, ALL)
+    with pytest.raises(FileNotFoundError, match="no such file or folder, nor such a repository or revision"):
+        hf_ext.load_tokenizer("me/model")
+
+
 @pytest.mark.parametrize("load", [hf_ext.load, hf_ext.TokenEmbedding.from_pretrained], ids=["model", "table"])
 def test_the_tokenizer_and_the_weights_are_of_one_commit(hub, files, load, tmp_path):
     """The branch moves after the first request, then after the second, and so on."""
