@@ -47,17 +47,14 @@ def find_vocabulary(place: Place, class_name: str | None) -> tuple[Any, dict[str
         return cls, found
     generic = not cls or cls.__name__ == "TokenizersBackend"
     if generic and (found := present("vocab.json", "merges.txt") or present("vocab.txt")):
-        customary = "BertTokenizer" if "vocab.txt" in found else "GPT2Tokenizer"
-        warnings.warn(
-            f"{where}: no class is named for its vocabulary, so it is read as {customary} would. To be sure "
-            f"of the ids, give tokenizer_class in {files.CONFIG_FILE}, or to load_tokenizer",
-            stacklevel=2,
-        )
-        return class_named(customary) if "vocab.txt" in found else None, found
-    # A SentencePiece model holds its whole pipeline, whatever its name.
+        if "vocab.txt" in found:
+            return _customary("BertTokenizer", where), found
+        _warn_of_custom("GPT2Tokenizer", where)
+        return None, found
+    # Every class takes a SentencePiece model by this name.
     models = [where] if place.is_bare_file else place.files("*.model", likely=False)
     if len(models) == 1 and models[0].suffix == ".model":
-        return cls or class_named("TokenizersBackend"), {"tokenizer.model": models[0]}
+        return cls or _customary("TokenizersBackend", where), {"tokenizer.model": models[0]}
     place.file(files.TOKENIZER_FILE)  # raises if it is only the cache that lacks it
     wanted = "vocab.json with merges.txt, vocab.txt or one SentencePiece model"
     raise FileNotFoundError(
@@ -142,6 +139,19 @@ def settings_of(stock: Any) -> dict[str, Any]:
         settings[files.TIDY_BPE] = getattr(stock, files.TIDY_BPE, True)
     extra = {"extra_special_tokens": stock.extra_special_tokens} if stock.extra_special_tokens else {}
     return given | settings | stock.special_tokens_map | extra
+
+
+def _customary(name: str, where: Path) -> Any:
+    _warn_of_custom(name, where)
+    return class_named(name)
+
+
+def _warn_of_custom(name: str, where: Path) -> None:
+    warnings.warn(
+        f"{where}: no class is named for its vocabulary, so it is read as {name} would. To be sure of the "
+        f"ids, give tokenizer_class in {files.CONFIG_FILE}, or to load_tokenizer",
+        stacklevel=2,
+    )
 
 
 def _checked_bytes(path: Path) -> bytes:

@@ -62,9 +62,10 @@ class Folder:
     ) -> tuple[Engine, dict[str, Any]]:
         """By tokenizer.json. Without one, or `by_stock`, the stock class builds the pipeline."""
         settings, listed = self._checked_settings()
-        cls, found, arguments = None, {files.TOKENIZER_FILE: self._file}, dict(stock_arguments or ())
+        cls, found = None, {files.TOKENIZER_FILE: self._file} if self._file else {}
+        arguments = dict(stock_arguments or ())
         asked = arguments.pop("tokenizer_class", None)
-        if by_stock or not self._file:
+        if by_stock or not found:
             cls, found = converting.find_vocabulary(self.place, asked or self.class_name())
         if cls:
             model = {} if asked else self._model | {"_name_or_path": self.place.name}

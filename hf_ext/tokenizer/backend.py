@@ -69,6 +69,10 @@ def adopt(tokenizer: Any, backend: tokenizers.Tokenizer) -> None:
 class _Loan:
     """Stands in the engine's place, and pickles as the engine, so that lending changes no fingerprint."""
 
+    _shown: Engine  # the engine that the backend is equal to
+    _parts: dict[str, Any]  # these two are the backend's state when it was last looked at
+    _added: dict[int, tokenizers.AddedToken]
+
     def __init__(self, engine: Engine, backend: tokenizers.Tokenizer) -> None:
         self.engine, self._backend = engine, backend
         self._is_reachable, self._unshared = True, object()
@@ -106,7 +110,7 @@ class _Loan:
             return self.engine
 
     def _note(self, shown: Engine) -> None:
-        self._shown = shown  # the engine that the backend is equal to
+        self._shown = shown
         self._parts, self._added = _parts(self._backend), self._backend.get_added_tokens_decoder()
 
     def _edited(self, parts: dict[str, Any], added: dict[int, tokenizers.AddedToken]) -> Engine:

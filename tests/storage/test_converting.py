@@ -89,11 +89,13 @@ def test_a_sentencepiece_model_alone_gives_its_own_ids(kind, tmp_path):
     (file := tmp_path / "mine.model").write_bytes(sentencepiece_model(kind))
     text = "The river rose again"
     expected = sentencepiece.SentencePieceProcessor(str(file)).encode(text)
-    assert [hf_ext.load_tokenizer(source).encode(text) for source in (tmp_path, file)] == [expected] * 2
+    with pytest.warns(match="no class is named"):
+        assert [hf_ext.load_tokenizer(source).encode(text) for source in (tmp_path, file)] == [expected] * 2
 
 
 def test_a_missing_package_is_named(tmp_path, monkeypatch):
     (tmp_path / "spiece.model").write_bytes(sentencepiece_model("unigram"))
+    write(tmp_path, config={"model_type": "t5"})
     monkeypatch.setattr(transformers.utils, "is_sentencepiece_available", lambda: False)
     with pytest.raises(ImportError, match=r"spiece\.model: .*pip install sentencepiece protobuf"):
         hf_ext.load_tokenizer(tmp_path)
