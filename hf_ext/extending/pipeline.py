@@ -29,6 +29,8 @@ from hf_ext.extending.recipe.learner import Learner
 from hf_ext.extending.report import ExtendReport, Measures
 from hf_ext.extending.scoring import generation_speed, score
 from hf_ext.extending.training import Budget, train
+from hf_ext.storage.files import TOKENIZER_FILE
+from hf_ext.storage.staging import publish, staged
 
 DEFAULT_MINUTES = 10.0
 
@@ -138,9 +140,12 @@ def _fingerprint(
 
 
 def _save(model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, folder: Path) -> None:
-    try:
-        model.save_pretrained(folder)
-    except SafetensorError as error:
-        raise OSError(f"cannot write the weights to {folder}: {error}") from None
-    tokenizer.save_pretrained(folder)
-    source_licence(model).write(folder)
+    """A failure leaves no half of a model, for which the next run would be refused."""
+    with staged(folder) as stage:
+        try:
+            model.save_pretrained(stage)
+        except SafetensorError as error:
+            raise OSError(f"cannot write the weights to {folder}: {error}") from None
+        tokenizer.save_pretrained(stage)
+        source_licence(model).write(stage)
+        publish(stage, TOKENIZER_FILE)

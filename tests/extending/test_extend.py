@@ -296,3 +296,15 @@ def test_the_saved_folder_carries_its_sources_licence(tmp_path):
     (save_tiny_model(tmp_path / "in") / "LICENSE.md").write_text("The terms.")
     run(tmp_path / "in", steps=0, output=tmp_path / "out")
     assert (tmp_path / "out" / "LICENSE.md").read_text() == "The terms."
+
+
+def test_a_failed_save_does_not_block_the_next_run(tmp_path, monkeypatch, source):
+    def fail(*_):
+        raise OSError("No space left on device")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(hf_ext.ByteBPETokenizer, "save_pretrained", fail)
+        with pytest.raises(OSError, match="No space"):
+            run(source, steps=0, output=tmp_path)
+    run(source, steps=0, output=tmp_path)
+    assert len(hf_ext.load(tmp_path)[1]) == 400 + NEW_TOKENS

@@ -44,7 +44,7 @@ def tool_chat(text, key, role):
     function = {"name": key(), "description": text(), "parameters": parameters, key(): {key(): text()}}
     call = calling(**{key(): text(), key(): [{key(): text()}]})
     call["tool_calls"][0]["function"]["name"] = function["name"]
-    messages = [user(parts(text(), key())), call, tool(text()), assistant(text())]
+    messages = [user(parts("Hi ", text(), key())), call, tool(text()), assistant(text())]
     if role:
         messages.append({"role": role, "content": text()})
     documents = [{"title": key(), "text": text(), key(): text()}]
