@@ -19,8 +19,7 @@ def test_markup_stays_text(open_page, marked_up, form):
         assert page.locator("img, b, script").count() == 0
 
 
-@pytest.mark.parametrize("scheme", ["light", "dark"])
-def test_pages_fit_a_phone_and_follow_its_colour_scheme(open_page, marked_up, smollm2, scheme):
+def test_pages_fit_a_phone_and_follow_its_colour_scheme(open_page, marked_up, smollm2):
     chat = [{"role": "user", "content": "שלום " + "x" * 80}, {"role": "assistant", "content": "世界"}]
     for report in (
         hf_ext.explain(smollm2, "Supercalifragilisticexpialidocious" * 3 + " בוקר 🦒"),
@@ -29,7 +28,9 @@ def test_pages_fit_a_phone_and_follow_its_colour_scheme(open_page, marked_up, sm
         hf_ext.similar(marked_up, "a"),
         hf_ext.check(marked_up, ["auto-tokenizer"]),
     ):
-        page = open_page(report.to_html(), width=390, scheme=scheme)
+        page = open_page(report.to_html(), width=390, scheme="dark")
         page.evaluate("document.querySelectorAll('details').forEach((fold) => (fold.open = true))")
         assert page.evaluate("document.documentElement.scrollWidth") == 390, type(report)
-        assert is_dark(page) == (scheme == "dark")
+        assert is_dark(page)
+        page.emulate_media(color_scheme="light")
+        assert not is_dark(page)

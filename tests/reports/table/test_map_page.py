@@ -9,14 +9,21 @@ from tests.reports.conftest import MARKUP, as_seen, is_dark
 WIDTH = "xRange.end - xRange.start"
 
 
+@pytest.fixture(scope="module")
+def drawn():
+    return {}
+
+
 @pytest.fixture
-def open_map(open_page, make_folder):
+def open_map(open_page, make_folder, drawn):
     """Of 260 tokens, the last is not mapped."""
-    table = np.random.default_rng(0).normal(size=(260, 16))
-    folder = make_folder(extra=[" the", "the", " של", " Monday"], table=table)
+    if not drawn:
+        table = np.random.default_rng(0).normal(size=(260, 16))
+        folder = make_folder(extra=[" the", "the", " של", " Monday"], table=table)
+        drawn["html"] = hf_ext.token_map(folder, 259).to_html()
 
     def open_(**how):
-        page = open_page(hf_ext.token_map(folder, 259).to_html(), **how)
+        page = open_page(drawn["html"], **how)
         page.wait_for_selector("body[data-ready]")
         return page
 

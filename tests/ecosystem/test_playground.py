@@ -1,5 +1,7 @@
 """`hf-ext play` as a process, and its page in headless Chromium."""
 
+# ruff: noqa: F811 (the imported fixtures are also arguments)
+
 import http.client
 import os
 import re
@@ -16,8 +18,9 @@ from safetensors.numpy import save_file
 
 import hf_ext
 from hf_ext.playground.examples import EXAMPLES
+from tests.cli.conftest import run  # noqa: F401
 from tests.conftest import HUB_NAMES
-from tests.reports.conftest import MARKUP, as_seen, is_dark
+from tests.reports.conftest import MARKUP, as_seen, browser, is_dark  # noqa: F401
 
 # The command, in a Python that stops and reports every attempt to reach out, and tells where it listens.
 WATCHED = """
