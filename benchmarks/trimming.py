@@ -139,7 +139,7 @@ def gains(arguments, files, folder):
         for name in (CAUSAL, folder / "causal")
     ]
     # In turns, and the first round only warms up.
-    speeds = [[bytes_per_second(*pair) for pair in pairs] for _ in range(ROUNDS + 1)][1:]
+    speeds = [[bytes_per_second(*pair) for pair in pairs] for _ in range(2 * ROUNDS)][1:]
     before, after = map(statistics.median, zip(*speeds, strict=True))
     print(f"Generating, at 49,152 and 24,576 tokens: {before:.0f} and {after:.0f} bytes a second")
 

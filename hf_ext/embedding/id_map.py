@@ -67,9 +67,9 @@ def applying(model: PreTrainedModel, id_map: IdMap) -> Iterator[None]:
 
 def _changes(model: PreTrainedModel, id_map: IdMap) -> list[tuple[Any, str, Any]]:
     if isinstance(input_table(model), ExtendedEmbedding):
-        raise ValueError("the vocabulary cannot change inside train_new_rows; do it before the with block")
+        raise ValueError("the table cannot grow or shrink inside train_new_rows; do that before the block")
     dependents = find_dependents(model)
-    changes = [(holder, key, id_map.size) for holder, key in dependents.sizes]
+    changes: list[tuple[Any, str, Any]] = [(holder, key, id_map.size) for holder, key in dependents.sizes]
     changes += moved_settings(model, id_map.new_ids)
     owners = {name: owner_of(model, name) for name in dependents.axes}
     make_resident(model, {module for module, _ in owners.values()})

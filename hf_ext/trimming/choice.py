@@ -12,10 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hf_ext.engine.engine import Engine
-from hf_ext.trimming.likelihood import likeliest_first
+from hf_ext.trimming.likelihood import commonest_characters, likeliest_first
 from hf_ext.trimming.parts import Parts
 from hf_ext.trimming.scripts import Writing
 from hf_ext.trimming.usage import Usage
+
+_ROOM_FOR_CHARACTERS = 0.125  # of the places that the corpus leaves free
 
 
 class Chooser:
@@ -48,10 +50,11 @@ class Chooser:
             first = [*self._required, *self._alphabet(usage)]
             return sorted(list(self._with_parts([*first, *self._by_use(usage.in_documents)]))[:size])
         ascii_ = (id_ for id_, text in self.texts.items() if len(text) == 1 and text.isascii())
-        rest: Iterable[int] = self._wanted
+        rest = list(self._wanted)
         if size is not None:
             ranked = likeliest_first(self._engine, self.texts, usage.in_documents)
             rest = sorted(ranked, key=lambda id_: (id_ not in self._in_scripts, id_ not in self._wanted))
+            rest = self._spare_characters(order, size) + rest
         later = chain(self._alphabet(usage), self._by_use(usage.in_lines), ascii_, rest)
         return sorted(list(self._with_parts(later, order, size))[:size])
 
@@ -76,6 +79,14 @@ class Chooser:
             return []
         used = self._with_parts(np.flatnonzero(usage.in_documents).tolist())
         return [id_ for id_ in used if not self._parts.of(id_)]
+
+    def _spare_characters(self, held: Collection[int], size: int) -> list[int]:
+        """Such as € and ü, which the corpus may lack. A rare word is only split, but these would be lost."""
+        if self._engine.spelling.byte_tokens:
+            return []
+        unused = self._wanted.difference(held)
+        ids = [id_ for id_ in commonest_characters(self._engine, self.texts) if id_ in unused]
+        return ids[: int((size - len(held)) * _ROOM_FOR_CHARACTERS)]
 
     def _by_use(self, uses: NDArray[np.int64]) -> list[int]:
         """Most used first. A part counts as used wherever a token that is built from it is."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,13 +16,27 @@ _CODE_BITS = 21
 
 def likeliest_first(engine: Engine, texts: Mapping[int, bytes], uses: NDArray[np.int64]) -> list[int]:
     """By the vocabulary's own order, which is that of all its languages, and by likeness to the corpus."""
-    own_order = ids = np.array(list(texts), np.int64)
-    if engine.vocabulary.kind == "Unigram":
-        own_order = -np.array([score for _, score in engine.vocabulary.model["vocab"]])[ids]
-    rank = np.argsort(np.argsort(own_order, kind="stable"))
+    ids, rank = np.array(list(texts), np.int64), _own_ranks(engine, texts)
     likeness = _likeness([text.decode(errors="replace").lower() for text in texts.values()], uses[ids] > 0)
     order: list[int] = ids[np.argsort(np.log1p(rank) - _LIKENESS_WEIGHT * likeness, kind="stable")].tolist()
     return order
+
+
+def commonest_characters(engine: Engine, texts: Mapping[int, bytes]) -> list[int]:
+    """The tokens of one character, by the vocabulary's own order. `é` and `##é` stand together."""
+    forms: dict[bytes, list[int]] = {}
+    for _, id_ in sorted(zip(_own_ranks(engine, texts).tolist(), texts, strict=True)):
+        if len(texts[id_].decode(errors="replace")) == 1:
+            forms.setdefault(texts[id_], []).append(id_)
+    return [id_ for ids in forms.values() for id_ in ids]
+
+
+def _own_ranks(engine: Engine, ids: Iterable[int]) -> NDArray[np.int64]:
+    """By score, or else by id."""
+    order = np.array(list(ids), np.int64)
+    if engine.vocabulary.kind == "Unigram":
+        order = -np.array([score for _, score in engine.vocabulary.model["vocab"]])[order]
+    return np.argsort(np.argsort(order, kind="stable"))
 
 
 def _likeness(texts: list[str], used: NDArray[np.bool_]) -> NDArray[np.float64]:

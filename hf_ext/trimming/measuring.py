@@ -58,8 +58,8 @@ def try_out(
         cosines = [_cosine(model, *pair, origin.pooled_position) for pair in pairs]
 
     def costs(rows: list[list[int]], bits_per_byte: float | None) -> Costs:
-        tokens = sum(map(len, rows))
-        unknown = sum(ids.count(engine.vocabulary.unknown_id) for ids in rows)  # type: ignore[arg-type]
+        tokens, unknown_id = sum(map(len, rows)), engine.vocabulary.unknown_id
+        unknown = 0 if unknown_id is None else sum(ids.count(unknown_id) for ids in rows)
         return Costs(tokens / sum(sizes), unknown / max(tokens, 1), bits_per_byte)
 
     return Trial(

@@ -59,6 +59,7 @@ def _write_card(
         "base_model": origin.hub_name,
         "tags": tags + ["sentence-transformers"] * bool(origin.sentence_files),
     }
+    is_reranker = origin.sentence_settings.get("model_type") == "CrossEncoder"
     cards.write_card(
         folder,
         "trimmed.md",
@@ -67,5 +68,5 @@ def _write_card(
         base=origin.hub_name,
         report=report,
         model_class=model and type(model).__name__,
-        sentences=bool(origin.sentence_files),
+        sentences=origin.sentence_files and ("CrossEncoder" if is_reranker else "SentenceTransformer"),
     )

@@ -133,5 +133,5 @@ def test_misuse_is_refused(folder):
     with hf_ext.train_new_rows(model, 400) as table:
         with pytest.raises(ValueError, match="already inside"), hf_ext.train_new_rows(model, 400):
             pass
-        with pytest.raises(ValueError, match="cannot grow inside"):
+        with pytest.raises(ValueError, match="cannot grow or shrink inside"):
             hf_ext.grow_embeddings(model, table.tokenizer, 400)

@@ -2,6 +2,7 @@
 
 import json
 import re
+from itertools import product
 
 import pytest
 from hypothesis import given, settings
@@ -160,6 +161,14 @@ def test_spare_places_go_to_likely_tokens_that_look_like_the_corpus():
     assert set(new.get_vocab()) == {"<unk>", "walking", "talking", "stalking", "yksi"}
     new, _ = trimmed(unigram(words), ["walking talking"], 4)
     assert "stalking" in new.get_vocab()
+
+
+def test_some_spare_places_go_to_characters_that_would_become_unknown():
+    words = {"".join(letters): -1.0 for size in (1, 6) for letters in product("ab", repeat=size)}
+    new, _ = trimmed(
+        unigram(words | {"я": -7.0, "€": -8.0, "ü": -9.0, "₪": -10.0}), list(words)[:43], 1 + 43 + 16
+    )
+    assert set(new.get_vocab()) - words.keys() == {"<unk>", "€", "ü"}
 
 
 @pytest.mark.parametrize(
