@@ -107,8 +107,7 @@ def _compare(subject: Subject, place: Place) -> list[Finding]:
 
 
 def _observe(place: Place, texts: list[str], with_plugin: bool) -> dict[str, Any]:
-    revision = place.options.get("revision")
-    commit = getattr(revision, "resolved", revision)
+    commit = place.options.get("revision")
     question = json.dumps(
         {"name": place.name, "revision": commit, "texts": texts, "with_plugin": with_plugin}
     )
