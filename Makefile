@@ -28,7 +28,7 @@ test-threads: .venv/installed-for-tests
 	$(BIN)/python -m tools.instrumented thread
 
 FUZZ_SECONDS ?= 600
-fuzz: fuzz-files fuzz-splitter fuzz-encoder fuzz-masks
+fuzz: fuzz-files fuzz-tables fuzz-splitter fuzz-encoder fuzz-masks
 
 fuzz-%: .venv/installed-for-tests
 	$(BIN)/python -m tests.fuzz $* --seconds $(FUZZ_SECONDS)

@@ -67,6 +67,7 @@ PIECES = [
         "\U0010ffff",
         "Ġ",
     ],
+    *["\u0600", "\u200d", "©", "™", "ｅ", "\ufe0f", "\u302e", "ゟ", "・", "\u3099", "\uf900", "Σ", "$", "^"],
 ]
 
 
@@ -81,7 +82,7 @@ def awkward_texts(seed, count, extra=()):
     return [awkward_text(rng, extra) for _ in range(count)]
 
 
-def wild_text(rng):
+def wild_text(rng, extra=()):
     """With characters from anywhere in Unicode too."""
     ranges = [
         (0, 0x100),
@@ -91,4 +92,5 @@ def wild_text(rng):
         (0xE000, 0x20000),
         (0x20000, 0x110000),
     ]
-    return awkward_text(rng, [chr(rng.randrange(*rng.choice(ranges))) for _ in range(rng.choice([0, 2, 8]))])
+    others = [chr(rng.randrange(*rng.choice(ranges))) for _ in range(rng.choice([0, 2, 8]))]
+    return awkward_text(rng, others + [piece for piece in extra if rng.random() < 0.3])

@@ -1,40 +1,60 @@
-# The C core. Arrays are bytes: ids and offsets of uint32, bounds, lengths and counts of 64 bits.
+# The C core. Arrays are bytes: ids and offsets of uint32, bounds and counts of 64 bits.
 from typing import Any, NewType, TypeAlias
 
 Pretokenizer = NewType("Pretokenizer", object)
 Model = NewType("Model", object)
-Encoder = NewType("Encoder", object)
+Queue = NewType("Queue", object)
 Numbers = NewType("Numbers", object)
 Counter = NewType("Counter", object)
 Trainer = NewType("Trainer", object)
 
 _Packed: TypeAlias = tuple[bytes, bytes]  # strings end to end, and their bounds
+_RowOptions: TypeAlias = tuple[bytes, int, int, bool, bool, bytes, bool]  # see encoder.RowOptions
 
 def instruction_sets() -> tuple[str, ...]: ...
 def new_pretokenizer(
-    classes: bytes, pattern: int, instructions: str, nfc_facts: bytes, added: _Packed, ids_and_flags: bytes, /
+    steps: tuple[tuple[int, int, bytes, bytes, bytes, bytes], ...],  # see text/steps/kinds.py
+    normalizer_count: int,
+    pattern: int,
+    classes: bytes,
+    glue: bytes,
+    instructions: str,
+    added: _Packed,
+    ids_and_flags: bytes,
+    /,
 ) -> Pretokenizer: ...
-def split(pretokenizer: Pretokenizer, text: str, /) -> list[str]: ...
-def new_model(tokens: _Packed, byte_ids: bytes, merges: bytes, whole_word_ids: bytes, /) -> Model: ...
-def new_encoder(model: Model, /) -> Encoder: ...  # the caller keeps the model alive
+def split(pretokenizer: Pretokenizer, text: str, /) -> list[str] | None: ...
+def new_bpe(
+    tokens: _Packed, byte_ids: bytes, over_characters: bool, merges: bytes, whole_word_ids: bytes, /
+) -> Model: ...
+def new_wordpiece(tokens: _Packed, prefix: str, unknown: int, most_characters: int, /) -> Model: ...
+def new_unigram(tokens: _Packed, scores: bytes, unknown: int, byte_ids: bytes, /) -> Model: ...
+def new_queue(model: Model, /) -> Queue: ...
+def encode_words(queue: Queue, words: _Packed, /) -> tuple[bytes, bytes]: ...  # ids, shapes
 def new_numbers(count: int, /) -> Numbers: ...
 def encode(
-    encoders: list[Encoder],  # one for each thread
+    queues: list[Queue],  # one for each thread
     pretokenizer: Pretokenizer,
     texts: tuple[str, ...],
+    options: _RowOptions,
     numbers: Numbers | None,  # the ints for lists of ids; None gives one bytearray
-    limit: int,  # -1 for none
-    keep_last: bool,
-    with_offsets: bool,
-    with_ones: bool,
-    split_special_tokens: bool,
-    prefix: bytes,
-    suffix: bytes,
+    columns: int,
     /,
-) -> tuple[Any, Any, Any, bytes, bool]: ...  # see encoder.Rows
-def merge_words(encoder: Encoder, words: _Packed, /) -> tuple[bytes, bytes]: ...  # ids, bounds
-def pad(ids: Any, lengths: bytes, width: int, pad_id: int, left: bool, matrix: Any, mask: Any, /) -> None: ...
-def decode(tokens: _Packed, ids: list[int], /) -> str: ...
+) -> tuple[Any, bytes, list[int], bool]: ...  # see encoder.Rows
+def fill_matrix(
+    matrix: Any,
+    column: int,
+    ids: Any,
+    shapes: bytes,
+    options: _RowOptions,
+    width: int,
+    fill: int,
+    left: bool,
+    /,
+) -> None: ...
+def decode(
+    tables: tuple[_Packed, _Packed, bytes, int], rows: tuple[Any, ...], skips: bool, /
+) -> list[str]: ...
 def new_counter() -> Counter: ...
 def count(counter: Counter, pretokenizer: Pretokenizer, texts: tuple[str, ...], /) -> None: ...
 def add_counts(counter: Counter, other: Counter, /) -> None: ...

@@ -14,9 +14,9 @@ from hf_ext.adapters.tokenizers import build, build_part
 from hf_ext.core.text.pretokenizer import Pretokenizer
 from hf_ext.corpus.documents import batches, check_text
 from hf_ext.engine import library, lost_text
-from hf_ext.engine.native import Native
+from hf_ext.engine.native import Unsupported
+from hf_ext.engine.native.running import Native
 from hf_ext.engine.options import Columns, EncodeOptions
-from hf_ext.engine.plan import Unsupported, make_plan
 from hf_ext.forks import lazy
 from hf_ext.spec import limits, repairs
 from hf_ext.spec.added import Added, AddedTokens, matched_texts
@@ -66,12 +66,9 @@ class Engine:
     def _choice(self) -> tuple[Native | None, str]:
         spec = self._bare | {"added_tokens": self._added.entries()}
         try:
-            plan = make_plan(spec, self.vocabulary)
+            return Native(spec, self.vocabulary, self._repaired), "the core knows every stage of its encoding"
         except Unsupported as reason:
             return None, str(reason)
-        return Native(
-            spec, self.vocabulary, plan, self._repaired
-        ), "the core knows every stage of this tokenizer"
 
     @lazy
     def native(self) -> Native | None:
@@ -85,7 +82,12 @@ class Engine:
     @property
     def byte_level_splitter(self) -> Pretokenizer | None:
         """What cuts a text into the words of byte-level BPE, if the core can."""
-        return self.native.pretokenizer if self.native and self.spelling.byte_level else None
+        native = self.native
+        return (
+            native.pretokenizer
+            if native and self.spelling.byte_level and not native.text.may_refuse
+            else None
+        )
 
     @lazy
     def _library(self) -> library.Library:
@@ -101,7 +103,7 @@ class Engine:
 
     @lazy
     def id_limit(self) -> int:
-        """The rows that a table needs: one more than the highest id. That exceeds `len` where ids have gaps."""
+        """The rows that a table needs: the highest id plus one. That exceeds `len` where ids have gaps."""
         return max(chain(self.vocabulary.tokens, self._added_by_id), default=-1) + 1
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -147,6 +149,18 @@ class Engine:
 
     def id_to_token(self, id_: int) -> str | None:
         return self._added_by_id.get(id_) or self.vocabulary.tokens.get(id_)
+
+    def names_tokens(self, ids: list[Any]) -> bool:
+        """Whether a text's tokens follow from these ids of it. Some show the text that they matched."""
+        if not self.native or not all(type(id_) is int for id_ in ids):
+            return False
+        return self.spelling.byte_level or self._ids_of_varying_text.isdisjoint(ids)
+
+    @lazy
+    def _ids_of_varying_text(self) -> set[int | None]:
+        flags = ("lstrip", "rstrip", "normalized")
+        unknown = self.vocabulary.unknown_id if self.vocabulary.kind == "Unigram" else None
+        return {unknown, *(token["id"] for token in self.added.values() if any(map(token.get, flags)))}
 
     def shown(self, token: str) -> str:
         return self.spelling.shown(token)
@@ -207,9 +221,9 @@ class Engine:
         """The columns, and the library's encodings if it was the library that ran."""
         if options.truncation:
             self._check_truncation(options)
-        if self.native and _is_plain(options):
+        if self.native:
             try:
-                result = self.native.encode(inputs, options)
+                result = self.native.encode(inputs, options, self._ask_library)
             except (TypeError, UnicodeError):
                 _check_texts(inputs)
                 raise
@@ -231,6 +245,11 @@ class Engine:
         encodings = [window for _, window in windows]
         rows = {"overflow_to_sample_mapping": [row for row, _ in windows]}
         return library.columns_of(encodings, options.columns) | rows, encodings
+
+    def _ask_library(self, inputs: Sequence[Any], rows: list[int], options: EncodeOptions) -> Columns:
+        """For the few rows of a call that the core refuses."""
+        encodings = self._library.encode([inputs[row] for row in rows], options._replace(padding=None), rows)
+        return library.columns_of(encodings, options.columns)
 
     def encodings(self, inputs: tuple[Any, ...], options: EncodeOptions) -> list[Encoding]:
         """The library's own objects, with word ids and every mapping between tokens and characters."""
@@ -255,7 +274,7 @@ class Engine:
 
     def _ids_and_lengths(self, texts: tuple[str, ...], options: EncodeOptions) -> tuple[Any, Any]:
         if self.native:
-            ids, lengths, dropped = self.native.encode_flat(texts, options)
+            ids, lengths, dropped = self.native.encode_flat(texts, options, self._ask_library)
             if dropped:
                 self._report_missing_bytes(texts, options)
             return ids, lengths
@@ -272,7 +291,7 @@ class Engine:
         return texts[0] if texts else self._library.decode(ids, skip_special_tokens)
 
     def decode_plain(self, rows: list[Any], skip_special_tokens: bool) -> list[str] | None:
-        """By the core, in one pass. None unless it can, and the rows are lists of Python ints that it knows."""
+        """By the core, in one pass. None unless it can, and the rows are lists of ids that it knows."""
         try:
             return self.native.decode(rows, skip_special_tokens) if self.native else None
         except (TypeError, ValueError, OverflowError):
@@ -320,12 +339,6 @@ class Engine:
 def _from_json(text: str) -> Engine:
     """Pickles name this function, so it keeps its name and its module."""
     return Engine(json.loads(text))
-
-
-def _is_plain(options: EncodeOptions) -> bool:
-    if options.pairs or options.split_into_words or options.overflow:
-        return False
-    return not options.truncation or options.truncation.strategy != "only_second"
 
 
 def _check_texts(inputs: Sequence[Any]) -> None:

@@ -42,7 +42,10 @@ class Library:
             self._tokenizer = build(self._spec)
         return self._tokenizer
 
-    def encode(self, inputs: Sequence[Any], options: EncodeOptions) -> list[Encoding]:
+    def encode(
+        self, inputs: Sequence[Any], options: EncodeOptions, numbers: Sequence[int] = ()
+    ) -> list[Encoding]:
+        """An error names its row: by these `numbers`, if the inputs are only some of a call's."""
         with self._lock:
             tokenizer = self._configured(options)
 
@@ -53,7 +56,7 @@ class Library:
             try:
                 return run(inputs, "")
             except ValueError:
-                for row, item in enumerate(inputs):
+                for row, item in zip(numbers or range(len(inputs)), inputs, strict=True):
                     run([item], f"row {row}: ")
                 raise
 

@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
-from hf_ext.core.text.patterns import REGEXES, Pattern
+from hf_ext.core.text.patterns import REGEXES, SEQUENCES, Pattern
+from hf_ext.spec.spelling import SPACE_MARK
 from hf_ext.spec.stages import STAGES, WORD_END, WORD_END_SPLIT, Spec, is_byte_level, with_steps
 
 
@@ -16,7 +17,9 @@ def kind_of(spec: Spec) -> str:
     """As `hf-ext train --kind` names it."""
     model = spec["model"]
     if model["type"] == "BPE":
-        return "byte-bpe" if is_byte_level(spec) and not model.get("end_of_word_suffix") else "bpe"
+        if is_byte_level(spec):
+            return "bpe" if model.get("end_of_word_suffix") else "byte-bpe"
+        return "fallback-bpe" if model.get("byte_fallback") else "bpe"
     if model["type"] == "WordLevel":
         return "char" if spec.get("pre_tokenizer") == _split(r"[\s\S]") else "word"
     return model["type"].lower()
@@ -54,8 +57,20 @@ def byte_bpe(pattern: Pattern, vocab: dict[str, int], merges: list[Any]) -> Spec
     elif pattern is Pattern.GPT2_DIGITS:
         split = [{"type": "Digits", "individual_digits": True}, byte_level]
     else:
-        split = [_split(REGEXES[pattern]), byte_level | {"use_regex": False}]
+        split = [
+            *map(_split, SEQUENCES.get(pattern) or [REGEXES[pattern]]),
+            byte_level | {"use_regex": False},
+        ]
     return _file(_bpe(vocab, merges, None), pre_tokenizer=split, decoder=[byte_level])
+
+
+def fallback_bpe(vocab: dict[str, int], merges: list[Any]) -> Spec:
+    """As in Gemma, nothing is put before a text, so each comes back as it was."""
+    return _file(
+        _bpe(vocab, merges, None) | {"byte_fallback": True},
+        normalizer=[_replace({"String": " "}, SPACE_MARK)],
+        decoder=[_replace({"String": SPACE_MARK}, " "), {"type": "ByteFallback"}, {"type": "Fuse"}],
+    )
 
 
 def wordpiece(unk_token: str) -> Spec:
@@ -71,7 +86,7 @@ def wordpiece(unk_token: str) -> Spec:
 
 
 def unigram() -> Spec:
-    spaces = {"type": "Metaspace", "replacement": "▁", "prepend_scheme": "first", "split": True}
+    spaces = {"type": "Metaspace", "replacement": SPACE_MARK, "prepend_scheme": "first", "split": True}
     model = {"type": "Unigram", "unk_id": 0, "vocab": [["<unk>", 0.0]], "byte_fallback": False}
     return _file(model, pre_tokenizer=[spaces], decoder=[spaces])
 

@@ -6,6 +6,7 @@ from hf_ext.core.models.bpe.alphabet import ALPHABET, token_bytes
 from hf_ext.spec.stages import WORD_END, Spec, is_byte_level, marks_word_ends
 
 BYTE_TOKEN = re.compile(r"<0x([0-9A-F]{2})>")
+BYTE_TOKENS = [f"<0x{byte:02X}>" for byte in range(256)]
 SPACE_MARK = "▁"
 _SHOWN_WORD_END = "</w>"
 
@@ -26,7 +27,7 @@ class Spelling:
         """The token that would stand for each of the 256 bytes. Empty if text is not spelled in bytes."""
         if self.byte_level:
             return list(ALPHABET)
-        return [f"<0x{byte:02X}>" for byte in range(256)] if self.byte_fallback else []
+        return list(BYTE_TOKENS) if self.byte_fallback else []
 
     def is_fallback(self, token: str) -> bool:
         """Whether this is one byte of a character that has no token."""

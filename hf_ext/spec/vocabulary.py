@@ -7,9 +7,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hf_ext.core.base.packed import Packed
-from hf_ext.core.encode.encoder import Encoder
-from hf_ext.core.models.bpe.alphabet import ALPHABET, from_printable, pack_tokens
 from hf_ext.forks import lazy
 from hf_ext.spec.limits import LARGEST_ID, check_token_count, check_token_length
 
@@ -37,6 +34,7 @@ class Vocabulary:
         check_token_length(max(self.ids, key=len, default=""), "model.vocab")
         self.has_gaps = max(self.tokens, default=-1) >= len(self.tokens)
         self.merge_ids = self._number_merges() if self.kind == "BPE" else b""
+        self.derived: dict[object, Any] = {}  # what engines make of it, and share
 
     @property
     def unknown_id(self) -> int | None:
@@ -51,22 +49,9 @@ class Vocabulary:
         ]
 
     @lazy
-    def token_bytes(self) -> list[bytes]:
-        """By id, for a byte-level vocabulary without gaps."""
-        return self._packed.unpack()
-
-    @lazy
-    def _packed(self) -> Packed:
-        return pack_tokens(list(map(self.tokens.__getitem__, range(len(self.tokens)))))
-
-    @lazy
-    def encoder(self) -> Encoder:
-        """For a byte-level vocabulary without gaps."""
-        whole_words = []
-        if self.model.get("ignore_merges"):
-            whole_words = [id_ for token, id_ in self.ids.items() if from_printable(token)]
-        byte_ids = [self.ids.get(char) for char in ALPHABET]
-        return Encoder(self._packed, byte_ids, self.merge_ids, whole_words)
+    def in_order(self) -> list[str]:
+        """The tokens by id, for a vocabulary without gaps."""
+        return list(map(self.tokens.__getitem__, range(len(self.tokens))))
 
     def _number_merges(self) -> bytes:
         """The left, right and merged id of each merge."""

@@ -6,6 +6,7 @@ from hf_ext.chat import collator
 from hf_ext.tokenizer.base import Tokenizer
 from hf_ext.tokenizer.kinds import (
     ByteBPETokenizer,
+    ByteFallbackBPETokenizer,
     CharBPETokenizer,
     CharTokenizer,
     UnigramTokenizer,
@@ -19,6 +20,7 @@ sys.modules[f"{__name__}.collator"] = collator
 
 __all__ = [
     "ByteBPETokenizer",
+    "ByteFallbackBPETokenizer",
     "CharBPETokenizer",
     "CharTokenizer",
     "Tokenizer",

@@ -671,9 +671,14 @@ class Tokenizer(PreTrainedTokenizer):
         self, text: str, pair: str | None = None, add_special_tokens: bool = False, **kwargs: Any
     ) -> list[str]:
         """`tokenizer.tokenize("Hello world")` is `["Hello", "Ġworld"]`."""
-        if self._engine.native and isinstance(text, str):
-            return self.convert_ids_to_tokens(self.encode(text, pair, add_special_tokens, **kwargs))
-        return self(text, pair, add_special_tokens=add_special_tokens, **kwargs).tokens()
+        batch = self(text, pair, add_special_tokens=add_special_tokens, **kwargs)
+        if (
+            isinstance(text, str)
+            and isinstance(ids := batch["input_ids"], list)
+            and self._engine.names_tokens(ids)
+        ):
+            return self.convert_ids_to_tokens(ids)
+        return batch.tokens()
 
     def decode(self, token_ids: Any, skip_special_tokens: bool = False, **kwargs: Any) -> Any:
         """The text of a row of ids, or a list of texts for a batch.

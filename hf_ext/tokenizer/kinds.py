@@ -5,11 +5,12 @@ from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar, Self
 
 from hf_ext.core.base.packed import pack
-from hf_ext.core.models.bpe import twin
+from hf_ext.core.text import twin
 from hf_ext.corpus.documents import Source
 from hf_ext.engine.engine import Engine
-from hf_ext.engine.native import Native
+from hf_ext.engine.native.running import Native
 from hf_ext.spec import recipes
+from hf_ext.spec.stages import has_step
 from hf_ext.tokenizer.base import Tokenizer, read_pretrained
 from hf_ext.training import from_scratch, merging
 from hf_ext.training.feeding import feeding
@@ -99,6 +100,19 @@ class CharBPETokenizer(_BPETokenizer):
         return from_scratch.train_char_bpe(corpus, request)
 
 
+class ByteFallbackBPETokenizer(CharBPETokenizer):
+    """BPE over characters, with `▁` for a space and `<0xE9>` for a byte: Llama 2, Mistral, Gemma.
+
+    A character that has no token is spelled by its bytes, so no text is unknown.
+    """
+
+    _default_unk_token = None
+
+    @classmethod
+    def _train(cls, corpus: Corpus, request: Request, kwargs: dict[str, Any]) -> Engine:
+        return from_scratch.train_fallback_bpe(corpus, request)
+
+
 class ByteBPETokenizer(_BPETokenizer):
     """BPE over bytes: SmolLM2, GPT-2, Qwen, Llama 3, gpt-oss.
 
@@ -116,25 +130,23 @@ class ByteBPETokenizer(_BPETokenizer):
         """The ids of any bytes, text or not. Nothing is normalized, and no special token is read or added."""
         if not isinstance(data, bytes | bytearray):
             raise TypeError(f"encode_bytes takes bytes, got {type(data).__name__}")
-        pattern = self._native().plan.pattern
+        native = self._native()
+        assert native.text.pattern is not None
         if lost := sorted(set(self._engine.missing_bytes) & set(data)):
             raise ValueError(
                 f"the vocabulary has no token for byte {', '.join(f'0x{byte:02x}' for byte in lost)}"
             )
-        words = twin.split(data.decode(errors="surrogateescape"), pattern)
-        rows = self._engine.vocabulary.encoder.merge_words(
-            pack([w.encode(errors="surrogateescape") for w in words])
-        )
-        return memoryview(rows.ids).cast("I").tolist()
+        words = twin.split(data.decode(errors="surrogateescape"), native.text.pattern)
+        ids, _ = native.model.encoder.encode_words(pack([w.encode(errors="surrogateescape") for w in words]))
+        return memoryview(ids).cast("I").tolist()
 
     def decode_bytes(self, ids: Iterable[int]) -> bytes:
         """`tokenizer.decode_bytes(tokenizer.encode_bytes(data)) == data`."""
-        return b"".join(
-            map(
-                self._native().token_bytes.__getitem__,
-                self._engine.known_ids(ids, self.model_vocab_size or 0),
-            )
-        )
+        if (tokens := self._native().token_bytes) is None or not has_step(
+            self._engine.spec, "decoder", "ByteLevel"
+        ):
+            raise ValueError("raw bytes need the ByteLevel decoder, and this tokenizer has another")
+        return b"".join(map(tokens.__getitem__, self._engine.known_ids(ids, self.model_vocab_size or 0)))
 
     def _native(self) -> Native:
         if self._engine.native is None or not self._engine.spelling.byte_level:
@@ -170,6 +182,7 @@ KINDS: dict[str, type[Tokenizer]] = {
     "word": WordTokenizer,
     "bpe": CharBPETokenizer,
     "byte-bpe": ByteBPETokenizer,
+    "fallback-bpe": ByteFallbackBPETokenizer,
     "wordpiece": WordPieceTokenizer,
     "unigram": UnigramTokenizer,
 }

@@ -18,6 +18,7 @@ from hf_ext.engine.engine import Engine
 from hf_ext.spec import recipes
 from hf_ext.spec.added import added_token
 from hf_ext.spec.limits import LARGEST_ID
+from hf_ext.spec.spelling import BYTE_TOKENS, SPACE_MARK
 from hf_ext.spec.stages import Spec
 from hf_ext.spec.wrapping import with_wrapping
 from hf_ext.training import merging
@@ -113,6 +114,14 @@ def train_byte_bpe(corpus: Corpus, request: Request, pattern: str = "gpt2") -> E
     request.check_room(256)
     return _train_bpe(
         recipes.byte_bpe(PATTERNS[pattern], recipes.number(request.special), []), corpus, request
+    )
+
+
+def train_fallback_bpe(corpus: Corpus, request: Request) -> Engine:
+    alphabet = [*BYTE_TOKENS, SPACE_MARK]
+    request.check_room(len(alphabet))
+    return _train_bpe(
+        recipes.fallback_bpe(recipes.number([*request.special, *alphabet]), []), corpus, request
     )
 
 

@@ -6,7 +6,7 @@ import time
 from importlib import import_module
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("target", choices=["files", "splitter", "encoder", "masks"])
+parser.add_argument("target", choices=["files", "tables", "splitter", "encoder", "masks"])
 parser.add_argument("--seconds", type=float, default=600)
 parser.add_argument("--seed", type=int, default=random.randrange(10**12), help="of the first case")
 arguments = parser.parse_args()

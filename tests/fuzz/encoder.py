@@ -1,80 +1,66 @@
-"""Random byte-level tokenizers, texts and options: ids, offsets and decoding against the library."""
+"""Random tokenizers of every kind, texts, pairs and options: every column, and decoding, against the library."""
 
 import json
 
 from tokenizers import Tokenizer
 
-from hf_ext.core.models.bpe.alphabet import ALPHABET, to_printable
-from hf_ext.core.text.patterns import Pattern
+from hf_ext.adapters.tokenizers import as_value_error
+from hf_ext.core.encode.encoder import COLUMNS, STRATEGIES
 from hf_ext.engine.engine import Engine
+from hf_ext.engine.library import columns_of
 from hf_ext.engine.options import EncodeOptions, Padding, Truncation
-from hf_ext.spec import recipes
-from hf_ext.spec.added import added_token
-from hf_ext.spec.wrapping import with_wrapping
 from tests.awkward import wild_text
+from tests.fuzz.files import outcome
+from tests.fuzz.pipelines import KINDS, coin, random_spec
+from tests.on_core import library_rows, on_core
 
-FLAGS = ("single_word", "lstrip", "rstrip", "normalized")
-
-
-def random_spec(rng, sample):
-    """Its merges join what lies side by side in the sample, so that they apply."""
-    missing = set(rng.sample(ALPHABET, rng.choice([0, 0, 3])))
-    tokens = [char for char in ALPHABET if char not in missing]
-    symbols, merges = [char for char in to_printable(sample.encode()) if char not in missing], []
-    for _ in range(min(rng.choice([0, 10, 200]), len(symbols) - 1)):
-        at = rng.randrange(len(symbols) - 1)
-        merges.append(symbols[at : at + 2])
-        symbols[at : at + 2] = ["".join(merges[-1])]
-        tokens.append(symbols[at])
-    if rng.random() < 0.3:
-        rng.shuffle(merges)
-    spec = recipes.byte_bpe(rng.choice(list(Pattern)), recipes.number(tokens), merges)
-    spec["model"]["ignore_merges"] = rng.random() < 0.3
-    spec["normalizer"] = rng.choice([None, {"type": "NFC"}])
-    for at in rng.sample(range(len(sample)), min(rng.choice([0, 1, 4]), len(sample))):
-        flags = {flag: rng.random() < 0.25 for flag in FLAGS}
-        content = sample[at : at + rng.randint(1, 5)]
-        # The library panics when one token strips the whitespace that the next is made of.
-        known = [token["content"] for token in spec["added_tokens"]]
-        if not content.isspace() and not any(other[0] == content[0] for other in known):
-            spec["added_tokens"].append({"id": 0} | added_token(content, rng.random() < 0.5, **flags))
-    first, last = (rng.choice([None, (tokens[at], at)]) for at in (0, 1))
-    return with_wrapping(spec, first, last)
+SIDES = ("left", "right")
 
 
 def random_options(rng):
-    side = ("left", "right")
+    truncation = Truncation(rng.choice([6, 7, 8, 9, 70, 71, 600]), 0, rng.choice(STRATEGIES[:1] + STRATEGIES), rng.choice(SIDES))
+    padding = Padding(0, "!", rng.choice([None, 9]), rng.choice([None, 4]), rng.choice(SIDES), rng.randrange(2))
     return EncodeOptions(
-        columns=("attention_mask", *rng.choice([(), ("offset_mapping", "special_tokens_mask")])),
-        add_special_tokens=rng.random() < 0.5,
-        split_special_tokens=rng.random() < 0.2,
-        truncation=rng.choice([None, Truncation(rng.choice([2, 3, 9, 70, 600]), direction=rng.choice(side))]),
-        padding=rng.choice(
-            [None, Padding(0, "!", rng.choice([None, 9]), rng.choice([None, 4]), rng.choice(side))]
-        ),
-        matrices=rng.random() < 0.5,
+        columns=tuple(name for name in (*COLUMNS[1:], "length") if coin(rng)),
+        add_special_tokens=coin(rng),
+        split_special_tokens=coin(rng, 0.2),
+        truncation=rng.choice([None, truncation]),
+        padding=rng.choice([None, padding]),
+        pairs=coin(rng, 0.4),
+        matrices=coin(rng),
         missing_bytes="ignore",
     )
 
 
+def library_columns(library, inputs, options):
+    library.encode_special_tokens = options.split_special_tokens
+    library.enable_truncation(**options.truncation._asdict()) if options.truncation else library.no_truncation()
+    library.enable_padding(**options.padding._asdict()) if options.padding else library.no_padding()
+    with as_value_error():
+        return columns_of(library.encode_batch(inputs, False, options.add_special_tokens), options.columns)
+
+
+def our_columns(engine, inputs, options):
+    columns, encodings = engine.encode(inputs, options)
+    assert encodings is None, "the library took the whole call"
+    return {name: rows if isinstance(rows, list) else rows.tolist() for name, rows in columns.items()}
+
+
 def check(rng):
-    texts = [wild_text(rng) for _ in range(rng.choice([1, 4, 12]))]
-    spec = random_spec(rng, "".join(texts)[:2000])
+    texts = [wild_text(rng, ["▁", "##", "<unk>", "<0x41>"]) for _ in range(rng.choice([1, 4, 12]))]
+    spec = random_spec(rng, "".join(texts)[:2000], rng.choice(KINDS))
     engine, library = Engine(spec), Tokenizer.from_str(json.dumps(spec))
+    assert engine.native, engine.reason
     for _ in range(6):
         options = random_options(rng)
-        library.encode_special_tokens = options.split_special_tokens
-        library.enable_truncation(
-            **options.truncation._asdict()
-        ) if options.truncation else library.no_truncation()
-        library.enable_padding(**options.padding._asdict()) if options.padding else library.no_padding()
-        expected = library.encode_batch(texts, add_special_tokens=options.add_special_tokens)
+        inputs = tuple((text, rng.choice(texts)) if options.pairs else text for text in texts)
         # Now and then the batch is large enough for threads.
-        copies = 1 + 60_000 // (len("".join(texts)) + 500) if rng.random() < 0.03 else 1
-        for name, rows in engine.encode(tuple(texts) * copies, options)[0].items():
-            attribute = {"input_ids": "ids", "offset_mapping": "offsets"}.get(name, name)
-            wanted = [getattr(encoding, attribute) for encoding in expected] * copies
-            assert [list(row) for row in rows] == wanted, (name, options)
-        for ids in (expected[0].ids, rng.choices(range(len(engine)), k=rng.randrange(20))):
-            skip = rng.random() < 0.5
-            assert engine.decode(ids, skip) == library.decode(ids, skip), ids
+        inputs *= 1 + 60_000 // (len("".join(texts)) + 500) if coin(rng, 0.03) else 1
+        expected = outcome(library_columns, library, inputs, options)
+        with library_rows() as refused:
+            assert outcome(our_columns, engine, inputs, options) == expected, options
+        assert not refused or expected == "refused" or engine.native.text.may_refuse or engine.missing_bytes
+        ids, skip = rng.choices(range(len(engine)), k=rng.randrange(20)), coin(rng)
+        for row in (ids, [] if expected == "refused" else expected["input_ids"][0]):
+            with on_core():
+                assert engine.decode(row, skip) == library.decode(row, skip), row

@@ -3,13 +3,15 @@
 import copy
 import json
 from functools import cache
+from random import Random
 
 from tokenizers import Tokenizer
 
-from hf_ext.engine import library
+from hf_ext.adapters.tokenizers import as_value_error
 from hf_ext.engine.engine import Engine
 from hf_ext.engine.options import EncodeOptions
 from hf_ext.training import from_scratch
+from tests.fuzz.pipelines import KINDS, random_spec
 
 TEXTS = ("the cat's 42 mats<eos> é", "", "  the\n\nשלום")
 JUNK = [None, True, False, 0, 1, -1, 7, 300, 2**31, 2**64, 1.5, "", " ", "a", "Ġ", "a b", "<eos>", "\ud800"]
@@ -45,6 +47,7 @@ def sound_specs():
         *specs[:2],
         specs[3] | {"model": specs[3]["model"] | wordpiece},
         specs[2] | {"model": unigram},
+        *(random_spec(Random(seed), corpus[0], kind) for kind in KINDS[1:] for seed in range(3)),
     ]
 
 
@@ -67,9 +70,9 @@ def damage(rng, spec):
         parent[key] = copy.deepcopy(rng.choice(JUNK))
 
 
-def outcome(work):
+def outcome(work, *arguments):
     try:
-        return work()
+        return work(*arguments)
     except ValueError:
         return "refused"
 
@@ -80,7 +83,7 @@ def check(rng):
         damage(rng, spec)
 
     def load_reference():
-        with library.as_value_error():
+        with as_value_error():
             return Tokenizer.from_str(json.dumps(spec))
 
     try:
@@ -95,7 +98,7 @@ def check(rng):
     reference = load_reference()
 
     def run_reference():
-        with library.as_value_error():
+        with as_value_error():
             return [(encoding.ids, encoding.offsets) for encoding in reference.encode_batch(TEXTS)]
 
     def run_ours():

@@ -8,7 +8,7 @@ from typing import TypeVar
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
-MOST_THREADS = 6  # as in core/batch.h; each needs a word cache of its own
+MOST_THREADS = 6  # as in encode/batch.h; each needs a word cache of its own
 
 
 def thread_count() -> int:

@@ -36,10 +36,10 @@ static void free_lock(void *lock) {
     PyThread_free_lock(lock);
 }
 
-static bool encode_job(const Batch *batch, Job *job, WordEncoder *encoder, Watch *watch) {
+static bool encode_job(const Batch *batch, Job *job, Queue *queue, Watch *watch) {
     if (job->supplied) wait_for(job->supplied);
     bool ok = job->ok = ints_reserve(&job->rows.ids, batch->job_count > 1 ? JOB_CHARACTERS : 0) &&
-                        encode_texts(encoder, batch->pretokenizer, &batch->options, batch->texts + job->first,
+                        encode_rows(queue, batch->pretokenizer, &batch->options, batch->texts + job->first * batch->options.text_count,
                                      job->end - job->first, &job->rows, watch);
     if (job->encoded) PyThread_release_lock(job->encoded);
     return ok;
@@ -64,12 +64,12 @@ static bool is_still_wanted(Watch *watch) {
 static void work(void *argument) {
     Worker *worker = argument;
     for (Job *job; (job = claim_job(worker->batch));)
-        encode_job(worker->batch, job, worker->encoder, &worker->watch);
+        encode_job(worker->batch, job, worker->queue, &worker->watch);
     PyThread_release_lock(worker->stopped);
 }
 
-bool batch_start(Batch *batch, WordEncoder **encoders, size_t count) {
-    batch->workers[batch->worker_count++] = (Worker){.encoder = encoders[0]};
+bool batch_start(Batch *batch, Queue **queues, size_t count) {
+    batch->workers[batch->worker_count++] = (Worker){.queue = queues[0]};
     if (count == 1) return true;
     if (!(batch->claiming = PyThread_allocate_lock())) return false;
     for (Job *job = batch->jobs; job < batch->jobs + batch->job_count; job++)
@@ -77,7 +77,7 @@ bool batch_start(Batch *batch, WordEncoder **encoders, size_t count) {
 
     while (batch->worker_count < count) {
         Worker *worker = &batch->workers[batch->worker_count];
-        *worker = (Worker){{is_still_wanted, 0}, batch, encoders[batch->worker_count], new_held_lock()};
+        *worker = (Worker){{is_still_wanted, 0}, batch, queues[batch->worker_count], new_held_lock()};
         if (!worker->stopped) return false;
         if (PyThread_start_new_thread(work, worker) == (unsigned long)-1) {
             free_lock(worker->stopped);
@@ -101,12 +101,12 @@ bool batch_is_finished(Batch *batch, size_t number) {
 
 bool batch_finish(Batch *batch, size_t number, Watch *watch) {
     Job *job = &batch->jobs[number];
-    WordEncoder *encoder = batch->workers[0].encoder;
-    if (!job->encoded) return job->finished = encode_job(batch, job, encoder, watch);
+    Queue *queue = batch->workers[0].queue;
+    if (!job->encoded) return job->finished = encode_job(batch, job, queue, watch);
     while (!batch_is_finished(batch, number)) {
         Job *next = claim_job(batch);
         if (!next) return job->finished = wait_watching(job->encoded, watch);
-        if (!encode_job(batch, next, encoder, watch)) return false;
+        if (!encode_job(batch, next, queue, watch)) return false;
     }
     return true;
 }

@@ -7,12 +7,12 @@
 #ifndef HF_EXT_BATCH_H
 #define HF_EXT_BATCH_H
 
-#include "encode/encode.h"
+#include "encode/rows.h"
 
 enum { MOST_THREADS = 6, JOB_CHARACTERS = 1 << 13 };
 
 typedef struct {
-    size_t first, end;        /* its texts */
+    size_t first, end;        /* its rows */
     void *supplied, *encoded; /* locks, held until that is so */
     Rows rows;
     bool ok;
@@ -23,7 +23,7 @@ typedef struct Batch Batch;
 typedef struct {
     Watch watch; /* first, so that a Watch pointer is also the Worker's */
     Batch *batch;
-    WordEncoder *encoder;
+    Queue *queue;
     void *stopped;
 } Worker;
 
@@ -41,8 +41,8 @@ struct Batch {
     bool stopping;
 };
 
-/* Once the fields above `workers` are set. There is a thread for each encoder but the first. */
-bool batch_start(Batch *batch, WordEncoder **encoders, size_t count);
+/* Once the fields above `workers` are set. There is a thread for each queue but the first. */
+bool batch_start(Batch *batch, Queue **queues, size_t count);
 /* The next job's texts are in place. */
 void batch_supply(Batch *batch);
 bool batch_is_finished(Batch *batch, size_t job);

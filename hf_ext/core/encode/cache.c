@@ -47,9 +47,10 @@ bool cache_take(Cache *cache, Slot *slot, Key key, const uint8_t *piece, size_t 
     return size <= KEY_SIZE || bytes_extend(&cache->spellings, piece, size);
 }
 
-bool cache_fill(Cache *cache, Slot *slot, const uint32_t *ids, size_t count) {
+bool cache_fill(Cache *cache, Slot *slot, const uint32_t *ids, size_t count, bool is_lossy) {
+    slot->is_lossy = is_lossy;
     slot->count = (uint16_t)count;
-    slot->spills |= count > INLINE_IDS;
+    slot->spills |= count > INLINE_IDS || is_lossy;
     if (!slot->spills) {
         for (size_t i = 0; i < count; i++) slot->ids[i] = ids[i];
         return true;

@@ -1,4 +1,4 @@
-/* The ids of pieces already merged. One thread uses a cache at a time; a full one starts afresh. */
+/* The ids of pieces that the model has already encoded. One thread uses a cache at a time; a full one starts afresh. */
 #ifndef HF_EXT_CACHE_H
 #define HF_EXT_CACHE_H
 
@@ -26,7 +26,8 @@ typedef struct {
     /* The ids, if they fit and the piece is short. Otherwise their place in `spilled`, and then the
      * place of a long piece's bytes in `spellings`. */
     uint32_t ids[INLINE_IDS];
-    uint16_t count, spills;
+    uint16_t count;
+    bool spills, is_lossy; /* a lossy one spills, so that only those need be asked */
 } Slot;
 
 typedef struct {
@@ -44,7 +45,7 @@ void cache_make_room(Cache *cache);
 /* The piece's slot, or the free one where it belongs. */
 Slot *cache_find(const Cache *cache, Key key, const uint8_t *piece, size_t size);
 bool cache_take(Cache *cache, Slot *slot, Key key, const uint8_t *piece, size_t size);
-bool cache_fill(Cache *cache, Slot *slot, const uint32_t *ids, size_t count);
+bool cache_fill(Cache *cache, Slot *slot, const uint32_t *ids, size_t count, bool is_lossy);
 Key long_key(const uint8_t *piece, size_t size);
 
 /* `readable` bytes may be read from `piece`. */
@@ -67,9 +68,11 @@ static inline size_t home_of(Key key) {
 }
 
 /* Writes the slot's ids, and up to COPY_BLOCK more that mean nothing. */
-static inline void copy_slot(const Cache *cache, const Slot *slot, uint32_t *out) {
+static inline void copy_slot(const Cache *cache, const Slot *slot, uint32_t *out, bool *dropped) {
     memcpy(out, (const uint8_t *)slot + sizeof(Key), sizeof(Slot) - sizeof(Key));
-    for (size_t at = 0; slot->spills && at < slot->count; at += COPY_BLOCK)
+    if (!slot->spills) return;
+    *dropped |= slot->is_lossy;
+    for (size_t at = 0; at < slot->count; at += COPY_BLOCK)
         memcpy(out + at, cache->spilled.data + slot->ids[0] + at, COPY_BLOCK * sizeof *out);
 }
 

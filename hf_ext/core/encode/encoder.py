@@ -1,89 +1,85 @@
-"""The C core's byte-level BPE encoder: texts in, rows of ids out, on several cores when that pays."""
+"""The C core's encoder: texts in, rows of ids out, on several cores when that pays."""
 
-from collections.abc import Sequence
 from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from hf_ext.core import _core
 from hf_ext.core.base.packed import Packed, uint32s
 from hf_ext.core.base.threads import MOST_THREADS, thread_count
 from hf_ext.core.text.pretokenizer import Pretokenizer
 
-# The widths of core/pairs.h.
-MOST_TOKENS = 2**21 - 1
-MOST_MERGES = 2**22 - 1
+# As in rows.h and python/lists.h.
+TEXT_PLACES = (1 << 30, (1 << 30) + 1)
+STRATEGIES = ("longest_first", "only_first", "only_second")
+COLUMNS = ("input_ids", "offset_mapping", "attention_mask", "token_type_ids", "special_tokens_mask")
 
-_NO_TOKEN = 2**32 - 1
 # With fewer characters than this to encode, a thread takes longer to start than it saves.
 _SHARE_OF_A_THREAD = 24_000
 _SAMPLE = 256  # texts; measuring more would only delay the threads
 
 
 class RowOptions(NamedTuple):
-    limit: int = -1  # ids kept from each text; -1 keeps all
+    template: bytes = uint32s((TEXT_PLACES[0], 0))  # an id or a text's place, and a type id, for each part
+    limit: int = -1  # ids kept of a row's texts together; -1 keeps all
+    strategy: int = 0
     keep_last: bool = False
-    with_offsets: bool = False
-    with_ones: bool = False
     split_special_tokens: bool = False
-    prefix: bytes = b""  # ids around each row, as uint32
-    suffix: bytes = b""
+    margins: bytes = b""  # to trim offsets: by id, the spaces that the token starts and ends with
+    spares_prefix_space: bool = False
 
 
 class Rows(NamedTuple):
-    ids: Any  # a list for each text, or all end to end as uint32
-    offsets: list[list[tuple[int, int]]] | None  # None if not asked for, or if NFC or a drop changed a text
-    ones: list[list[int]] | None  # the attention mask before padding
-    lengths: bytes  # int64
+    columns: tuple[Any, ...]  # in the order of COLUMNS; or else just the ids, end to end as uint32
+    shapes: bytes  # the ids that each row has of its first text and of its second, as uint32
+    refused: list[int]  # the rows that only the library can give
     dropped_bytes: bool
 
-
-class MergedWords(NamedTuple):
-    """Word i is `ids[bounds[i] : bounds[i + 1]]`. The ids are uint32, the bounds uint64."""
-
-    ids: bytes
-    bounds: bytes
+    def text_lengths(self) -> NDArray[np.int64]:
+        shapes = np.frombuffer(self.shapes, np.uint32)
+        return np.add(shapes[::2], shapes[1::2], dtype=np.int64)
 
 
 class Encoder:
-    """Merges are `left, right, merged` ids, flat. A word that spells one of `whole_words` is not merged."""
+    """Runs one model, of models/kinds.py. It keeps a queue, with its cache, for each thread."""
 
-    def __init__(
-        self, tokens: Packed, byte_ids: Sequence[int | None], merges: bytes, whole_words: Sequence[int] = ()
-    ) -> None:
-        known = uint32s(_NO_TOKEN if id_ is None else id_ for id_ in byte_ids)
-        self._model = _core.new_model(tokens, known, merges, uint32s(whole_words))
-        self._numbers = _core.new_numbers(len(tokens.bounds) // 8)
-        self._idle: list[_core.Encoder] = []
+    def __init__(self, model: "_core.Model", token_count: int) -> None:
+        self._model = model
+        self._numbers = _core.new_numbers(token_count)
+        self._idle: list[_core.Queue] = []
 
     def encode(
-        self, pretokenizer: Pretokenizer, texts: tuple[str, ...], options: RowOptions, as_lists: bool
+        self, pretokenizer: Pretokenizer, texts: tuple[str, ...], options: RowOptions, lists: int = 0
     ) -> Rows:
+        """`lists` has a bit for each of the COLUMNS to make. The texts of pairs come in turn."""
         shares = _estimated_size(texts) // _SHARE_OF_A_THREAD if len(texts) > 1 else 1
-        workers = [self._take() for _ in range(min(shares, thread_count()))] if shares > 1 else [self._take()]
-        numbers = self._numbers if as_lists else None
+        queues = [self._take() for _ in range(min(shares, thread_count()))] if shares > 1 else [self._take()]
+        numbers = self._numbers if lists else None
         try:
-            return Rows._make(_core.encode(workers, pretokenizer.core, texts, numbers, *options))
+            return Rows._make(_core.encode(queues, pretokenizer.core, texts, options, numbers, lists))
         finally:
-            self._give_back(workers)
+            self._give_back(queues)
 
-    def merge_words(self, words: Packed) -> MergedWords:
-        """The words may hold any bytes."""
-        worker = self._take()
-        merged = MergedWords(*_core.merge_words(worker, words))
-        self._give_back([worker])
-        return merged
+    def encode_words(self, words: Packed) -> tuple[bytes, bytes]:
+        """The ids of bare words as uint32, and as uint64 the bounds: word i is `ids[bounds[i] : bounds[i + 1]]`."""
+        queue = self._take()
+        ids, shapes = _core.encode_words(queue, words)
+        self._give_back([queue])
+        return ids, bytes(8) + np.frombuffer(shapes, np.uint32)[::2].cumsum(dtype=np.uint64).tobytes()
 
-    def _take(self) -> "_core.Encoder":
+    def _take(self) -> "_core.Queue":
         try:
             return self._idle.pop()
         except IndexError:
-            return _core.new_encoder(self._model)
+            return _core.new_queue(self._model)
 
-    def _give_back(self, workers: list["_core.Encoder"]) -> None:
+    def _give_back(self, queues: list["_core.Queue"]) -> None:
         """The first, which has the warmest cache, is the next to be taken."""
-        self._idle += workers[::-1]
+        self._idle += queues[::-1]
         del self._idle[:-MOST_THREADS]
 
 
 def _estimated_size(texts: tuple[str, ...]) -> int:
-    step = len(texts) // _SAMPLE + 1
+    step = len(texts) // _SAMPLE + 1 | 1  # odd, so that it meets both texts of pairs
     return sum(map(len, texts[::step])) * step

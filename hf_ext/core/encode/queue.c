@@ -1,173 +1,165 @@
-#include "encode/words.h"
+#include "encode/queue.h"
 
-#define ROW_END UINT64_MAX
+#define TEXT_END UINT64_MAX
 
-WordEncoder *encoder_new(const Model *model) {
-    WordEncoder *e = calloc(1, sizeof *e);
-    if (e && cache_init(&e->cache)) {
-        e->model = model;
-        return e;
+enum { MOST_KEPT = 1 << 16 }; /* items that the model's arrays keep between calls */
+
+Queue *queue_new(const Model *model) {
+    Queue *q = calloc(1, sizeof *q);
+    if (q && cache_init(&q->cache)) {
+        q->model = model;
+        return q;
     }
-    if (e) encoder_free(e);
+    if (q) queue_free(q);
     return NULL;
 }
 
-void encoder_free(WordEncoder *e) {
-    cache_free(&e->cache);
-    free(e);
+static void free_answers(Queue *q) {
+    free(q->answers.ids.data);
+    free(q->answers.scratch.data);
+    q->answers = (Answers){0};
 }
 
-static uint32_t whole_word_id(const Model *model, const uint8_t *word, size_t size) {
-    uint32_t number = model->whole_words.count ? lexicon_find(&model->whole_words, word, size) : NOT_FOUND;
-    return number == NOT_FOUND ? NOT_FOUND : model->whole_word_ids.data[number];
+void queue_free(Queue *q) {
+    cache_free(&q->cache);
+    free_answers(q);
+    free(q);
 }
 
-static uint32_t unmerged_id(const Model *model, const Piece *piece) {
-    return piece->key.high & PART_OF_A_WORD ? NOT_FOUND : whole_word_id(model, piece->bytes, piece->size);
+void queue_rest(Queue *q, bool failed) {
+    q->output = NULL;
+    q->piece_count = 0;
+    if (failed) cache_clear(&q->cache); /* some slots may have been taken and never filled */
+    if (q->answers.ids.capacity > MOST_KEPT || q->answers.scratch.capacity > MOST_KEPT) free_answers(q);
 }
 
-static bool lacks_a_byte(const Model *model, const uint8_t *word, size_t size) {
-    uint32_t all = 0;
-    for (size_t at = 0; model->lacks_bytes && at < size; at++) all |= model->byte_ids[word[at]];
-    return all == NOT_FOUND;
-}
-
-/* As in `tokenizers`, bytes that have no token go before merging, so their neighbours can join. */
-static bool encode_uncached(WordEncoder *e, const Piece *piece, Ints *out) {
-    uint32_t whole = unmerged_id(e->model, piece);
-    if (whole != NOT_FOUND) return ints_push(out, whole);
-    uint8_t *kept = malloc(piece->size);
-    if (!kept) return false;
-    size_t count = 0;
-    for (size_t at = 0; at < piece->size; at++)
-        if (e->model->byte_ids[piece->bytes[at]] != NOT_FOUND) kept[count++] = piece->bytes[at];
-    e->output->dropped |= count < piece->size;
-    bool ok = !count || merge_long(e->model, kept, count, out, e->output->watch);
-    free(kept);
-    return ok;
-}
-
-static bool merge_waiting(WordEncoder *e) {
-    merge_lanes(e->model, e->lanes, e->lane_count);
-    for (size_t i = 0; i < e->lane_count; i++)
-        if (!cache_fill(&e->cache, e->lane_slots[i], e->lanes[i].ids, e->lanes[i].count)) return false;
-    e->lane_count = 0;
+static bool look_up(Queue *q, Piece *piece) {
+    piece->slot = NULL;
+    if (!piece->bytes) return true;
+    if (piece->size <= LONGEST_CACHED) {
+        piece->slot = cache_find(&q->cache, piece->key, piece->bytes, piece->size);
+        if (piece->slot->key.high) return true;
+        if (!cache_take(&q->cache, piece->slot, piece->key, piece->bytes, piece->size)) return false;
+    }
+    const uint8_t *bytes = piece->size <= KEY_SIZE ? (const uint8_t *)&piece->key : piece->bytes;
+    q->asked[q->question_count] = piece;
+    q->questions[q->question_count++] = (Question){bytes, piece->size, .is_part = piece->key.high & PART_OF_A_WORD};
     return true;
 }
 
-/* Fills the slot that a new piece has taken, now or at the next merge_waiting. */
-static bool learn(WordEncoder *e, const Piece *piece) {
-    if (piece->size > SHORT_SIZE || unmerged_id(e->model, piece) != NOT_FOUND) {
-        Ints ids = {0};
-        bool ok = encode_uncached(e, piece, &ids) && cache_fill(&e->cache, piece->slot, ids.data, ids.size);
-        free(ids.data);
-        return ok;
+static bool ask_model(Queue *q, Ints *spans) {
+    q->answers.ids.size = 0;
+    q->answers.spans = spans;
+    q->answers.watch = q->output->watch;
+    return q->model->encode(q->model, q->questions, q->question_count, &q->answers);
+}
+
+static bool learn(Queue *q) {
+    if (!ask_model(q, NULL)) return false;
+    for (size_t i = 0; i < q->question_count; i++) {
+        const Question *word = &q->questions[i];
+        Slot *slot = q->asked[i]->slot;
+        if (slot && !cache_fill(&q->cache, slot, q->answers.ids.data + word->first, word->count, word->is_lossy))
+            return false;
+        if (!slot) q->asked[i]->key.low = i;
     }
-    lane_load(e->model, &e->lanes[e->lane_count], piece->bytes, piece->size);
-    e->lane_slots[e->lane_count++] = piece->slot;
-    return e->lane_count < MOST_LANES || merge_waiting(e);
+    return true;
 }
 
-static bool look_up(WordEncoder *e, Piece *piece) {
-    piece->slot = NULL;
-    if (piece->size > LONGEST_CACHED) return true;
-    Slot *slot = cache_find(&e->cache, piece->key, piece->bytes, piece->size);
-    if (!slot->key.high && lacks_a_byte(e->model, piece->bytes, piece->size)) return true;
-    piece->slot = slot;
-    return slot->key.high ||
-           (cache_take(&e->cache, slot, piece->key, piece->bytes, piece->size) && learn(e, piece));
-}
-
-static bool write_uncached(WordEncoder *e, const Piece *piece) {
-    Output *output = e->output;
-    if (piece->bytes) return encode_uncached(e, piece, output->ids);
-    return piece->key.low == ROW_END ? output->end_row(output->owner)
-                                     : ints_push(output->ids, (uint32_t)piece->key.low);
+static bool write_uncached(Queue *q, const Piece *piece) {
+    Output *output = q->output;
+    if (piece->bytes) {
+        const Question *word = &q->questions[piece->key.low];
+        output->dropped |= word->is_lossy;
+        return ints_extend(&output->ids, q->answers.ids.data + word->first, word->count);
+    }
+    return piece->key.low == TEXT_END ? output->end_text(output->owner)
+                                      : ints_push(&output->ids, (uint32_t)piece->key.low);
 }
 
 /* `most` bounds the number of ids that come from the cache. */
-static bool write_ids(WordEncoder *e, const Piece *piece, const Piece *end, size_t most) {
-    Ints *out = e->output->ids;
+static bool write_ids(Queue *q, const Piece *piece, const Piece *end, size_t most) {
+    Ints *out = &q->output->ids;
     while (piece < end) {
         if (!ints_reserve(out, most + COPY_BLOCK)) return false;
         uint32_t *first = out->data + out->size, *next = first;
         for (const Slot *slot; piece < end && (slot = piece->slot); piece++) {
-            copy_slot(&e->cache, slot, next);
+            copy_slot(&q->cache, slot, next, &q->output->dropped);
             next += slot->count;
         }
         out->size += (size_t)(next - first);
         most -= (size_t)(next - first);
-        if (piece < end && !write_uncached(e, piece++)) return false;
+        if (piece < end && !write_uncached(q, piece++)) return false;
     }
     return true;
 }
 
-bool flush_queue(WordEncoder *e) {
-    Piece *end = e->pieces + e->piece_count;
+bool queue_flush(Queue *q) {
+    Piece *end = q->pieces + q->piece_count;
     size_t most = 0;
-    e->piece_count = 0;
-    cache_make_room(&e->cache);
-    for (Piece *piece = e->pieces; piece < end; piece++) {
+    q->piece_count = q->question_count = 0;
+    q->borrows = false;
+    cache_make_room(&q->cache);
+    for (Piece *piece = q->pieces; piece < end; piece++) {
         bool at_home = piece->size <= KEY_SIZE && same_key(piece->slot->key, piece->key);
-        if (!at_home && !look_up(e, piece)) return false;
+        if (!at_home && !look_up(q, piece)) return false;
         if (piece->slot) most += piece->size;
     }
-    return merge_waiting(e) && write_ids(e, e->pieces, end, most) && watch_work(e->output->watch, most);
+    return (!q->question_count || learn(q)) && write_ids(q, q->pieces, end, most) &&
+           watch_work(q->output->watch, most + 1);
 }
 
-static bool queue_piece(WordEncoder *e, Piece piece) {
-    if (e->piece_count == MOST_PIECES && !flush_queue(e)) return false;
-    e->pieces[e->piece_count++] = piece;
+bool queue_measure(Queue *q, const uint8_t *word, size_t size, Ints *spans) {
+    q->questions[0] = (Question){.bytes = word, size};
+    q->question_count = 1;
+    return ask_model(q, spans);
+}
+
+static inline bool queue_piece(Queue *q, Piece piece) {
+    if (q->piece_count == MOST_PIECES && !queue_flush(q)) return false;
+    q->pieces[q->piece_count++] = piece;
     return true;
 }
 
-bool queue_id(WordEncoder *e, uint32_t id) {
-    return queue_piece(e, (Piece){.key = {id, 0}, .size = SIZE_MAX});
-}
+bool queue_id(Queue *q, uint32_t id) { return queue_piece(q, (Piece){.key = {id, 0}, .size = SIZE_MAX}); }
 
-bool queue_row_end(WordEncoder *e) { return queue_piece(e, (Piece){.key = {ROW_END, 0}, .size = SIZE_MAX}); }
+bool queue_text_end(Queue *q) { return queue_piece(q, (Piece){.key = {TEXT_END, 0}, .size = SIZE_MAX}); }
 
-static inline Piece piece_of(const WordEncoder *e, const uint8_t *bytes, size_t size, size_t readable,
-                             uint64_t part) {
+static inline Piece piece_of(const Queue *q, const uint8_t *bytes, size_t size, size_t readable, uint64_t part) {
     Key key = size <= KEY_SIZE ? short_key(bytes, size, readable)
                                : long_key(bytes, size <= LONGEST_CACHED ? size : 16);
     key.high |= part;
-    Slot *home = &e->cache.slots[home_of(key)];
+    Slot *home = &q->cache.slots[home_of(key)];
     prefetch(home); /* 8% faster */
     return (Piece){key, bytes, size, home};
 }
 
-/* Long words seldom come twice, but the pieces between their seams do: 2.1 times as fast on Chinese. */
-static bool queue_long_word(WordEncoder *e, const uint8_t *word, size_t size, size_t readable) {
-    const Model *model = e->model;
-    bool whole = lacks_a_byte(model, word, size) || whole_word_id(model, word, size) != NOT_FOUND;
-    uint64_t part = model->whole_words.count && !whole ? PART_OF_A_WORD : 0;
+/* Cutting at seams makes BPE 2.1 times as fast on Chinese. */
+static bool queue_long_word(Queue *q, const uint8_t *word, size_t size, size_t readable) {
+    const Model *model = q->model;
     for (size_t start = 0, end; start < size; start = end) {
-        end = whole ? size : next_seam(model, word, start, size);
-        if (!queue_piece(e, piece_of(e, word + start, end - start, readable - start, part))) return false;
+        end = model->next_seam ? model->next_seam(model, word, start, size) : size;
+        uint64_t part = model->minds_parts && end - start < size ? PART_OF_A_WORD : 0;
+        if (!queue_piece(q, piece_of(q, word + start, end - start, readable - start, part))) return false;
+        q->borrows |= end - start > KEY_SIZE;
     }
     return true;
 }
 
-bool queue_words(WordEncoder *e, const Words *words) {
-    const uint8_t *text = words->text;
-    const size_t readable = words->readable, word_count = words->count;
-    size_t count = e->piece_count; /* in a local, since every store to a piece could change the field */
-    for (size_t i = 0, start = 0; i < word_count; start = words->ends[i++]) {
-        size_t size = words->ends[i] - start;
+bool queue_words(Queue *q, const uint8_t *text, size_t readable, const Words *words) {
+    const uint32_t *starts = words->starts, *ends = words->ends;
+    const size_t word_count = words->count;
+    size_t count = q->piece_count; /* in a local, since every store to a piece could change the field */
+    for (size_t i = 0; i < word_count; i++) {
+        size_t start = starts[i], size = ends[i] - start;
         if (size <= KEY_SIZE && count < MOST_PIECES) {
-            e->pieces[count++] = piece_of(e, text + start, size, readable - start, 0);
+            q->pieces[count++] = piece_of(q, text + start, size, readable - start, 0);
             continue;
         }
-        e->piece_count = count;
-        if (!queue_long_word(e, text + start, size, readable - start)) return false;
-        count = e->piece_count;
+        q->piece_count = count;
+        if (!queue_long_word(q, text + start, size, readable - start)) return false;
+        count = q->piece_count;
     }
-    e->piece_count = count;
+    q->piece_count = count;
     return true;
-}
-
-void encoder_recover(WordEncoder *e) {
-    e->piece_count = e->lane_count = 0;
-    cache_clear(&e->cache); /* some slots may have been taken and never filled */
 }

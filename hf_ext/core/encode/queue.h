@@ -1,27 +1,26 @@
-/* Words to ids. Long words are cut into pieces; all pieces are looked up, and the new ones merged.
- *
- * Pieces queue up, across texts, and each stage runs over the whole queue, so that the waits for
- * memory overlap (queueing across texts gains 5-10% on short ones).
- * The bytes of a queued word must stay in place until the queue is flushed. */
-#ifndef HF_EXT_WORDS_H
-#define HF_EXT_WORDS_H
+/* Words to ids, for any model. Words queue up, across texts. A flush looks them all up in the cache, asks
+ * the model about the new ones, and writes the ids. Each of those runs over the whole queue, so that the
+ * waits for memory overlap (queueing across texts gains 5-10% on short ones). */
+#ifndef HF_EXT_QUEUE_H
+#define HF_EXT_QUEUE_H
 
 #include "encode/cache.h"
-#include "models/bpe/merge.h"
+#include "models/model.h"
 #include "text/pretokenize.h"
 
 enum { MOST_PIECES = 512 };
 
+/* A word, or the part of one between two seams. Or else, with no bytes, a ready id or the end of a text. */
 typedef struct {
     Key key;
-    const uint8_t *bytes; /* NULL for a ready id, which is then `key.low`, or for the end of a row */
+    const uint8_t *bytes; /* read only if the key is too short to hold them */
     size_t size;
     Slot *slot; /* first its home; then where its ids are, or NULL if it is not for the cache */
 } Piece;
 
 typedef struct {
-    Ints *ids;
-    bool (*end_row)(void *owner); /* may add and remove ids */
+    Ints ids;
+    bool (*end_text)(void *owner); /* may take the ids away */
     void *owner;
     Watch *watch;
     bool dropped; /* set when a byte that has no token was left out */
@@ -34,20 +33,24 @@ typedef struct {
 
     Piece pieces[MOST_PIECES];
     size_t piece_count;
-    Lane lanes[MOST_LANES];
-    Slot *lane_slots[MOST_LANES];
-    size_t lane_count;
-} WordEncoder;
+    bool borrows; /* the bytes of a piece must stay in place until the next flush */
+    Question questions[MOST_PIECES];
+    Piece *asked[MOST_PIECES];
+    size_t question_count;
+    Answers answers;
+} Queue;
 
 /* For one thread at a time. The model must outlive it. */
-WordEncoder *encoder_new(const Model *model);
-void encoder_free(WordEncoder *encoder);
-/* The words need not be UTF-8. */
-bool queue_words(WordEncoder *encoder, const Words *words);
-bool queue_id(WordEncoder *encoder, uint32_t id);
-bool queue_row_end(WordEncoder *encoder);
-bool flush_queue(WordEncoder *encoder);
-/* Makes the encoder fit for use again after a failure. */
-void encoder_recover(WordEncoder *encoder);
+Queue *queue_new(const Model *model);
+void queue_free(Queue *queue);
+/* `readable` bytes may be read from `text`. For a model over bytes, the words need not be UTF-8. */
+bool queue_words(Queue *queue, const uint8_t *text, size_t readable, const Words *words);
+bool queue_id(Queue *queue, uint32_t id);
+bool queue_text_end(Queue *queue);
+bool queue_flush(Queue *queue);
+/* Asks the model for the spans of one word's tokens, while nothing is queued. */
+bool queue_measure(Queue *queue, const uint8_t *word, size_t size, Ints *spans);
+/* Ends a spell of work, and makes the queue fit for use again if that failed. */
+void queue_rest(Queue *queue, bool failed);
 
 #endif

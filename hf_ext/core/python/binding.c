@@ -3,8 +3,6 @@
 #include "train/count.h"
 #include "train/train.h"
 
-enum { LONGEST_TEXT = INT32_MAX };
-
 int to_strings(PyObject *packed, void *strings) {
     PyObject *data, *ends;
     char *bytes, *bounds;
@@ -21,7 +19,7 @@ int to_array(PyObject *bytes, void *array) {
     char *data;
     Py_ssize_t size;
     if (PyBytes_AsStringAndSize(bytes, &data, &size) < 0) return 0;
-    *(Array *)array = (Array){data, (size_t)size / sizeof(uint32_t)};
+    *(Array *)array = (Array){data, (size_t)size / sizeof(uint32_t), (size_t)size};
     return 1;
 }
 
@@ -31,7 +29,7 @@ static int to_pointer(PyObject *capsule, void *pointer, const char *name) {
 
 int to_pretokenizer(PyObject *capsule, void *out) { return to_pointer(capsule, out, "Pretokenizer"); }
 int to_model(PyObject *capsule, void *out) { return to_pointer(capsule, out, "Model"); }
-int to_encoder(PyObject *capsule, void *out) { return to_pointer(capsule, out, "Encoder"); }
+int to_queue(PyObject *capsule, void *out) { return to_pointer(capsule, out, "Queue"); }
 int to_counter(PyObject *capsule, void *out) { return to_pointer(capsule, out, "Counter"); }
 int to_trainer(PyObject *capsule, void *out) { return to_pointer(capsule, out, "Trainer"); }
 
@@ -41,8 +39,8 @@ int to_numbers(PyObject *capsule, void *out) {
 
 static void free_object(void *object, const char *name) {
     if (strcmp(name, "Pretokenizer") == 0) pretokenizer_free(object);
-    if (strcmp(name, "Model") == 0) model_free(object);
-    if (strcmp(name, "Encoder") == 0) encoder_free(object);
+    if (strcmp(name, "Model") == 0) ((Model *)object)->free(object);
+    if (strcmp(name, "Queue") == 0) queue_free(object);
     if (strcmp(name, "Numbers") == 0) numbers_free(object);
     if (strcmp(name, "Counter") == 0) counter_free(object);
     if (strcmp(name, "Trainer") == 0) trainer_free(object);
@@ -51,12 +49,14 @@ static void free_object(void *object, const char *name) {
 static void free_capsule(PyObject *capsule) {
     const char *name = PyCapsule_GetName(capsule);
     free_object(PyCapsule_GetPointer(capsule, name), name);
+    Py_XDECREF((PyObject *)PyCapsule_GetContext(capsule));
 }
 
-PyObject *new_capsule(void *object, const char *name) {
+PyObject *new_capsule(void *object, const char *name, PyObject *borrowed) {
     if (!object) return failure();
     PyObject *capsule = PyCapsule_New(object, name, free_capsule);
     if (!capsule) free_object(object, name);
+    else PyCapsule_SetContext(capsule, Py_XNewRef(borrowed));
     return capsule;
 }
 
@@ -94,7 +94,7 @@ void relock(Unlocked *unlocked) {
 
 PyMODINIT_FUNC PyInit__core(void) {
     static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "hf_ext.core._core"};
-    PyMethodDef *groups[] = {SPLIT_FUNCTIONS, ENCODE_FUNCTIONS, DECODE_FUNCTIONS, TRAIN_FUNCTIONS};
+    PyMethodDef *groups[] = {TEXT_FUNCTIONS, MODEL_FUNCTIONS, ENCODE_FUNCTIONS, DECODE_FUNCTIONS, TRAIN_FUNCTIONS};
     PyObject *module = PyModule_Create(&definition);
     for (size_t i = 0; module && i < sizeof groups / sizeof *groups; i++)
         if (PyModule_AddFunctions(module, groups[i]) < 0) Py_CLEAR(module);

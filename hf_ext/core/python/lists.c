@@ -32,8 +32,7 @@ static PyObject *number_pair(Numbers *numbers, const uint32_t *values) {
     return pair;
 }
 
-static bool fill_row(PyObject *row, Column column, const Rows *rows, size_t start, size_t count,
-                     Numbers *numbers) {
+static bool fill_from_rows(PyObject *row, Column column, const Rows *rows, size_t start, size_t count, Numbers *numbers) {
     const uint32_t *ids = rows->ids.data, *offsets = rows->offsets.data;
     for (size_t i = 0, at = start; i < count; i++, at++) {
         if (i % ITEMS_BETWEEN_CHECKS == ITEMS_BETWEEN_CHECKS - 1 && PyErr_CheckSignals() < 0) return false;
@@ -44,19 +43,35 @@ static bool fill_row(PyObject *row, Column column, const Rows *rows, size_t star
     return true;
 }
 
-bool column_fill(PyObject *list, Column column, const Job *job, Numbers *numbers) {
-    PyObject *one = column == ONES ? Py_BuildValue("[i]", 1) : NULL;
-    const uint64_t *bounds = job->rows.bounds.data;
-    bool ok = one || column != ONES;
-    for (size_t i = job->first; ok && i < job->end; i++, bounds++) {
-        Py_ssize_t count = (Py_ssize_t)(bounds[1] - bounds[0]);
-        PyObject *row = one ? PySequence_Repeat(one, count) : PyList_New(count);
+/* The row starts as `usual` throughout. */
+static bool fill_from_parts(PyObject *row, Column column, const RowOptions *options, Shape shape, uint32_t usual, Numbers *numbers) {
+    size_t at = 0;
+    for (const Part *part = options->parts; part < options->parts + options->part_count; part++) {
+        size_t end = at + part_length(*part, shape);
+        for (; part_value(column, *part) != usual && at < end; at++) {
+            PyObject *item = number(numbers, part_value(column, *part));
+            if (!item) return false;
+            PyList_SetItem(row, (Py_ssize_t)at, item);
+        }
+        at = end;
+    }
+    return true;
+}
+
+bool column_fill(PyObject *list, Column column, const Job *job, const RowOptions *options, Numbers *numbers) {
+    uint32_t usual = column == ATTENTION;
+    PyObject *unit = column >= ATTENTION ? Py_BuildValue("[I]", usual) : NULL;
+    bool ok = unit || column < ATTENTION;
+    for (size_t i = 0, start = 0, length; ok && i < job->rows.count; i++, start += length) {
+        length = row_length(options, job->rows.shapes[i]);
+        PyObject *row = unit ? PySequence_Repeat(unit, (Py_ssize_t)length) : PyList_New((Py_ssize_t)length);
         if (!(ok = row != NULL)) break;
         PyObject_GC_UnTrack(row);
-        PyList_SetItem(list, (Py_ssize_t)i, row);
-        ok = one || fill_row(row, column, &job->rows, (size_t)bounds[0], (size_t)count, numbers);
+        PyList_SetItem(list, (Py_ssize_t)(job->first + i), row);
+        ok = unit ? fill_from_parts(row, column, options, job->rows.shapes[i], usual, numbers)
+                  : fill_from_rows(row, column, &job->rows, start, length, numbers);
     }
-    Py_XDECREF(one);
+    Py_XDECREF(unit);
     return ok;
 }
 

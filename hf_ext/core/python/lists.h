@@ -1,6 +1,6 @@
 /* Rows of ids as Python lists. */
-#ifndef HF_EXT_BINDING_LISTS_H
-#define HF_EXT_BINDING_LISTS_H
+#ifndef HF_EXT_LISTS_H
+#define HF_EXT_LISTS_H
 
 #include "python/binding.h"
 
@@ -13,13 +13,18 @@ typedef struct {
 Numbers *numbers_new(size_t count);
 void numbers_free(Numbers *numbers);
 
-typedef enum { IDS, OFFSETS, ONES, COLUMN_COUNT } Column;
+typedef enum { IDS, OFFSETS, ATTENTION, TYPE_IDS, IS_SPECIAL, COLUMN_COUNT } Column;
+
+/* What one of the last three columns holds all along a part of the template. */
+static inline uint32_t part_value(Column column, Part part) {
+    return column == ATTENTION ? 1 : column == TYPE_IDS ? part.type_id : part.id < FIRST_TEXT;
+}
 
 /* A list with a place for each row. It and its rows are hidden from the garbage collector, which
  * would otherwise walk them again and again while they are built, until column_finish.
  * Those walks took 40% of a call. */
 PyObject *column_new(Py_ssize_t rows);
-bool column_fill(PyObject *list, Column column, const Job *job, Numbers *numbers);
+bool column_fill(PyObject *list, Column column, const Job *job, const RowOptions *options, Numbers *numbers);
 void column_finish(PyObject *list);
 
 #endif

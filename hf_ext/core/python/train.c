@@ -6,7 +6,7 @@
 static PyObject *none_if(bool ok) { return ok ? Py_NewRef(Py_None) : failure(); }
 
 static PyObject *new_counter(PyObject *module, PyObject *args) {
-    return new_capsule(counter_new(), "Counter");
+    return new_capsule(counter_new(), "Counter", NULL);
 }
 
 static PyObject *count(PyObject *module, PyObject *args) {
@@ -54,7 +54,7 @@ static PyObject *new_trainer(PyObject *module, PyObject *args) {
     Unlocked unlocked = unlock(true);
     Trainer *trainer = trainer_new(&words, &unlocked.watch);
     relock(&unlocked);
-    return new_capsule(trainer, "Trainer");
+    return new_capsule(trainer, "Trainer", NULL);
 }
 
 static PyObject *propose(PyObject *module, PyObject *capsule) {

@@ -1,77 +1,71 @@
 #include "text/pretokenize.h"
 
-typedef bool (*Stage)(const Pretokenizer *, const uint8_t *text, size_t size, Reader *);
+typedef bool (*Stage)(const Pretokenizer *, Text, Reader *);
 
-static bool init_stages(Pretokenizer *p, const Stages *stages) {
-    if (!(p->classes = malloc(CODE_POINTS))) return false;
-    memcpy(p->classes, stages->classes, CODE_POINTS);
-    p->splitter = (Splitter){p->classes, stages->pattern, stages->classify};
-    p->nfc.classes = p->classes;
-    if (stages->nfc_fact_count && !pairs_init(&p->nfc.facts, stages->nfc_fact_count)) return false;
-    for (size_t i = 0; i < stages->nfc_fact_count; i++) {
-        NfcFact fact = stages->nfc_facts[i];
-        pairs_set(&p->nfc.facts, fact.left, fact.right, fact.value);
+bool pretokenizer_init(Pretokenizer *p, Strings added_contents, const AddedToken *added_tokens) {
+    for (Step *step = p->steps; step < p->steps + p->step_count; step++) {
+        if (!step_init(step)) return false;
+        p->needs_origins |= step->kind == PREFIX && step->flags & ONLY_AT_START && p->normalizer_count;
     }
-    return added_init(&p->raw, p->classes, stages->added_contents, stages->added_tokens, 0) &&
-           added_init(&p->normalized, p->classes, stages->added_contents, stages->added_tokens, NORMALIZED);
-}
-
-Pretokenizer *pretokenizer_new(const Stages *stages) {
-    Pretokenizer *p = calloc(1, sizeof *p);
-    if (p && init_stages(p, stages)) return p;
-    pretokenizer_free(p);
-    return NULL;
+    return added_init(&p->raw, p->splitter.classes, added_contents, added_tokens, 0) &&
+           added_init(&p->normalized, p->splitter.classes, added_contents, added_tokens, NORMALIZED);
 }
 
 void pretokenizer_free(Pretokenizer *p) {
-    if (!p) return;
     added_free(&p->raw);
     added_free(&p->normalized);
-    table_free(p->nfc.facts.slots);
-    free(p->classes);
+    for (size_t i = 0; i < p->step_count; i++) step_free(&p->steps[i]);
+    free(p->steps);
     free(p);
 }
 
-static bool cut_words(const Pretokenizer *p, const uint8_t *text, size_t size, Reader *reader) {
+void reader_free(Reader *reader) {
+    for (size_t i = 0; i < sizeof reader->drafts / sizeof(Draft); i++) {
+        free(reader->drafts[i].bytes.data);
+        free(reader->drafts[i].origins.data);
+    }
+}
+
+static bool rewrite(const Pretokenizer *p, size_t first, size_t end, Draft *drafts, Text *text, Reader *reader) {
+    if (first == end) return true;
+    Rewrite r = {*text, .with_origins = reader->with_origins || p->needs_origins, .watch = reader->watch};
+    bool ok = run_steps(p->steps + first, end - first, drafts, &r);
+    *text = r.source;
+    if (r.refused) {
+        reader->refused = true;
+        reader->wanted = 0;
+    }
+    return ok;
+}
+
+static bool cut_words(const Pretokenizer *p, Text text, Reader *reader) {
+    if (!rewrite(p, p->normalizer_count, p->step_count, reader->drafts + 2, &text, reader)) return false;
     Words words;
-    for (size_t at = 0; at < size && reader->wanted; at += words.ends[words.count - 1]) {
-        words.text = text + at;
-        words.readable = size - at;
-        words.count = split_words(&p->splitter, words.text, words.readable, reader->wanted, words.ends);
-        if (!reader->read_words(reader, &words)) return false;
+    while (text.size && reader->wanted) {
+        size_t covered = split_words(&p->splitter, text.bytes, text.size, reader->wanted, &words);
+        if (!reader->read_words(reader, &text, &words)) return false;
+        text = part_of(&text, covered, text.size);
     }
     return true;
 }
 
-static bool cut_added(const Pretokenizer *p, const AddedTokens *added, Stage between, const uint8_t *text,
-                      size_t size, Reader *reader) {
+static bool cut_added(const Pretokenizer *p, const AddedTokens *added, Stage between, Text text, Reader *reader) {
     size_t at = 0;
     AddedMatch match;
-    while (reader->wanted && added_find(added, text, at, size, reader->ignored, &match)) {
-        if (!between(p, text + at, match.start - at, reader) ||
-            !reader->read_added(reader, match.id, text + match.start, match.end - match.start))
-            return false;
+    while (reader->wanted && added_find(added, text.bytes, at, text.size, reader->ignored, &match)) {
+        Text token = part_of(&text, match.start, match.end);
+        if (!between(p, part_of(&text, at, match.start), reader)) return false;
+        if (reader->wanted && !reader->read_added(reader, match.id, &token)) return false;
         at = match.end;
     }
-    return !reader->wanted || between(p, text + at, size - at, reader);
+    return !reader->wanted || between(p, part_of(&text, at, text.size), reader);
 }
 
-static bool normalize_and_cut(const Pretokenizer *p, const uint8_t *text, size_t size, Reader *reader) {
-    Bytes copy = {0};
-    bool ok = true;
-    if (p->nfc.facts.slots && find_unstable(&p->nfc, text, 0, size) < size) {
-        ok = normalize(&p->nfc, text, size, &copy);
-        if (ok && (copy.size != size || memcmp(copy.data, text, size) != 0)) {
-            reader->rewritten = true;
-            text = copy.data;
-            size = copy.size;
-        }
-    }
-    ok = ok && cut_added(p, &p->normalized, cut_words, text, size, reader);
-    free(copy.data);
-    return ok;
+static bool normalize_and_cut(const Pretokenizer *p, Text text, Reader *reader) {
+    return rewrite(p, 0, p->normalizer_count, reader->drafts, &text, reader) &&
+           cut_added(p, &p->normalized, cut_words, text, reader);
 }
 
 bool pretokenize(const Pretokenizer *p, const uint8_t *text, size_t size, Reader *reader) {
-    return cut_added(p, &p->raw, normalize_and_cut, text, size, reader);
+    return cut_added(p, &p->raw, normalize_and_cut, (Text){.bytes = text, .size = size}, reader);
 }

@@ -1,53 +1,37 @@
-/* The stages before merging, in the order of tokenizer.json: added tokens, NFC, the added tokens
- * that match normalized text, then words. What they find goes to a Reader. */
+/* The stages before the model, in the order of tokenizer.json: added tokens, the normalizer, the added
+ * tokens that match normalized text, the marking of spaces, and words. What they find goes to a Reader. */
 #ifndef HF_EXT_PRETOKENIZE_H
 #define HF_EXT_PRETOKENIZE_H
 
 #include "text/added.h"
-#include "text/nfc.h"
-#include "text/split.h"
+#include "text/steps/step.h"
+#include "text/words/split.h"
 
-enum { MOST_WANTED = 1024, MOST_WORDS = MOST_WANTED + WINDOW };
-
+/* It borrows the tables that its maker points it to. */
 typedef struct {
-    uint8_t *classes;
+    Step *steps; /* the normalizer's, then those that mark spaces */
+    size_t normalizer_count, step_count;
     Splitter splitter;
-    Normalizer nfc; /* unused while its table is NULL */
     AddedTokens raw, normalized;
+    bool needs_origins; /* a step asks where its text starts */
 } Pretokenizer;
-
-/* Neighbouring words. The first starts at `text`, where `readable` bytes may be read. */
-typedef struct {
-    const uint8_t *text;
-    size_t readable;
-    size_t ends[MOST_WORDS], count;
-} Words;
 
 typedef struct Reader Reader;
 struct Reader {
-    bool (*read_words)(Reader *reader, const Words *words);
-    bool (*read_added)(Reader *reader, uint32_t id, const uint8_t *text, size_t size);
-    size_t wanted;    /* bytes to split next, up to MOST_WANTED; the reader sets 0 to stop */
+    bool (*read_words)(Reader *reader, const Text *text, const Words *words);
+    bool (*read_added)(Reader *reader, uint32_t id, const Text *text);
+    Watch *watch;
+    size_t wanted;    /* bytes to split next, up to MOST_WANTED; 0 stops the text */
     uint32_t ignored; /* added tokens with one of these flags are plain text */
-    bool rewritten;   /* set once NFC has changed a text, whose words then lie in a copy */
+    bool with_origins;
+    bool refused; /* set, and the text stopped, if only the library can normalize it */
+    Draft drafts[4];
 };
 
-typedef struct {
-    uint32_t left, right, value;
-} NfcFact;
-
-typedef struct {
-    const uint8_t *classes;
-    Pattern pattern;
-    Classifier classify;
-    const NfcFact *nfc_facts;
-    size_t nfc_fact_count;
-    Strings added_contents;
-    const AddedToken *added_tokens;
-} Stages;
-
-Pretokenizer *pretokenizer_new(const Stages *stages);
+/* Once the steps and the splitter are set, in a zeroed struct from malloc. */
+bool pretokenizer_init(Pretokenizer *pretokenizer, Strings added_contents, const AddedToken *added_tokens);
 void pretokenizer_free(Pretokenizer *pretokenizer);
 bool pretokenize(const Pretokenizer *pretokenizer, const uint8_t *text, size_t size, Reader *reader);
+void reader_free(Reader *reader);
 
 #endif

@@ -3,8 +3,9 @@
 #define HF_EXT_UNICODE_H
 
 #include "base/arrays.h"
+#include "base/bits.h"
 
-enum { CODE_POINTS = 0x110000 };
+enum { CODE_POINTS = 0x110000, LONGEST_TEXT = INT32_MAX };
 
 enum {
     LETTER = 1 << 0,    /* \p{L} */
@@ -12,7 +13,7 @@ enum {
     SPACE = 1 << 2,     /* \s */
     UPPERISH = 1 << 3,  /* a letter or mark that is not lower case */
     LOWERISH = 1 << 4,  /* a letter or mark that is not upper or title case */
-    DIGIT = 1 << 5,     /* what the Digits step isolates, which is not quite \p{N} */
+    APART = 1 << 5,     /* by pattern: the Digits step's digits, BERT's punctuation, or \p{P} and \p{S} */
     WORD_CHAR = 1 << 6, /* \w, as added tokens with `single_word` see it */
     UNSTABLE = 1 << 7,  /* NFC may change it, move it, or join it to what precedes */
 };
@@ -38,12 +39,17 @@ static inline uint32_t read_char(const uint8_t *text, size_t *at) {
     return (b[0] & 0x07u) << 18 | (b[1] & 0x3Fu) << 12 | (b[2] & 0x3Fu) << 6 | (b[3] & 0x3Fu);
 }
 
-static inline bool write_char(Bytes *out, uint32_t code) {
-    static const uint8_t LEADS[] = {0x00, 0xC0, 0xE0, 0xF0};
-    unsigned more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-    uint8_t bytes[4] = {(uint8_t)(LEADS[more] | code >> 6 * more)};
-    for (unsigned i = 1; i <= more; i++) bytes[i] = 0x80 | (code >> 6 * (more - i) & 0x3F);
-    return bytes_extend(out, bytes, more + 1);
+/* Writes a character, and returns the place after it. */
+static inline uint8_t *put_char(uint8_t *out, uint32_t code) {
+    if (code >= 0x10000) {
+        *out++ = (uint8_t)(0xF0 | code >> 18);
+        *out++ = 0x80 | (code >> 12 & 0x3F);
+    } else if (code >= 0x800) {
+        *out++ = (uint8_t)(0xE0 | code >> 12);
+    }
+    if (code >= 0x80) *out++ = code >= 0x800 ? 0x80 | (code >> 6 & 0x3F) : (uint8_t)(0xC0 | code >> 6);
+    *out++ = code >= 0x80 ? 0x80 | (code & 0x3F) : (uint8_t)code;
+    return out;
 }
 
 static inline size_t next_char(const uint8_t *text, size_t at) {
@@ -59,6 +65,17 @@ static inline size_t previous_char(const uint8_t *text, size_t at) {
 
 static inline uint8_t class_at(const uint8_t *classes, const uint8_t *text, size_t at) {
     return classes[read_char(text, &at)];
+}
+
+static inline bool is_printable_ascii(uint8_t byte) { return (uint8_t)(byte - ' ') <= '~' - ' '; }
+
+/* A loop over this many bytes, with no branch in it, compiles to vector instructions. */
+enum { BLOCK = 16 };
+
+/* How many of a block's first bytes are zero. */
+static inline size_t leading_zeros_of(const uint8_t block[BLOCK]) {
+    uint64_t low = load64(block), high = load64(block + 8);
+    return low ? lowest_bit(low) / 8 : high ? 8 + lowest_bit(high) / 8 : BLOCK;
 }
 
 #endif

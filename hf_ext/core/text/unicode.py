@@ -6,16 +6,20 @@ from array import array
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
+from typing import Any
 
-# In the order of the bits in core/unicode.h.
-_CLASS_BITS = ("L", "N", "space", "Lu Lt Lm Lo M", "Ll Lm Lo M", "digit", "word", "unstable")
+import numpy as np
+
 _CODE_POINTS = 0x110000
-_FIRST_PART, _SECOND_PART, _COMBINING_CLASS = range(_CODE_POINTS, _CODE_POINTS + 3)
+# As in steps/step.h.
+_FIRST_PART, _SECOND_PART, _COMBINING_CLASS, _LOWER_CASE, _LOWER_CASE_TAIL = range(
+    _CODE_POINTS, _CODE_POINTS + 5
+)
 _SYLLABLES, _LEADS, _VOWELS, _TAILS = range(0xAC00, 0xD7A4), 0x1100, 0x1161, 0x11A7
 
 
 @cache
-def _classes() -> dict[str, list[int]]:
+def _classes() -> dict[str, list[Any]]:
     return json.loads(Path(__file__).with_name("unicode.json").read_bytes())
 
 
@@ -25,45 +29,67 @@ def ranges(name: str) -> list[range]:
     return [range(first, last + 1) for first, last in zip(ends[::2], ends[1::2], strict=True)]
 
 
-@cache
-def class_table() -> bytes:
-    """A byte of class bits for each code point."""
-    table = bytearray(_CODE_POINTS)
-    for bit, names in enumerate(_CLASS_BITS):
-        with_bit = bytes(value | 1 << bit for value in range(256))
-        for run in (run for name in names.split() for run in ranges(name)):
-            table[run.start : run.stop] = table[run.start : run.stop].translate(with_bit)
-    return bytes(table)
-
-
-def _members(name: str) -> Iterator[int]:
+def members(name: str) -> Iterator[int]:
     return (code for run in ranges(name) for code in run)
 
 
-def _hangul_composition(code: int) -> tuple[int, int, int]:
-    lead_and_vowel, tail = divmod(code - _SYLLABLES.start, 28)
-    lead, vowel = divmod(lead_and_vowel, 21)
-    return (code - tail, _TAILS + tail, code) if tail else (_LEADS + lead, _VOWELS + vowel, code)
-
-
 @cache
-def nfc_facts() -> bytes:
-    """The triples of core/nfc.h.
+def bit_table(*bits: str) -> bytes:
+    """A byte for each code point. `bit_table("L M", "N")` has bit 0 for letters and marks, bit 1 for numbers."""
+    table = np.zeros(_CODE_POINTS, np.uint8)
+    for bit, names in enumerate(bits):
+        for name in names.split():
+            ends = np.add(_classes()[name], [0, 1] * (len(_classes()[name]) // 2))
+            values = np.resize(np.uint8([0, 1 << bit]), len(ends))  # type: ignore[arg-type]
+            table[: ends[-1]] |= np.repeat(values, np.diff(ends, prepend=0))
+    return table.tobytes()
+
+
+def class_table(apart: str = "digit") -> bytes:
+    """With the bits of unicode.h."""
+    return bit_table("L", "N", "space", "Lu Lt Lm Lo M", "Ll Lm Lo M", apart, "word", "unstable")
+
+
+def _parts() -> Iterator[tuple[int, list[int]]]:
+    """Each character that decomposes, but for Hangul's syllables, which follow a formula.
 
     The library decides which characters take part. What Unicode says about a character never
     changes once it is assigned, so the details can come from Python's own tables.
     """
+    for run in ranges("decomposing"):
+        for code in run if run != _SYLLABLES else ():
+            yield code, [int(part, 16) for part in unicodedata.decomposition(chr(code)).split()]
+
+
+def _facts(code: int, keys: tuple[int, int], values: list[int]) -> list[int]:
+    return [number for key, value in zip(keys, values, strict=False) for number in (code, key, value)]
+
+
+@cache
+def decomposition_facts() -> bytes:
+    return array(
+        "I", [n for code, parts in _parts() for n in _facts(code, (_FIRST_PART, _SECOND_PART), parts)]
+    ).tobytes()
+
+
+@cache
+def lower_case_facts() -> bytes:
     facts = array("I")
-    unstable = set(_members("unstable"))
-    for code in _members("combining"):
+    for code, text in zip(members("capital"), _classes()["lowered"], strict=True):
+        facts.extend(_facts(code, (_LOWER_CASE, _LOWER_CASE_TAIL), list(map(ord, text))))
+    return facts.tobytes()
+
+
+@cache
+def composition_facts() -> bytes:
+    facts, unstable = array("I"), set(members("unstable"))
+    for code in members("combining"):
         facts.extend((code, _COMBINING_CLASS, unicodedata.combining(chr(code))))
-    for code in _members("decomposing"):
-        if code in _SYLLABLES:
-            facts.extend(_hangul_composition(code))
-            continue
-        parts = [int(part, 16) for part in unicodedata.decomposition(chr(code)).split()]
-        for key, part in zip((_FIRST_PART, _SECOND_PART), parts, strict=False):
-            facts.extend((code, key, part))
+    for code, parts in _parts():
         if code not in unstable:
             facts.extend((*parts, code))
+    for code in _SYLLABLES:
+        lead_and_vowel, tail = divmod(code - _SYLLABLES.start, 28)
+        lead, vowel = divmod(lead_and_vowel, 21)
+        facts.extend((code - tail, _TAILS + tail, code) if tail else (_LEADS + lead, _VOWELS + vowel, code))
     return facts.tobytes()

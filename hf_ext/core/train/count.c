@@ -9,22 +9,24 @@ static bool add_word(Counter *counter, const uint8_t *word, size_t size, uint64_
     return true;
 }
 
-static bool read_words(Reader *reader, const Words *words) {
-    for (size_t i = 0, start = 0; i < words->count; start = words->ends[i++])
-        if (!add_word((Counter *)reader, words->text + start, words->ends[i] - start, 1)) return false;
-    return watch_work(((Counter *)reader)->watch, words->ends[words->count - 1]);
+static bool read_words(Reader *reader, const Text *text, const Words *words) {
+    for (size_t i = 0; i < words->count; i++)
+        if (!add_word((Counter *)reader, text->bytes + words->starts[i], words->ends[i] - words->starts[i], 1))
+            return false;
+    return watch_work(reader->watch, words->count ? words->ends[words->count - 1] : 0);
 }
 
-static bool skip_added(Reader *reader, uint32_t id, const uint8_t *text, size_t size) {
-    (void)reader, (void)id, (void)text, (void)size;
+static bool skip_added(Reader *reader, uint32_t id, const Text *token) {
+    (void)reader, (void)id, (void)token;
     return true;
 }
 
 bool counter_add_text(Counter *counter, const Pretokenizer *pretokenizer, const uint8_t *text, size_t size,
                       Watch *watch) {
-    counter->watch = watch;
-    counter->reader = (Reader){.read_words = read_words, .read_added = skip_added, .wanted = MOST_WANTED};
-    return pretokenize(pretokenizer, text, size, &counter->reader);
+    counter->reader = (Reader){read_words, skip_added, watch, .wanted = MOST_WANTED};
+    bool ok = pretokenize(pretokenizer, text, size, &counter->reader);
+    reader_free(&counter->reader);
+    return ok;
 }
 
 bool counter_add_counter(Counter *counter, const Counter *other) {

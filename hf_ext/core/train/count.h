@@ -1,13 +1,12 @@
-/* Counting the distinct words of a corpus. Added tokens are not words. */
+/* Counting the distinct words of a corpus. Added tokens are not words.
+ * The pretokenizer has only steps that refuse no text. */
 #ifndef HF_EXT_COUNT_H
 #define HF_EXT_COUNT_H
 
 #include "text/pretokenize.h"
-#include "base/watch.h"
 
 typedef struct {
     Reader reader; /* first, so that a Reader pointer is also the Counter's */
-    Watch *watch;
     Lexicon words;
     Longs counts;
 } Counter;

@@ -2,7 +2,7 @@
  * Arguments: the class table, and a file of texts, each ended by the byte FF. */
 #include <stdio.h>
 
-#include "text/split.h"
+#include "text/words/split.h"
 
 enum { LARGEST_FILE = 1 << 22, WANTED = 100 };
 

@@ -6,7 +6,7 @@ enum { NO_CANDIDATE = NO_RANK << POSITION_BITS, NO_TOKEN = (1 << PAIR_KEY_BITS) 
 
 static int32_t candidate(uint32_t rank, size_t at) { return (int32_t)(rank << POSITION_BITS | at); }
 
-void lane_load(const Model *model, Lane *lane, const uint8_t *bytes, size_t size) {
+static void clear_lane(Lane *lane, size_t size) {
     lane->size = size;
     for (uint8_t at = 0; at < LANE_SIZE; at++) {
         lane->candidates[at] = NO_CANDIDATE;
@@ -14,11 +14,27 @@ void lane_load(const Model *model, Lane *lane, const uint8_t *bytes, size_t size
         lane->previous[at] = at - 1;
     }
     lane->ids[0] = lane->ids[size + 1] = NO_TOKEN;
-    lane->ids[1] = model->byte_ids[bytes[0]];
+}
+
+void lane_load_bytes(const Bpe *bpe, Lane *lane, const uint8_t *bytes, size_t size) {
+    clear_lane(lane, size);
+    lane->ids[1] = bpe->byte_ids[bytes[0]];
     for (size_t at = 1; at < size; at++) {
-        lane->ids[at + 1] = model->byte_ids[bytes[at]];
-        lane->candidates[at] = candidate(model->byte_pair_ranks[bytes[at - 1] << 8 | bytes[at]], at);
+        lane->ids[at + 1] = bpe->byte_ids[bytes[at]];
+        lane->candidates[at] = candidate(bpe->byte_pair_ranks[bytes[at - 1] << 8 | bytes[at]], at);
     }
+}
+
+void lane_load_ids(const Bpe *bpe, Lane *lane, size_t count) {
+    clear_lane(lane, count);
+    for (size_t at = 1; at < count; at++)
+        lane->candidates[at] = candidate(rank_of(&bpe->ranks, lane->ids[at], lane->ids[at + 1]), at);
+}
+
+size_t lane_unload(const Lane *lane, uint32_t *ids) {
+    size_t count = 0;
+    for (size_t at = 1; at <= lane->size; at = lane->next[at]) ids[count++] = lane->ids[at];
+    return count;
 }
 
 static int32_t best_candidate(const Lane *lane) {
@@ -46,19 +62,19 @@ static inline void finish_lookup(Lane *lane, Lookup lookup) {
     lane->candidates[lookup.at] = candidate(rank_in(lookup.slot, lookup.key), lookup.at);
 }
 
-static inline void make_merge(const Model *model, Lane *lane, int32_t best, Lookup *lookups) {
+static inline void make_merge(const Bpe *bpe, Lane *lane, int32_t best, Lookup *lookups) {
     uint8_t at = best & (LANE_SIZE - 1), gone = lane->next[at];
     uint8_t before = lane->previous[at], after = lane->next[gone];
-    uint32_t id = model->merged[best >> POSITION_BITS];
-    lookups[0] = start_lookup(&model->ranks, before, lane->ids[before], id);
-    lookups[1] = start_lookup(&model->ranks, at, id, lane->ids[after]);
+    uint32_t id = bpe->merged[best >> POSITION_BITS];
+    lookups[0] = start_lookup(&bpe->ranks, before, lane->ids[before], id);
+    lookups[1] = start_lookup(&bpe->ranks, at, id, lane->ids[after]);
     lane->ids[at] = id;
     lane->next[at] = after;
     lane->previous[after] = at;
     lane->candidates[gone] = NO_CANDIDATE;
 }
 
-void merge_lanes(const Model *model, Lane *lanes, size_t count) {
+void merge_lanes(const Bpe *bpe, Lane *lanes, size_t count) {
     Lane *busy[MOST_LANES];
     int32_t best[MOST_LANES];
     Lookup lookups[MOST_LANES][2];
@@ -71,15 +87,11 @@ void merge_lanes(const Model *model, Lane *lanes, size_t count) {
             still += best[still] < NO_CANDIDATE;
         }
         left = still;
-        for (size_t i = 0; i < left; i++) make_merge(model, busy[i], best[i], lookups[i]);
+        for (size_t i = 0; i < left; i++) make_merge(bpe, busy[i], best[i], lookups[i]);
         for (size_t i = 0; i < left; i++) {
             finish_lookup(busy[i], lookups[i][0]);
             finish_lookup(busy[i], lookups[i][1]);
         }
-    }
-    for (Lane *lane = lanes; lane < lanes + count; lane++) {
-        lane->count = 0;
-        for (size_t at = 1; at <= lane->size; at = lane->next[at]) lane->ids[lane->count++] = lane->ids[at];
     }
 }
 
@@ -90,41 +102,46 @@ typedef struct {
     uint32_t rank; /* of the merge with the next symbol; an agenda entry with another rank is stale */
 } Symbol;
 
-static bool rank_symbol(const Model *model, Symbol *symbols, uint32_t at, size_t size, Agenda *agenda) {
+static bool rank_symbol(const Bpe *bpe, Symbol *symbols, uint32_t at, size_t size, Agenda *agenda) {
     Symbol *symbol = &symbols[at];
     symbol->rank =
-        symbol->next < size ? rank_of(&model->ranks, symbol->id, symbols[symbol->next].id) : NO_RANK;
+        symbol->next < size ? rank_of(&bpe->ranks, symbol->id, symbols[symbol->next].id) : NO_RANK;
     return symbol->rank == NO_RANK || agenda_push(agenda, symbol->rank, at);
 }
 
-static bool merge_symbols(const Model *model, Symbol *symbols, size_t size, Agenda *agenda, Watch *watch) {
+static bool merge_symbols(const Bpe *bpe, Symbol *symbols, size_t size, Agenda *agenda, Watch *watch) {
     for (uint32_t at = 0; at < size; at++)
-        if (!rank_symbol(model, symbols, at, size, agenda) || !watch_work(watch, MERGE_WORK)) return false;
+        if (!rank_symbol(bpe, symbols, at, size, agenda) || !watch_work(watch, MERGE_WORK)) return false;
     while (agenda->heap.size) {
         if (!watch_work(watch, MERGE_WORK)) return false;
         uint64_t entry = agenda_pop(agenda);
         uint32_t at = (uint32_t)entry;
         Symbol *symbol = &symbols[at];
         if (symbol->rank != entry >> 32) continue;
-        symbol->id = model->merged[symbol->rank];
+        symbol->id = bpe->merged[symbol->rank];
         symbols[symbol->next].rank = NO_RANK;
         symbol->next = symbols[symbol->next].next;
         if (symbol->next < size) symbols[symbol->next].previous = at;
-        if (!rank_symbol(model, symbols, at, size, agenda)) return false;
-        if (at > 0 && !rank_symbol(model, symbols, symbol->previous, size, agenda)) return false;
+        if (!rank_symbol(bpe, symbols, at, size, agenda)) return false;
+        if (at > 0 && !rank_symbol(bpe, symbols, symbol->previous, size, agenda)) return false;
     }
     return true;
 }
 
-bool merge_long(const Model *model, const uint8_t *bytes, size_t size, Ints *out, Watch *watch) {
-    /* At most two merges wait for each byte, and they are numbered in 32 bits. */
-    Symbol *symbols = size < UINT32_MAX / 2 && ints_reserve(out, size) ? calloc(size, sizeof *symbols) : NULL;
+bool merge_long(const Bpe *bpe, uint32_t *ids, size_t *count, Watch *watch) {
+    /* At most two merges wait for each symbol, and they are numbered in 32 bits. */
+    size_t size = *count;
+    Symbol *symbols = size < UINT32_MAX / 2 ? calloc(size, sizeof *symbols) : NULL;
     if (!symbols) return false;
-    for (uint32_t at = 0; at < size; at++)
-        symbols[at] = (Symbol){model->byte_ids[bytes[at]], at - 1, at + 1, 0};
+    bool ok = true;
+    for (uint32_t at = 0; ok && at < size; at++) {
+        symbols[at] = (Symbol){ids[at], at - 1, at + 1, 0};
+        ok = watch_work(watch, 1);
+    }
     Agenda agenda = {0};
-    bool ok = agenda_init(&agenda, size) && merge_symbols(model, symbols, size, &agenda, watch);
-    for (size_t at = 0; ok && at < size; at = symbols[at].next) out->data[out->size++] = symbols[at].id;
+    ok = ok && agenda_init(&agenda, size) && merge_symbols(bpe, symbols, size, &agenda, watch);
+    *count = 0;
+    for (size_t at = 0; ok && at < size; at = symbols[at].next) ids[(*count)++] = symbols[at].id;
     agenda_free(&agenda);
     free(symbols);
     return ok;

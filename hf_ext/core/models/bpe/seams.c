@@ -1,5 +1,5 @@
 /* Where a word can be cut, and its pieces merged apart, with no change to its ids. */
-#include "models/bpe/model.h"
+#include "models/bpe/bpe.h"
 #include "text/unicode.h"
 
 /* A seam is where the two sides of a merge meet: up to three bytes of each. Its shape says how many. */
@@ -23,25 +23,25 @@ static uint32_t bytes_after(const uint8_t *rest, size_t size) {
 
 /* False only if no merge can ever join the bytes on the two sides of `at`, which may then be
  * merged apart. Seams are kept as one hashed bit each: a collision just costs a cut. */
-static bool may_join(const Model *model, const uint8_t *word, size_t at, size_t size) {
-    unsigned shapes = model->seam_shapes[word[at - 1] << 8 | word[at]];
+static bool may_join(const Bpe *bpe, const uint8_t *word, size_t at, size_t size) {
+    unsigned shapes = bpe->seam_shapes[word[at - 1] << 8 | word[at]];
     if (!shapes || shapes & ALWAYS_JOINS) return shapes != 0;
     uint32_t before = bytes_before(word, at), after = bytes_after(word + at, size - at);
     unsigned found = 0;
     for (; shapes; shapes &= shapes - 1) {
         uint32_t bit = seam_hash(before, after, lowest_bit(shapes));
-        found |= model->seams[bit / 8] >> bit % 8;
+        found |= bpe->seams[bit / 8] >> bit % 8;
     }
     return found & 1;
 }
 
 static unsigned reach(size_t size) { return (size < SEAM_REACH ? (unsigned)size : SEAM_REACH) - 1; }
 
-void add_seam(Model *model, Strings tokens, Merge merge) {
+void add_seam(Bpe *bpe, Strings tokens, Merge merge) {
     const uint8_t *left = string_at(tokens, merge.left), *right = string_at(tokens, merge.right);
     size_t left_size = string_size(tokens, merge.left), right_size = string_size(tokens, merge.right);
     if (!left_size || !right_size) return;
-    uint16_t *shapes = &model->seam_shapes[left[left_size - 1] << 8 | right[0]];
+    uint16_t *shapes = &bpe->seam_shapes[left[left_size - 1] << 8 | right[0]];
     /* Nearly all ASCII seams can join. Hashing them would only fill the table. */
     if ((left[left_size - 1] | right[0]) < 0x80) {
         *shapes |= ALWAYS_JOINS;
@@ -50,11 +50,11 @@ void add_seam(Model *model, Strings tokens, Merge merge) {
     unsigned shape = reach(left_size) << 2 | reach(right_size);
     uint32_t bit = seam_hash(bytes_before(left, left_size), bytes_after(right, right_size), shape);
     *shapes |= 1 << shape;
-    model->seams[bit / 8] |= 1 << bit % 8;
+    bpe->seams[bit / 8] |= 1 << bit % 8;
 }
 
-size_t next_seam(const Model *model, const uint8_t *word, size_t start, size_t size) {
+size_t next_seam(const Bpe *bpe, const uint8_t *word, size_t start, size_t size) {
     size_t at = start + 1;
-    while (at < size && (is_continuation(word[at]) || may_join(model, word, at, size))) at++;
+    while (at < size && (is_continuation(word[at]) || may_join(bpe, word, at, size))) at++;
     return at;
 }

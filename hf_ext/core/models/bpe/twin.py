@@ -1,24 +1,20 @@
-"""BPE as on a whiteboard: split, merge and train. The tests hold the C core against these functions."""
+"""BPE as on a whiteboard: spell, merge and train. The tests hold the C core against these functions."""
 
-import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from functools import cache
+from collections.abc import Container, Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import TypeVar
-
-from hf_ext.core.text.patterns import REGEXES, Pattern
-from hf_ext.core.text.unicode import ranges
 
 Symbol = TypeVar("Symbol", str, bytes)
 
 
-def split(text: str, pattern: Pattern) -> list[str]:
-    """Cuts text into words, which merges never cross: `split("it's 42", Pattern.GPT2)`."""
-    if pattern is Pattern.GPT2_DIGITS:
-        parts = _compile(r"(\p{digit})").split(text)
-        return [word for part in parts for word in split(part, Pattern.GPT2)]
-    return _compile(REGEXES[pattern]).findall(text)
+def spell(word: str, vocabulary: Container[str]) -> list[str]:
+    """The first symbols under byte fallback: `spell("aé", {"a"})` is `["a", "<0xC3>", "<0xA9>"]`."""
+    return [
+        symbol
+        for char in word
+        for symbol in ([char] if char in vocabulary else [f"<0x{byte:02X}>" for byte in char.encode()])
+    ]
 
 
 def merge_steps(
@@ -63,17 +59,3 @@ def train(
         tokens.add(left + right)
         learned.append((left, right, pairs[left, right]))
     return learned
-
-
-@cache
-def _compile(regex: str) -> re.Pattern[str]:
-    """Python's `re` has no \\p{...} and its own idea of \\s, so each class is written out."""
-
-    def members(escape: re.Match[str]) -> str:
-        return "".join(rf"\U{run[0]:08x}-\U{run[-1]:08x}" for run in ranges(escape[1] or "space"))
-
-    def write_out(item: re.Match[str]) -> str:
-        brackets = item[0] if item[0].startswith("[") else f"[{item[0]}]"
-        return re.sub(r"\\p\{(\w+)\}|\\s", members, brackets)
-
-    return re.compile(re.sub(r"\[.*?\]|\\p\{\w+\}|\\s", write_out, regex.replace(r"\S", r"[^\s]")))

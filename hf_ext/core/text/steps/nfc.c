@@ -1,35 +1,41 @@
-#include "text/nfc.h"
+/* Unicode's canonical composition, from tables that match the `tokenizers` library's. */
+#include "text/steps/step.h"
 
 #define TOP_BITS UINT64_C(0x8080808080808080)
 
-/* A character being normalized is its combining class, position and code point in one number,
- * so that sorting numbers is a stable sort by class. */
-enum { POSITION_SHIFT = 21, CLASS_SHIFT = 56 };
+/* A character being normalized is one number, so that sorting numbers is a stable sort by class.
+ * From the top: its combining class; its position, and once sorted how many characters of the source it
+ * uses up; a bit that is set for the first part of a character; and its code point. */
+enum { FIRST_SHIFT = 21, POSITION_SHIFT = 22, CLASS_SHIFT = 56 };
 
-static uint32_t code_of(uint64_t item) { return item & ((1u << POSITION_SHIFT) - 1); }
+static uint32_t code_of(uint64_t item) { return item & ((1u << FIRST_SHIFT) - 1); }
 static unsigned class_of(uint64_t item) { return (unsigned)(item >> CLASS_SHIFT); }
+static uint64_t used_by(uint64_t item) { return (uint32_t)(item >> POSITION_SHIFT); }
 
-size_t find_unstable(const Normalizer *nfc, const uint8_t *text, size_t at, size_t size) {
+static uint64_t item_of(uint64_t class, uint64_t number, uint32_t code) {
+    return class << CLASS_SHIFT | number << POSITION_SHIFT | code;
+}
+
+static size_t find_unstable(const Step *step, const uint8_t *text, size_t at, size_t size) {
     while (at < size) {
         if (size - at >= 8 && !(load64(text + at) & TOP_BITS)) {
             at += 8;
             continue;
         }
         size_t start = at;
-        if (nfc->classes[read_char(text, &at)] & UNSTABLE) return start;
+        if (step->classes[read_char(text, &at)] & UNSTABLE) return start;
     }
     return size;
 }
 
-static bool decompose(const Normalizer *nfc, uint32_t code, Longs *run) {
-    uint32_t first = pairs_get(&nfc->facts, code, FIRST_PART);
+static bool decompose(const Step *step, uint32_t code, uint64_t is_first, Longs *run) {
+    uint32_t first = pairs_get(&step->facts, code, FIRST_PART);
     if (first != NO_VALUE) {
-        uint32_t second = pairs_get(&nfc->facts, code, SECOND_PART);
-        return decompose(nfc, first, run) && (second == NO_VALUE || decompose(nfc, second, run));
+        uint32_t second = pairs_get(&step->facts, code, SECOND_PART);
+        return decompose(step, first, is_first, run) && (second == NO_VALUE || decompose(step, second, 0, run));
     }
-    uint64_t class = pairs_get(&nfc->facts, code, COMBINING_CLASS);
-    if (class == NO_VALUE) class = 0;
-    return longs_push(run, class << CLASS_SHIFT | (uint64_t)run->size << POSITION_SHIFT | code);
+    uint32_t class = pairs_get(&step->facts, code, COMBINING_CLASS);
+    return longs_push(run, item_of(class == NO_VALUE ? 0 : class, run->size, code) | is_first << FIRST_SHIFT);
 }
 
 static int compare_items(const void *a, const void *b) {
@@ -44,17 +50,17 @@ static void order_marks(Longs *run) {
     }
 }
 
-static void compose(const Normalizer *nfc, Longs *run) {
+static void compose(const Step *step, Longs *run) {
     uint64_t *starter = NULL;
     size_t kept = 0;
     for (size_t i = 0; i < run->size; i++) {
-        uint64_t item = run->data[i];
+        uint64_t item = item_of(class_of(run->data[i]), run->data[i] >> FIRST_SHIFT & 1, code_of(run->data[i]));
         if (starter) {
             const uint64_t *previous = &run->data[kept - 1];
             bool blocked = previous != starter && class_of(*previous) >= class_of(item);
-            uint32_t joined = blocked ? NO_VALUE : pairs_get(&nfc->facts, code_of(*starter), code_of(item));
+            uint32_t joined = blocked ? NO_VALUE : pairs_get(&step->facts, code_of(*starter), code_of(item));
             if (joined != NO_VALUE) {
-                *starter = joined;
+                *starter = item_of(0, used_by(*starter) + used_by(item), joined);
                 continue;
             }
         }
@@ -64,30 +70,37 @@ static void compose(const Normalizer *nfc, Longs *run) {
     run->size = kept;
 }
 
-/* Normalizes the character at `*at` together with the unstable ones that follow it. */
-static bool normalize_run(const Normalizer *nfc, const uint8_t *text, size_t *at, size_t size, Longs *run,
-                          Bytes *out) {
-    run->size = 0;
-    do {
-        if (!decompose(nfc, read_char(text, at), run)) return false;
-    } while (*at < size && class_at(nfc->classes, text, *at) & UNSTABLE);
-    order_marks(run);
-    compose(nfc, run);
-    for (size_t i = 0; i < run->size; i++)
-        if (!write_char(out, code_of(run->data[i]))) return false;
+/* As in `tokenizers`, origins are dealt out in order: a mark that moved takes that of its new place. */
+static bool put_run(Rewrite *r, const Longs *run, size_t at) {
+    for (size_t i = 0; i < run->size; i++) {
+        uint8_t bytes[4];
+        size_t size = (size_t)(put_char(bytes, code_of(run->data[i])) - bytes), used = used_by(run->data[i]);
+        if (!rewrite_put(r, bytes, size, used ? at : previous_char(r->source.bytes, at))) return false;
+        while (used--) at = next_char(r->source.bytes, at);
+    }
     return true;
 }
 
-bool normalize(const Normalizer *nfc, const uint8_t *text, size_t size, Bytes *out) {
+/* Normalizes the character at `*at` together with the unstable ones that follow it. */
+static bool normalize_run(const Step *step, Rewrite *r, size_t *at, Longs *run) {
+    const Text *text = &r->source;
+    size_t start = *at;
+    run->size = 0;
+    do {
+        if (!decompose(step, read_char(text->bytes, at), 1, run)) return false;
+    } while (*at < text->size && class_at(step->classes, text->bytes, *at) & UNSTABLE);
+    order_marks(run);
+    compose(step, run);
+    return rewrite_cut(r, start, *at) && put_run(r, run, start);
+}
+
+bool apply_nfc(const Step *step, Rewrite *r) {
+    const Text *text = &r->source;
     Longs run = {0};
     bool ok = true;
-    out->size = 0;
-    for (size_t at = 0; ok && at < size;) {
-        size_t start = find_unstable(nfc, text, at, size);
-        if (at < start && start < size) start = previous_char(text, start);
-        ok = bytes_extend(out, text + at, start - at);
-        at = start;
-        if (ok && at < size) ok = normalize_run(nfc, text, &at, size, &run, out);
+    for (size_t at = 0, found; ok && (found = find_unstable(step, text->bytes, at, text->size)) < text->size;) {
+        at = found > at ? previous_char(text->bytes, found) : found;
+        ok = normalize_run(step, r, &at, &run);
     }
     free(run.data);
     return ok;

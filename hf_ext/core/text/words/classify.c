@@ -1,4 +1,4 @@
-#include "text/classify.h"
+#include "text/words/classify.h"
 
 #if defined(__x86_64__) || defined(_M_X64)
 #include <immintrin.h>

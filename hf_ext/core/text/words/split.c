@@ -4,7 +4,7 @@
  * A window opens at the start of a word. No pattern looks behind, so windows share no state.
  * A start that depends on bytes past the window is left out. No later start can be in the window
  * then, so the next window, which opens at the last start found, sees it again. */
-#include "text/split.h"
+#include "text/words/split.h"
 
 #include "base/bits.h"
 
@@ -30,7 +30,7 @@ static uint64_t first_bytes(const Window *w, uint64_t lasts) {
 
 /* Most characters outside ASCII are letters, so all start as such and the rest are moved. */
 static void classify_non_ascii(const Splitter *splitter, const uint8_t *text, Window *w) {
-    uint8_t digit = splitter->pattern == GPT2_DIGITS ? DIGIT : 0;
+    uint8_t digit = splitter->pattern == GPT2_DIGITS ? APART : 0;
     w->is.letter |= w->is.non_ascii;
     for (uint64_t leads = w->is.non_ascii & ~w->is.continuation; leads; leads &= leads - 1) {
         size_t start = lowest_bit(leads), end = start;
@@ -44,16 +44,20 @@ static void classify_non_ascii(const Splitter *splitter, const uint8_t *text, Wi
     }
 }
 
-static void open_window(const Splitter *splitter, const uint8_t *text, size_t size, Window *w) {
+/* Returns a bit for each byte of the window that is in the text. */
+static inline uint64_t classify_window(const Splitter *splitter, const uint8_t *text, size_t size, Masks *masks) {
     if (size >= WINDOW) {
-        splitter->classify(text, &w->is);
-        w->inside = UINT64_MAX;
-    } else {
-        uint8_t padded[WINDOW] = {0};
-        memcpy(padded, text, size);
-        splitter->classify(padded, &w->is);
-        w->inside = (UINT64_C(1) << size) - 1;
+        splitter->classify(text, masks);
+        return UINT64_MAX;
     }
+    uint8_t padded[WINDOW] = {0};
+    memcpy(padded, text, size);
+    splitter->classify(padded, masks);
+    return (UINT64_C(1) << size) - 1;
+}
+
+static void open_window(const Splitter *splitter, const uint8_t *text, size_t size, Window *w) {
+    w->inside = classify_window(splitter, text, size, &w->is);
     w->digit = splitter->pattern == GPT2_DIGITS ? w->is.number : 0;
     w->is.number &= ~w->digit;
     if (w->is.non_ascii) classify_non_ascii(splitter, text, w);
@@ -122,13 +126,79 @@ static uint64_t word_ends(const Splitter *splitter, const uint8_t *text, size_t 
     return (starts & ~UINT64_C(1)) | end_of_text;
 }
 
-size_t split_words(const Splitter *splitter, const uint8_t *text, size_t size, size_t wanted, size_t *ends) {
+static size_t split_by_regex(const Splitter *splitter, const uint8_t *text, size_t size, size_t wanted, Words *words) {
     bool by_masks = splitter->classify && splitter->pattern <= LLAMA3;
-    size_t count = 0;
-    for (size_t at = 0; at < size && at < wanted; at = ends[count - 1]) {
+    uint32_t *ends = words->ends;
+    size_t count = 0, at = 0;
+    for (; at < size && at < wanted; at = ends[count - 1]) {
         uint64_t found = by_masks ? word_ends(splitter, text + at, size - at) : 0;
-        if (!found) ends[count++] = at + match_word(splitter, text + at, size - at);
-        for (; found; found &= found - 1) ends[count++] = at + lowest_bit(found);
+        if (!found) ends[count++] = (uint32_t)(at + match_word(splitter, text + at, size - at));
+        for (; found; found &= found - 1) ends[count++] = (uint32_t)at + lowest_bit(found);
+    }
+    words->count = count;
+    return at;
+}
+
+/* Only spaces matter here, so a window need not open at the start of a word. */
+static size_t split_before_spaces(const Splitter *splitter, const uint8_t *text, size_t size, size_t wanted, Words *words) {
+    uint32_t *ends = words->ends;
+    size_t count = 0, at = 1;
+    for (; at < size && (at < wanted || !count); at += WINDOW) {
+        Masks is;
+        classify_window(splitter, text + at, size - at, &is);
+        for (; is.blank; is.blank &= is.blank - 1) {
+            ends[count] = (uint32_t)at + lowest_bit(is.blank);
+            count += !splitter->glue[text[ends[count] - 1]];
+        }
+    }
+    if (at >= size) ends[count++] = (uint32_t)size;
+    words->count = count;
+    return ends[count - 1];
+}
+
+/* Appends the words that end in the window, for the patterns WHITESPACE and BERT_WORDS. */
+static size_t find_spans(const Splitter *splitter, const uint8_t *text, size_t at, size_t size, Words *words, size_t count) {
+    Window w;
+    w.inside = classify_window(splitter, text + at, size - at, &w.is);
+    uint64_t apart = 0, others = w.inside & ~(w.is.letter | w.is.number | w.is.space | w.is.continuation);
+    for (; others; others &= others - 1) {
+        size_t start = at + lowest_bit(others), end = start;
+        uint8_t class = splitter->classes[read_char(text, &end)];
+        uint64_t bytes = ((UINT64_C(1) << (end - start)) - 1) << (start - at);
+        apart |= class & APART ? bytes : 0;
+        w.is.space |= class & SPACE ? bytes : 0;
+    }
+    uint64_t joined = w.inside & ~(w.is.space | apart), signs = apart & ~w.is.continuation;
+    uint64_t starts = run_starts(joined) | signs, ends = (joined << 1 & ~joined) | next_chars(&w, signs);
+    for (; ends; starts &= starts - 1, ends &= ends - 1) {
+        words->own_starts[count] = (uint32_t)at + lowest_bit(starts);
+        words->ends[count++] = (uint32_t)at + lowest_bit(ends);
     }
     return count;
+}
+
+static size_t split_at_whitespace(const Splitter *splitter, const uint8_t *text, size_t size, size_t wanted, Words *words) {
+    bool by_masks = splitter->classify && splitter->pattern != WORD_RUNS;
+    size_t count = 0, at = 0;
+    for (; at < size && at < wanted; at = words->ends[count - 1]) {
+        size_t before = count;
+        if (by_masks && (count = find_spans(splitter, text, at, size, words, count)) > before) continue;
+        while (at < size && class_at(splitter->classes, text, at) & SPACE) at = next_char(text, at);
+        if (at == size) break;
+        words->own_starts[count] = (uint32_t)at;
+        words->ends[count++] = (uint32_t)(at + match_word(splitter, text + at, size - at));
+    }
+    words->starts = words->own_starts;
+    words->count = count;
+    return at;
+}
+
+size_t split_words(const Splitter *splitter, const uint8_t *text, size_t size, size_t wanted, Words *words) {
+    words->cuts[0] = 0;
+    words->starts = words->cuts;
+    words->ends = words->cuts + 1;
+    if (splitter->pattern >= WHITESPACE) return split_at_whitespace(splitter, text, size, wanted, words);
+    if (splitter->pattern == BEFORE_SPACES && splitter->classify)
+        return split_before_spaces(splitter, text, size, wanted, words);
+    return split_by_regex(splitter, text, size, wanted, words);
 }

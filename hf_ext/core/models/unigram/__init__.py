@@ -1,0 +1,1 @@
+"""Unigram, as in T5 and XLM-R."""

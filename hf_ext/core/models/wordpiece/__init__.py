@@ -1,0 +1,1 @@
+"""WordPiece, as in BERT."""

@@ -1,0 +1,1 @@
+"""Steps that rewrite a text: normalizers, and the marking of spaces."""

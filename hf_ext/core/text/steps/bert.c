@@ -1,0 +1,95 @@
+/* BertNormalizer in one pass: clean, put spaces around Chinese characters, strip accents, lower the case.
+ * The step's table has the classes of just those parts that are switched on. */
+#include "text/steps/step.h"
+
+enum {
+    DELETED = 1 << 0,
+    BLANKED = 1 << 1,
+    CHINESE = 1 << 2,
+    DECOMPOSES = 1 << 3,
+    ACCENT = 1 << 4,
+    MOVABLE = 1 << 5, /* NFD sorts it among the marks next to it */
+    CAPITAL = 1 << 6,
+};
+enum { FIRST_SYLLABLE = 0xAC00, FIRST_LEAD = 0x1100, FIRST_VOWEL = 0x1161, BEFORE_TAILS = 0x11A7 };
+enum { VOWELS = 21, TAILS = 28, SYLLABLES = 19 * VOWELS * TAILS };
+enum { STRETCH = 4096, MOST_GROWTH = 6 }; /* bytes of the source at a time, and of the result for each */
+
+static uint8_t *put_syllable(uint32_t number, uint8_t *out) {
+    out = put_char(out, FIRST_LEAD + number / (VOWELS * TAILS));
+    out = put_char(out, FIRST_VOWEL + number / TAILS % VOWELS);
+    return number % TAILS ? put_char(out, BEFORE_TAILS + number % TAILS) : out;
+}
+
+/* Sets `*movable` if it writes a mark whose place depends on its neighbours. */
+static uint8_t *put_folded(const Step *step, uint32_t code, uint8_t *out, bool *movable) {
+    uint8_t class = step->classes[code];
+    if (class & DECOMPOSES) {
+        if (code - FIRST_SYLLABLE < SYLLABLES) return put_syllable(code - FIRST_SYLLABLE, out);
+        uint32_t second = pairs_get(&step->facts, code, SECOND_PART);
+        out = put_folded(step, pairs_get(&step->facts, code, FIRST_PART), out, movable);
+        return second == NO_VALUE ? out : put_folded(step, second, out, movable);
+    }
+    if (class & ACCENT) return out;
+    *movable |= (class & MOVABLE) != 0;
+    if (!(class & CAPITAL)) return put_char(out, code);
+    uint32_t tail = pairs_get(&step->facts, code, LOWER_CASE_TAIL);
+    out = put_char(out, pairs_get(&step->facts, code, LOWER_CASE));
+    return tail == NO_VALUE ? out : put_char(out, tail);
+}
+
+/* Whether no mark can be, or come to be, next to source[start:end]. */
+static bool stands_alone(const Step *step, const Text *text, size_t start, size_t end) {
+    uint8_t near = start ? class_at(step->classes, text->bytes, previous_char(text->bytes, start)) : 0;
+    if (end < text->size) near |= class_at(step->classes, text->bytes, end);
+    return !(near & (DELETED | DECOMPOSES | MOVABLE));
+}
+
+static inline uint8_t *put_next(const Step *step, Rewrite *r, size_t *at, uint8_t *out) {
+    size_t start = *at;
+    uint32_t code = read_char(r->source.bytes, at);
+    uint8_t class = step->classes[code];
+    if (!class) return put_char(out, code);
+    if (class & DELETED) return out;
+    if (class & (BLANKED | CHINESE)) *out++ = ' ';
+    if (class & BLANKED) return out;
+    bool movable = false;
+    out = class == CHINESE ? put_char(out, code) : put_folded(step, code, out, &movable);
+    if (class & CHINESE) *out++ = ' ';
+    if (movable && !stands_alone(step, &r->source, start, *at)) r->refused = true;
+    return out;
+}
+
+/* Writes a block as if it were all printable ASCII, and returns how many of its first bytes are. */
+static inline size_t put_ascii(const uint8_t *restrict block, uint8_t *restrict out, uint8_t shift) {
+    uint8_t others[BLOCK];
+    for (size_t i = 0; i < BLOCK; i++) {
+        out[i] = block[i] + ((uint8_t)(block[i] - 'A') < 26 ? shift : 0);
+        others[i] = !is_printable_ascii(block[i]);
+    }
+    return leading_zeros_of(others);
+}
+
+bool apply_bert(const Step *step, Rewrite *r) {
+    const Text *text = &r->source;
+    Bytes *draft = &r->draft->bytes;
+    const uint8_t shift = step->classes['A'] & CAPITAL ? 'a' - 'A' : 0;
+    if (!rewrite_cut(r, 0, text->size)) return false;
+    for (size_t at = 0; at < text->size;) {
+        size_t start = at, end = r->with_origins ? at + 1 : text->size - at < STRETCH ? text->size : at + STRETCH;
+        if (!bytes_reserve(draft, MOST_GROWTH * (end - start + BLOCK))) return false;
+        uint8_t *out = draft->data + draft->size;
+        while (at < end) {
+            if (end - at < BLOCK || !is_printable_ascii(text->bytes[at])) {
+                out = put_next(step, r, &at, out);
+                continue;
+            }
+            size_t count = put_ascii(text->bytes + at, out, shift);
+            at += count;
+            out += count;
+        }
+        draft->size = (size_t)(out - draft->data);
+        if (!rewrite_align(r, start) || !watch_work(r->watch, at - start)) return false;
+    }
+    return true;
+}
