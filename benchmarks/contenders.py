@@ -1,17 +1,20 @@
 """Each tokenizer's best call for each kind of work. A contender lacks the methods that it cannot offer.
 
 Libraries are imported on loading: ours and stock live in one environment, the peers in another.
+Peers differ in which special tokens they add, so only pairs and short calls get any.
 """
 
 import json
 import os
 import unicodedata
+from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
 
 import numpy as np
 
 MAX_LENGTH = 512
 PAD_ID = 0
+PADDED = {"padding": True, "truncation": True, "max_length": MAX_LENGTH, "return_tensors": "pt"}
 
 
 def as_matrices(ids, lengths):
@@ -20,6 +23,15 @@ def as_matrices(ids, lengths):
     matrix = np.full(mask.shape, PAD_ID, np.int64)
     matrix[mask] = ids
     return matrix, mask.astype(np.int64)
+
+
+def pair_matrices(ids, type_ids):
+    """From two lists of arrays."""
+    lengths = np.fromiter(map(len, ids), np.int64, len(ids))
+    matrix, mask = as_matrices(np.concatenate(ids), lengths)
+    types = np.zeros_like(matrix)
+    types[mask == 1] = np.concatenate(type_ids)
+    return matrix, mask, types
 
 
 def flatten(rows):
@@ -39,17 +51,21 @@ class Stock:
         tok.model_max_length = 10**30
 
     def lists(self, texts):
-        return self.tok(texts)["input_ids"]
+        return self.tok(texts, add_special_tokens=False)["input_ids"]
 
     def padded(self, texts):
-        batch = self.tok(texts, padding=True, truncation=True, max_length=MAX_LENGTH, return_tensors="pt")
+        batch = self.tok(texts, add_special_tokens=False, **PADDED)
         return batch["input_ids"], batch["attention_mask"]
 
+    def pairs(self, pairs):
+        batch = self.tok(pairs, return_token_type_ids=True, **PADDED)
+        return batch["input_ids"], batch["attention_mask"], batch["token_type_ids"]
+
     def offsets(self, texts):
-        return self.tok(texts, return_offsets_mapping=True)["offset_mapping"]
+        return self.tok(texts, add_special_tokens=False, return_offsets_mapping=True)["offset_mapping"]
 
     def decode(self, rows):
-        return self.tok.batch_decode(rows)
+        return self.tok.batch_decode(rows, clean_up_tokenization_spaces=False)
 
     def chat(self, messages):
         return self.tok.apply_chat_template(messages, add_generation_prompt=True)
@@ -62,7 +78,7 @@ class Ours(Stock):
         self.use(hf_ext.load_tokenizer(folder))
 
     def flat(self, texts):
-        return self.tok.encode_flat(texts).ids
+        return self.tok.encode_flat(texts, add_special_tokens=False).ids
 
 
 class Tiktoken:
@@ -73,6 +89,8 @@ class Tiktoken:
 
         with open(f"{folder}/tokenizer.json", "rb") as file:
             spec = json.load(file)
+        if (spec["decoder"] or {}).get("type") != "ByteLevel":
+            raise ValueError("it is not byte-level")
         first = spec["pre_tokenizer"].get("pretokenizers", [{}])[0]
         pattern = first.get("pattern", {}).get("Regex", self.GPT2)
         if first.get("type") == "Digits":
@@ -84,21 +102,45 @@ class Tiktoken:
         self.tok = tiktoken.Encoding("peer", pat_str=pattern, mergeable_ranks=ranks, special_tokens={})
         self.nfc = spec["normalizer"] is not None
 
+    def normalized(self, texts):
+        return [unicodedata.normalize("NFC", text) for text in texts] if self.nfc else texts
+
     def one(self, text):
-        return self.tok.encode_ordinary(unicodedata.normalize("NFC", text) if self.nfc else text)
+        return self.tok.encode_ordinary(*self.normalized([text]))
 
     def lists(self, texts):
-        """Its batch call hands each text to a thread pool, which is slower on documents of this size."""
-        return list(map(self.one, texts))
+        return list(map(self.tok.encode_ordinary, self.normalized(texts)))
+
+    def arrays(self, texts):
+        return [self.tok.encode_to_numpy(text, disallowed_special=()) for text in self.normalized(texts)]
 
     def padded(self, texts):
-        return as_matrices(*flatten([row[:MAX_LENGTH] for row in self.lists(texts)]))
+        rows = [row[:MAX_LENGTH] for row in self.arrays(texts)]
+        return as_matrices(np.concatenate(rows), np.fromiter(map(len, rows), np.int64, len(rows)))
 
     def flat(self, texts):
-        return flatten(self.lists(texts))[0]
+        return np.concatenate(self.arrays(texts))
 
     def decode(self, rows):
         return list(map(self.tok.decode, rows))
+
+
+class ThreadedTiktoken(Tiktoken):
+    """Each thread gets a share of the texts. Its own batch call hands them over singly, which is slower."""
+
+    def __init__(self, folder):
+        super().__init__(folder)
+        self.pool = ThreadPoolExecutor(os.cpu_count())
+
+    def shared(self, work, texts):
+        size = len(texts) // os.cpu_count() + 1
+        return list(chain(*self.pool.map(work, [texts[at : at + size] for at in range(0, len(texts), size)])))
+
+    def lists(self, texts):
+        return self.shared(super().lists, texts)
+
+    def arrays(self, texts):
+        return self.shared(super().arrays, texts)
 
 
 class Fastokens:
@@ -138,17 +180,20 @@ class Tokie:
         return self.tok.encode(text).ids
 
     def lists(self, texts):
-        return [encoding.ids for encoding in self.tok.encode_batch(texts)]
+        return [encoding.ids for encoding in self.tok.encode_batch(texts, False)]
 
     def padded(self, texts):
-        ids, lengths = self.tok.encode_batch_flat(texts)
-        lengths = lengths.astype(np.int64)
-        if lengths.max() > MAX_LENGTH:
-            ids = ids[np.arange(len(ids)) - np.repeat(lengths.cumsum() - lengths, lengths) < MAX_LENGTH]
-        return as_matrices(ids, lengths.clip(max=MAX_LENGTH))
+        self.tok.enable_truncation(MAX_LENGTH)
+        ids, lengths = self.tok.encode_batch_flat(texts, False)
+        return as_matrices(ids, lengths.astype(np.int64))
+
+    def pairs(self, pairs):
+        self.tok.enable_truncation(MAX_LENGTH)
+        rows = [self.tok.encode_pair(*pair) for pair in pairs]
+        return pair_matrices([row.ids for row in rows], [row.type_ids for row in rows])
 
     def flat(self, texts):
-        return self.tok.encode_batch_flat(texts)[0]
+        return self.tok.encode_batch_flat(texts, False)[0]
 
     def decode(self, rows):
         return self.tok.decode_batch(rows)
@@ -166,16 +211,25 @@ class Tokenizers1:
         return self.tok.encode(text).ids
 
     def lists(self, texts):
-        return [encoding.ids for encoding in self.tok.encode_batch(texts)]
+        return [encoding.ids for encoding in self.tok.encode_batch(texts, add_special_tokens=False)]
+
+    def arrays(self, texts, **options):
+        rows = self.tok.encode_batch(texts, add_special_tokens=False, **options)
+        return [np.from_dlpack(row.ids_dlpack) for row in rows]
 
     def padded(self, texts):
-        rows = [
-            np.from_dlpack(row.ids_dlpack) for row in self.tok.encode_batch(texts, truncation=self.truncation)
-        ]
+        rows = self.arrays(texts, truncation=self.truncation)
         return as_matrices(np.concatenate(rows), np.fromiter(map(len, rows), np.int64, len(rows)))
 
+    def pairs(self, pairs):
+        rows = self.tok.encode_batch(pairs, truncation=self.truncation)
+        return pair_matrices(
+            [np.from_dlpack(row.ids_dlpack) for row in rows],
+            [np.from_dlpack(row.type_ids_dlpack) for row in rows],
+        )
+
     def flat(self, texts):
-        return np.concatenate([np.from_dlpack(row.ids_dlpack) for row in self.tok.encode_batch(texts)])
+        return np.concatenate(self.arrays(texts))
 
     def decode(self, rows):
         return [self.tok.decode(row, False) for row in rows]
@@ -207,6 +261,7 @@ class Gigatoken:
 OURS, STOCK = "hf-ext", "stock"
 PEERS = {
     "tiktoken": Tiktoken,
+    "tiktoken on threads": ThreadedTiktoken,
     "fastokens": Fastokens,
     "tokie": Tokie,
     "tokenizers 1.0": Tokenizers1,

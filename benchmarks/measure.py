@@ -1,6 +1,6 @@
 """Times one contender on one tokenizer, in a process of its own, and prints JSON.
 
-Usage: python -m benchmarks.measure CONTENDER FOLDER [--extras]
+Usage: python -m benchmarks.measure CONTENDER FOLDER [--unchecked] [TASK/CORPUS ...]
 """
 
 import gc
@@ -9,120 +9,122 @@ import random
 import statistics
 import string
 import sys
+from itertools import chain
 from time import perf_counter
 
-from benchmarks.contenders import CONTENDERS, PEERS
-from benchmarks.workload import LANGUAGES, fingerprint, megabytes, texts
+import numpy as np
+
+from benchmarks.contenders import CONTENDERS, PEERS, STOCK, flatten
+from benchmarks.workload import fingerprint, megabytes, texts
 
 BATCH = 256
 PROMPT_BYTES = 50
+STOCK_STEP = 5  # stock is slow enough for every fifth document to time it well
 
 
 def timed(work, *arguments):
+    """The collector's first two visits to the result are counted, whether or not they came during the call."""
     gc.collect()
     start = perf_counter()
     result = work(*arguments)
+    gc.collect(1)
     return perf_counter() - start, result
 
 
-def in_batches(tok, documents, keep):
-    return [keep(tok.padded(documents[at : at + BATCH])) for at in range(0, len(documents), BATCH)]
+def in_batches(call, rows, keep):
+    return [keep(call(rows[at : at + BATCH])) for at in range(0, len(rows), BATCH)]
 
 
 def unpadded(batch):
-    ids, mask = batch
-    return [list(ids.shape), ids[mask == 1].tolist(), mask.sum(1).tolist()]
+    ids, mask, *types = map(np.asarray, batch)
+    return [ids.shape, mask.sum(1), *(matrix[mask == 1] for matrix in (ids, *types))]
 
 
-def bulk(tok, language):
-    """By task: MB of text a second, and a fingerprint of the output."""
-    for task in ("flat", "lists"):
-        if hasattr(tok, task):
-            getattr(tok, task)(texts(language, "warm-up"))
-    tok.decode(tok.lists(texts(language, "warm-up")[:BATCH]))
-    tok.padded(texts(language, "warm-up")[:BATCH])
-    results = {}
+def bulk(tok, task, language, every=1, checked=True):
+    """MB of text a second, and a fingerprint of the output. With `every`, only each nth document is used."""
 
-    def record(task, slice_name, seconds, output):
-        results[task] = megabytes(language, slice_name) / seconds, fingerprint(output)
+    def inputs(name):
+        documents = texts(language, name)[::every]
+        if task == "pairs":
+            return list(zip(documents[::2], documents[1::2], strict=False))
+        return tok.lists(documents) if task == "decode" else documents
 
-    if hasattr(tok, "flat"):
-        seconds, ids = timed(tok.flat, texts(language, "flat"))
-        record("flat", "flat", seconds, ids.tolist())
-    seconds, rows = timed(tok.lists, texts(language, "lists"))
-    record("lists", "lists", seconds, rows)
-    record("decode", "lists", *timed(tok.decode, rows))
-    # As in training, each batch is dropped before the next. A second pass checks the output.
-    seconds, _ = timed(in_batches, tok, texts(language, "padded"), len)
-    record("padded", "padded", seconds, in_batches(tok, texts(language, "padded"), unpadded))
-    if hasattr(tok, "offsets"):
-        record("offsets", "offsets", *timed(tok.offsets, texts(language, "offsets")))
-    return results
+    call = getattr(tok, task)
+    if task in ("padded", "pairs"):
+        # As in training, each batch is dropped before the next. A second pass checks the output.
+        in_batches(call, inputs("warm-up"), len)
+        seconds, _ = timed(in_batches, call, inputs("timed"), len)
+        parts = checked and chain(*in_batches(call, inputs("timed"), unpadded))
+    else:
+        call(inputs("warm-up"))
+        seconds, output = timed(call, inputs("timed"))
+        if task == "offsets":
+            output = [list(chain(*row)) for row in output] if checked else []
+        parts = [output] if task == "flat" else output if task == "decode" else checked and flatten(output)
+    return megabytes(texts(language, "timed")[::every]) / seconds, fingerprint(parts) if checked else None
 
 
-def short_calls(tok, language):
+def short_calls(tok, task, language):
     """Calls a second."""
-
-    def each(call, inputs):
-        for item in inputs:
-            call(item)
-
-    text = " ".join(texts(language, "short")).encode()
-
-    def cut(size):
-        return [text[at : at + size].decode(errors="ignore") for at in range(0, len(text) - size, size)]
-
-    half = len(text) // 2
-    prompts = cut(PROMPT_BYTES)[: half // PROMPT_BYTES][:2000]
-    results = {"prompt": (len(prompts) / timed(each, tok.one, prompts)[0], None)}
-    if hasattr(tok, "chat") and tok.tok.chat_template:
-        contents = cut(100)[half // 100 :][:2000]
-        turns = [{"role": ("user", "assistant")[at % 2], "content": text} for at, text in enumerate(contents)]
-        chats = [turns[at : at + 10] for at in range(0, len(turns) - 10, 10)]
-        tok.chat(chats.pop())
-        results["chat"] = len(chats) / timed(each, tok.chat, chats)[0], None
-    return results
+    text = " ".join(texts(language, "timed")[:5000]).encode()
+    size = PROMPT_BYTES if task == "prompt" else 100
+    inputs = [text[at : at + size].decode(errors="ignore") for at in range(0, 2000 * size, size)]
+    if task == "chat":
+        turns = [{"role": ("user", "assistant")[at % 2], "content": text} for at, text in enumerate(inputs)]
+        inputs = [turns[at : at + 10] for at in range(0, len(turns), 10)]
+    call = tok.chat if task == "chat" else tok.one
+    tok.lists(texts(language, "warm-up"))
+    call(inputs.pop())
+    return len(inputs) / timed(lambda: all(call(item) is not None for item in inputs))[0], None
 
 
-def worst_cases(tok):
+def worst_case(tok, task):
     """Calls a second."""
-    word = "".join(random.Random(0).choices(string.ascii_lowercase, k=4_000_000))
-    cases = {
-        "1 MB word": word[:1_000_000],
-        "4 MB word": word,
-        "1 million spaces": " " * 1_000_000,
-        "4 million spaces": " " * 4_000_000,
-    }
-    results = {}
-    for name, text in cases.items():
-        try:
-            seconds, rows = timed(tok.lists, [text])
-        except KeyboardInterrupt:
-            raise
-        except BaseException:  # a Rust panic is not an Exception
-            results[name] = 0, "crashed"
-        else:
-            results[name] = 1 / seconds, fingerprint(rows)
-    return results
+    size = int(task[0]) * 1_000_000
+    text = (
+        " " * size if "spaces" in task else "".join(random.Random(0).choices(string.ascii_lowercase, k=size))
+    )
+    tok.one("Hello")
+    seconds, rows = timed(tok.lists, [text])
+    return 1 / seconds, fingerprint(flatten(rows))
 
 
-def main(name, folder, *flags):
-    kind = CONTENDERS[name]
+def measure(load, task, language, every=1, checked=True):
+    if task == "load":
+        # The first call counts too, as it builds whatever was put off.
+        return 1 / statistics.median(timed(lambda: load().one("Hello"))[0] for _ in range(3)), None
+    if task[0].isdigit():
+        return worst_case(load(), task)
+    if task in ("prompt", "chat"):
+        return short_calls(load(), task, language)
+    return bulk(load(), task, language, every, checked)
+
+
+def main(name, folder, *cells):
+    kind, results = CONTENDERS[name], {}
+    checked = "--unchecked" not in cells
     try:
-        kind(folder)
+        first = kind(folder)
     except Exception as error:
         if name not in PEERS or isinstance(error, ImportError):
             raise
-        print(f"{name} refuses this tokenizer: {error}", file=sys.stderr)
+        print(f"{name} refuses this tokenizer: {error!s:.100}", file=sys.stderr)
         return {}
-    results = {}
-    for language in LANGUAGES:
-        tok = kind(folder)
-        results[language] = bulk(tok, language) | short_calls(tok, language)
-    if "--extras" in flags:
-        # Loading counts the first call too, which builds whatever was put off.
-        loads = [timed(lambda: kind(folder).one("Hello"))[0] for _ in range(3)]
-        results["other"] = {"load": (1 / statistics.median(loads), None)} | worst_cases(kind(folder))
+    for cell in (cell for cell in cells if "/" in cell):
+        task, language = cell.split("/")
+        if task in ("flat", "pairs", "offsets", "chat") and not hasattr(first, task):
+            continue
+        try:
+            if name == STOCK and task != "load":
+                results[cell] = measure(lambda: first, task, language, STOCK_STEP, False)
+            else:
+                results[cell] = measure(lambda: kind(folder), task, language, 1, checked)
+        except KeyboardInterrupt:
+            raise
+        except BaseException as error:  # a Rust panic is not an Exception
+            if name not in PEERS:
+                raise
+            print(f"{name} fails at {cell}: {error!s:.100}", file=sys.stderr)
     return results
 
 

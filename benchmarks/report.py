@@ -1,27 +1,30 @@
-"""Turns the measurements into the table and the chart of docs/benchmarks.md."""
+"""Turns the measurements into the tables and the chart of docs/benchmarks.md."""
 
 import re
 from pathlib import Path
+from statistics import median
 
-from benchmarks.contenders import CONTENDERS, OURS, PEERS, STOCK
+from benchmarks.contenders import OURS, STOCK
+from benchmarks.speed import BYTE_LEVEL
 from benchmarks.workload import LANGUAGES
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
-# The title of each task, and its targets over stock and over the fastest peer.
+# The title of each task, and its aims over stock and over the fastest peer: byte-level, then the other kinds.
 TASKS = {
-    "lists": ("Lists of ids, MB/s", 15, 1.5),
-    "padded": ("Padded tensors, MB/s", 50, 2),
-    "flat": ("One flat array, MB/s", None, 2),
-    "offsets": ("With offsets, MB/s", 6, None),
-    "decode": ("Decoding, MB/s", 4, 1),
-    "prompt": ("50-byte prompt, µs", 4, None),
-    "chat": ("10-turn chat, µs", 5, None),
-    "load": ("Loading, ms", 1, None),
+    "lists": ("Lists of ids, MB/s", (15, 1.5), (10, 1.5)),
+    "padded": ("Padded tensors, MB/s", (50, 2), (20, 1.5)),
+    "pairs": ("Padded pairs, MB/s", (None, None), (20, 1.5)),
+    "flat": ("One flat array, MB/s", (None, 2), (None, None)),
+    "offsets": ("With offsets, MB/s", (6, None), (4, None)),
+    "decode": ("Decoding, MB/s", (4, 1), (None, None)),
+    "prompt": ("50-byte prompt, µs", (4, None), (None, None)),
+    "chat": ("10-turn chat, µs", (5, None), (None, None)),
+    "load": ("Loading, ms", (1, None), (1, None)),
 } | {
-    case: (f"{case}, ms", None, None)
+    case: (f"{case}, ms", (None, None), (None, None))
     for case in ("1 MB word", "4 MB word", "1 million spaces", "4 million spaces")
 }
-HEADER = ["Work", "Tokenizer", OURS, STOCK, "Fastest peer", "Over stock", "Over that peer"]
+HEADER = ["Work", "Tokenizer", OURS, "Over stock", "Over the fastest peer", "Which peer", "Spread"]
 
 
 def shown(title, rate):
@@ -31,52 +34,59 @@ def shown(title, rate):
     return f"{value:,.0f}" if value >= 10 else f"{value:.1f}"
 
 
-def ratios(ours, others, target):
-    """Bold marks a ratio below its target."""
-    values = [mine / other for mine, other in zip(ours, others, strict=True)]
-    texts = [
-        f"{value:.0f}" if value >= 20 else f"{value:.2g}" if value < 1 else f"{value:.1f}" for value in values
+def fastest_peer(cell):
+    return max(cell.keys() - {OURS, STOCK}, key=lambda name: median(cell[name]), default=None)
+
+
+def ratios_to(cell, name):
+    """Round by round."""
+    return [ours / other for ours, other in zip(cell[OURS], cell.get(name, ()), strict=False)]
+
+
+def ratio_text(ratios, aim):
+    """Bold marks one below its aim."""
+    if not ratios:
+        return "–"
+    value = median(ratios)
+    text = f"{value:.0f}" if value >= 10 else f"{value:.2g}" if value < 1 else f"{value:.1f}"
+    return f"**{text}**" if aim and value < aim else text
+
+
+def row(title, model, cells, aims):
+    """`cells` has, for each corpus, each contender's rate in each round."""
+    peers = list(map(fastest_peer, cells))
+    sides = [[ratios_to(cell, STOCK) for cell in cells], list(map(ratios_to, cells, peers))]
+    columns = [
+        " / ".join(ratio_text(ratios, aim) for ratios in side) + (f" (aim {aim})" if aim else "")
+        if any(side)
+        else ""
+        for side, aim in zip(sides, aims, strict=True)
     ]
-    marked = [
-        f"**{text}**" if target and value < target else text
-        for text, value in zip(texts, values, strict=True)
-    ]
-    return " / ".join(marked) + (f" (aim {target})" if target else "")
-
-
-def row(title, model, cells, over_stock, over_peer):
-    """`cells` has, for each corpus, the rate of each contender."""
-
-    def figures(rates):
-        return " / ".join(shown(title, rate) for rate in rates)
-
-    ours = [cell[OURS] for cell in cells]
-    columns = [title, model, figures(ours), "", "", "", ""]
-    if all(cell.get(STOCK) for cell in cells):
-        stock = [cell[STOCK] for cell in cells]
-        columns[3], columns[5] = figures(stock), ratios(ours, stock, over_stock)
-    peers = [
-        {name: rate for name, rate in cell.items() if name not in (OURS, STOCK) and rate} for cell in cells
-    ]
-    if all(peers):
-        names, best = zip(*(max(cell.items(), key=lambda item: item[1]) for cell in peers), strict=True)
-        columns[4] = f"{figures(best)} ({', '.join(dict.fromkeys(names))})"
-        columns[6] = ratios(ours, best, over_peer)
-    return columns
+    spreads = [(max(runs) - min(runs)) / 2 / median(runs) for side in sides for runs in side if len(runs) > 1]
+    spread = (
+        " to ".join(dict.fromkeys(f"±{value:.0%}" for value in (median(spreads), max(spreads))))
+        if spreads
+        else ""
+    )
+    figures = " / ".join(shown(title, median(cell[OURS])) for cell in cells)
+    return [title, model, figures, *columns, ", ".join(dict.fromkeys(filter(None, peers))), spread]
 
 
 def table(speed, training, cache_growth):
     rows = [HEADER, ["---"] * len(HEADER)]
     models = list(dict.fromkeys(model for model, _, _ in speed))
-    for task, (title, over_stock, over_peer) in TASKS.items():
-        for model in models if over_peer else models[:1]:
-            cells = [speed[key] for group in (*LANGUAGES, "other") if (key := (model, task, group)) in speed]
-            rows.append(row(title, model, cells, over_stock, over_peer))
-    for title, at, targets in (("Training, s", 0, (5, 2)), ("Training, peak MB", 1, (1, 1))):
-        rows.append(row(title, "", [{name: 1 / figures[at] for name, figures in training.items()}], *targets))
-    rows.append(
-        ["Memory that 1 GB adds, MB", models[0], f"{cache_growth:.0f} (aim under 100)", "", "", "", ""]
-    )
+    for task, (title, *aims) in TASKS.items():
+        for model in models:
+            if cells := [
+                speed[key] for group in (*LANGUAGES, "other") if (key := (model, task, group)) in speed
+            ]:
+                rows.append(row(title, model, cells, aims[model not in BYTE_LEVEL]))
+    for title, at, aims in (("Training, s", 0, (5, 2)), ("Training, peak MB", 1, (1, 1))) if training else ():
+        rows.append(row(title, "", [{name: [1 / figures[at]] for name, figures in training.items()}], aims))
+    if cache_growth is not None:
+        rows.append(
+            ["Memory that 1 GB adds, MB", models[0], f"{cache_growth:.0f} (aim under 100)", "", "", "", ""]
+        )
     return "\n".join(f"| {' | '.join(columns)} |" for columns in rows)
 
 
@@ -90,21 +100,21 @@ def write_chart(speed):
     from matplotlib.figure import Figure
 
     models = list(dict.fromkeys(model for model, _, _ in speed))
-    tasks = ("lists", "padded", "flat")
-    colours = dict(zip(PEERS, ("#b8b8b8", "#6baed6", "#a1c9a1", "#9e9ac8", "#d9c27a"), strict=True))
-    colours |= {OURS: "#d9480f", STOCK: "#222222"}
-    figure = Figure(figsize=(11, 7.5), layout="constrained")
-    width = 0.85 / len(CONTENDERS)
-    for model, panels in zip(models, figure.subplots(len(models), len(tasks)), strict=True):
-        for task, axes in zip(tasks, panels, strict=True):
-            for place, name in enumerate(CONTENDERS):
-                rates = [speed[model, task, language].get(name) or 0 for language in LANGUAGES]
-                positions = [at + place * width for at in range(len(LANGUAGES))]
-                axes.bar(positions, rates, width, color=colours[name], label=name)
-            axes.set_xticks([at + 0.36 for at in range(len(LANGUAGES))], LANGUAGES)
-            axes.set_title(f"{model}: {TASKS[task][0]}", fontsize=10)
+    bars = {OURS: "#d9480f", "the fastest exact peer": "#6baed6", STOCK: "#222222"}
+    figure = Figure(figsize=(12, 5.5), layout="constrained")
+    for task, panels in zip(("lists", "padded"), figure.subplots(2, len(models), sharey="row"), strict=True):
+        panels[0].set_ylabel(TASKS[task][0])
+        for model, axes in zip(models, panels, strict=True):
+            cells = [speed[model, task, language] for language in LANGUAGES]
+            for place, (name, colour) in enumerate(bars.items()):
+                rates = [median(cell.get(name) or cell.get(fastest_peer(cell), [0])) for cell in cells]
+                axes.bar(
+                    [at + place * 0.28 for at in range(len(cells))], rates, 0.28, color=colour, label=name
+                )
+            axes.set_xticks([at + 0.28 for at in range(len(LANGUAGES))], LANGUAGES, fontsize=8)
+            axes.set_title(model, fontsize=10)
             axes.spines[["top", "right"]].set_visible(False)
     figure.legend(
-        *axes.get_legend_handles_labels(), loc="outside lower center", ncols=len(CONTENDERS), frameon=False
+        *axes.get_legend_handles_labels(), loc="outside lower center", ncols=len(bars), frameon=False
     )
     figure.savefig(DOCS / "images" / "speed.png", dpi=80)

@@ -1,22 +1,30 @@
 """Every speed benchmark in one run: `make bench`. It rewrites the table and the chart in docs/."""
 
 import argparse
+import json
 import subprocess
 import sys
 
 from benchmarks import report, speed, training
-from benchmarks.workload import DATA
+from benchmarks.workload import DATA, WORK
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peers", required=True, help="the Python of the environment that has the peers")
     parser.add_argument("--rounds", type=int, default=3, help="fresh processes for each figure")
+    parser.add_argument(
+        "--only", nargs="+", choices=speed.MODELS, help="time these tokenizers, and write nothing"
+    )
     arguments = parser.parse_args()
     if not (DATA / "corpus").is_dir():
         parser.error(f"{DATA} has no corpus folder; set HF_EXT_DATA to the folder of the test data")
 
-    encoding = speed.run(arguments.rounds, arguments.peers)
+    encoding = speed.run(arguments.only or speed.MODELS, arguments.rounds, arguments.peers)
+    (WORK / "rates.json").write_text(json.dumps(list(encoding.items())))
+    if arguments.only:
+        print(report.table(encoding, {}, None))
+        return
     trained = training.run(arguments.rounds, arguments.peers)
     growth = float(subprocess.check_output([sys.executable, "-m", "benchmarks.memory"]))
     table = report.table(encoding, trained, growth)

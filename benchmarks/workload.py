@@ -1,18 +1,18 @@
-"""The text of each measurement. No slice of a corpus is used twice, because repeats flatter every cache."""
+"""The text of each measurement. No tokenizer is timed on text that it has seen, because repeats flatter every cache."""
 
 import hashlib
-import json
 import lzma
 import os
 from functools import cache
 from pathlib import Path
 
+import numpy as np
+
 DATA = Path(os.environ.get("HF_EXT_DATA", Path(__file__).resolve().parents[2] / "shared" / "data"))
 WORK = Path(__file__).resolve().parents[1] / "build" / "bench"
 LANGUAGES = ("en", "code", "zh", "he")
-MOST_BYTES = 10_000_000
-# In the order in which they run.
-SHARES = {"warm-up": 0.3, "flat": 0.25, "lists": 0.2, "padded": 0.15, "offsets": 0.05, "short": 0.05}
+# Where each slice of a corpus starts and ends, in bytes. The smallest corpus has 4.4 MB.
+SLICES = {"warm-up": (0, 1_000_000), "timed": (1_000_000, 4_400_000)}
 
 
 def unpacked(language):
@@ -24,22 +24,24 @@ def unpacked(language):
 
 
 @cache
-def _slices(language):
-    documents = unpacked(language).read_bytes()[:MOST_BYTES].split(b"\n\n")[:-1]
-    slices, start = {}, 0
-    for name, share in SHARES.items():
-        slices[name] = documents[start : (start := start + int(share * len(documents)))]
-    return slices
+def _documents(language, name):
+    return unpacked(language).read_bytes()[slice(*SLICES[name])].split(b"\n\n")[1:-1]
 
 
 def texts(language, name):
     """Fresh str objects: CPython keeps the UTF-8 of one that was encoded before."""
-    return [document.decode() for document in _slices(language)[name]]
+    return [document.decode() for document in _documents(language, name)]
 
 
-def megabytes(language, name):
-    return sum(map(len, _slices(language)[name])) / 1e6
+def megabytes(documents):
+    return sum(len(document.encode()) for document in documents) / 1e6
 
 
-def fingerprint(value):
-    return hashlib.sha256(json.dumps(value).encode()).hexdigest()
+def fingerprint(parts):
+    """Of arrays of whole numbers, or of texts."""
+    digest = hashlib.sha256()
+    for part in parts:
+        digest.update(
+            part.encode() + b"\xff" if isinstance(part, str) else np.asarray(part, np.int64).tobytes()
+        )
+    return digest.hexdigest()

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from hf_ext.reports.table.similar import similar
     from hf_ext.tokenizer import (
         ByteBPETokenizer,
+        ByteFallbackBPETokenizer,
         CharBPETokenizer,
         CharTokenizer,
         UnigramTokenizer,
@@ -40,6 +41,7 @@ if TYPE_CHECKING:
 # Each name is imported on first use: transformers and torch take seconds to load.
 _MODULES = {
     "ByteBPETokenizer": "tokenizer",
+    "ByteFallbackBPETokenizer": "tokenizer",
     "CharBPETokenizer": "tokenizer",
     "CharTokenizer": "tokenizer",
     "ChatCollator": "chat.collator",
@@ -73,6 +75,7 @@ _MODULES = {
 
 __all__ = [
     "ByteBPETokenizer",
+    "ByteFallbackBPETokenizer",
     "CharBPETokenizer",
     "CharTokenizer",
     "ChatCollator",

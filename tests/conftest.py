@@ -1,6 +1,8 @@
 """Fixtures for real data. ../shared/data is optional; models come from the Hub."""
 
+import json
 import lzma
+import os
 import shutil
 from functools import cache
 from pathlib import Path
@@ -11,6 +13,7 @@ from hypothesis import HealthCheck, settings
 
 import hf_ext
 from hf_ext.storage.downloading import find as find_place
+from tools.shapes import like_deepseek, like_gemma
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 HUB_NAMES = {
@@ -18,9 +21,13 @@ HUB_NAMES = {
     "gpt2": "openai-community/gpt2",
     "roberta": "FacebookAI/roberta-base",
     "bert": "google-bert/bert-base-uncased",
+    "multilingual-bert": "google-bert/bert-base-multilingual-cased",
+    "mpnet": "sentence-transformers/all-mpnet-base-v2",
+    "flan-t5": "google/flan-t5-small",
     "t5": "google-t5/t5-small",
     "xlm-roberta": "FacebookAI/xlm-roberta-base",
 }
+RESHAPED = {"like-gemma": ("mistral-v1", like_gemma), "like-deepseek": ("olmo2-dolma2", like_deepseek)}
 
 
 def fetched_folder(name):
@@ -44,11 +51,17 @@ def exhaustive(request):
     return request.config.getoption("--exhaustive")
 
 
+def shared(*parts):
+    """A path in the shared data. Its absence skips the test, or with HF_EXT_NEEDS_DATA set, fails it."""
+    if not (path := DATA.joinpath(*parts)).exists():
+        stop = pytest.fail if os.environ.get("HF_EXT_NEEDS_DATA") else pytest.skip
+        stop(f"{Path('../shared/data', *parts)} is not here")
+    return path
+
+
 @pytest.fixture(scope="session")
 def data():
-    if not DATA.is_dir():
-        pytest.skip("the corpora, tokenizers and templates of ../shared/data are not here")
-    return DATA
+    return shared()
 
 
 @pytest.fixture(scope="session")
@@ -64,16 +77,19 @@ def corpus(data):
 
 @pytest.fixture(scope="session")
 def folder_of(tmp_path_factory):
-    """The tokenizer files of a key of HUB_NAMES, or of a folder of ../shared/data/tokenizers."""
+    """The tokenizer files of a key of HUB_NAMES or RESHAPED, or of a folder of ../shared/data/tokenizers."""
 
     @cache
     def find(name):
         if name in HUB_NAMES:
             return fetched_folder(HUB_NAMES[name])
-        source = DATA / "tokenizers" / name
-        if not source.is_dir():
-            pytest.skip(f"../shared/data/tokenizers/{name} is not here")
         folder = tmp_path_factory.mktemp(name)
+        if name in RESHAPED:
+            original, reshape = RESHAPED[name]
+            spec = reshape(json.loads((find(original) / "tokenizer.json").read_bytes()))
+            (folder / "tokenizer.json").write_text(json.dumps(spec))
+            return folder
+        source = shared("tokenizers", name)
         (folder / "tokenizer.json").write_bytes(lzma.decompress((source / "tokenizer.json.xz").read_bytes()))
         for config in source.glob("*.json"):
             shutil.copyfile(config, folder / config.name)
@@ -90,7 +106,10 @@ def pair_of(folder_of):
     def load(name):
         folder = folder_of(name)
         ours = hf_ext.load_tokenizer(folder, model_max_length=10**30, missing_bytes="ignore")
-        return ours, tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json"))
+        reference = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json"))
+        reference.no_truncation()
+        reference.no_padding()
+        return ours, reference
 
     return load
 

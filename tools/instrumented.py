@@ -14,7 +14,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 FLAGS = ["-std=c11", "-O1", "-g", "-shared", "-fPIC", "-DPy_LIMITED_API=0x030B0000"]
-FLAGS += ["-Wall", "-Wextra", "-Wno-unused-parameter", "-Werror"]
+FLAGS += ["-Wall", "-Wextra", "-Wno-unused-parameter", "-Wno-missing-field-initializers", "-Werror"]
 # tests/core/allocations.c counts the core's allocations, and fails them on demand.
 WRAPPED = [f"-Wl,--wrap={name}" for name in ("malloc", "calloc", "realloc", "free")]
 TIMED_LOCKS = ["-Wl,--wrap=PyThread_acquire_lock_timed", ROOT / "tests" / "core" / "timed_locks.c"]

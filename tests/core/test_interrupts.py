@@ -35,7 +35,7 @@ def interrupt_at_third_check(work):
 
 @pytest.mark.parametrize(
     ("unit", "repeats", "rows"),
-    [("word ", SIZE // 5, 1), ("word ", SIZE // 5, 2), ("word ", 50, SIZE // 250), ("=", SIZE // 10, 1)],
+    [("word ", SIZE // 5, 1), ("word ", SIZE // 5, 2), ("word ", 50, SIZE // 250), ("=", SIZE // 2, 1)],
 )
 def test_encoding_stops_and_the_engine_goes_on_working(spec, unit, repeats, rows):
     engine = Engine(spec)

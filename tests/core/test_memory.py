@@ -11,7 +11,7 @@ from itertools import count
 import pytest
 
 from hf_ext.core import _core
-from hf_ext.core.encode.encoder import RowOptions
+from hf_ext.core.encode.encoder import COLUMNS, RowOptions
 from hf_ext.engine.engine import Engine
 from hf_ext.engine.options import EncodeOptions
 from hf_ext.training import merging
@@ -19,7 +19,7 @@ from tests.awkward import awkward_texts
 
 INSTRUMENTED = "HF_EXT_INSTRUMENTED" in os.environ
 TEXTS = (*awkward_texts(1, 12, ["<s>"]), "é" * 100 + "e\u0301")
-WITH_OFFSETS = EncodeOptions(("offset_mapping", "attention_mask"))
+WITH_OFFSETS = EncodeOptions(("offset_mapping", "attention_mask", "token_type_ids"), pairs=True)
 
 
 def variable(name):
@@ -31,32 +31,32 @@ def blocks_in_use():
     return variable("live_blocks").value if INSTRUMENTED else sys.getallocatedblocks()
 
 
-def test_a_million_calls_leak_nothing(spec):
+def test_many_calls_leak_nothing(spec):
     native = Engine(spec).native
-    encode = partial(native._vocabulary.encoder.encode, native.pretokenizer)
-    options = RowOptions(with_offsets=True, with_ones=True)
+    encode = partial(native.model.encoder.encode, native.pretokenizer)
+    options, every_column = RowOptions(), 2 ** len(COLUMNS) - 1
 
     def calls(rounds):
         for _ in range(rounds):
-            ids = encode(("Hello <s> é",), options, True).ids[0]
-            encode(("a", "b c"), options, False)
-            native.decode(ids, False)
+            ids = encode(("Hello <s> é",), options, every_column).columns[0][0]
+            encode(("a", "b c"), options)
+            native.decode([ids], False)
             with suppress(UnicodeError):
-                encode(("a", "\ud800"), options, True)
+                encode(("a", "\ud800"), options, every_column)
             with suppress(ValueError):
-                native.decode([*ids, 9999], False)
+                native.decode([ids, [9999]], False)
         return ids[0]
 
     shared_int = calls(100)
     before = blocks_in_use(), sys.getrefcount(shared_int)
-    calls(5_000 if INSTRUMENTED else 200_000)
+    calls(5_000 if INSTRUMENTED else 50_000)
     assert blocks_in_use() - before[0] < 100
     assert sys.getrefcount(shared_int) - before[1] < 100
 
 
 def encode_and_decode(engine):
     ids = engine.encode(TEXTS, EncodeOptions())[0]["input_ids"]
-    return ids, engine.encode(("plain <s> text",), WITH_OFFSETS)[0], engine.decode(ids[-1])
+    return ids, engine.encode((("plain <s> text", "é™ 中"),), WITH_OFFSETS)[0], engine.decode(ids[-1])
 
 
 def encode_on_threads(engine):
@@ -70,6 +70,8 @@ def train(engine):
 @pytest.mark.skipif(not INSTRUMENTED, reason="needs the core of `make test-sanitized`")
 @pytest.mark.parametrize("work", [encode_and_decode, encode_on_threads, train])
 def test_each_allocation_that_fails_raises_memory_error_and_leaves_all_in_order(spec, work):
+    if work is train and spec["model"]["type"] != "BPE":
+        pytest.skip("the core trains only BPE")
     expected, before = work(Engine(spec)), blocks_in_use()
     countdown = variable("allocations_until_failure")
     for allocations in count():

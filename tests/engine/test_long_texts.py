@@ -5,6 +5,8 @@ import sys
 
 import pytest
 
+from tests.on_core import on_core
+
 SENTENCE = "The tide went out, and 7 herons stood in the shallows. "
 
 # Peak memory only ever grows, so each measure needs a process of its own.
@@ -27,10 +29,12 @@ print(peak() - before)
 
 
 @pytest.mark.parametrize("unit", ["a", "shallows", " "])
-def test_a_megabyte_with_no_break_gives_the_librarys_ids(pair_of, unit):
-    ours, reference = pair_of("smollm2")
+@pytest.mark.parametrize("name", ["smollm2", "bert", "t5", "mistral-v1"])
+def test_a_megabyte_with_no_break_gives_the_librarys_ids(pair_of, name, unit):
+    ours, reference = pair_of(name)
     text = unit * (1_000_000 // len(unit))
-    assert ours.encode(text) == reference.encode(text).ids
+    with on_core():
+        assert ours.encode(text) == reference.encode(text).ids
 
 
 @pytest.mark.parametrize("side", ["right", "left"])

@@ -18,8 +18,12 @@ SIDES = ("left", "right")
 
 
 def random_options(rng):
-    truncation = Truncation(rng.choice([6, 7, 8, 9, 70, 71, 600]), 0, rng.choice(STRATEGIES[:1] + STRATEGIES), rng.choice(SIDES))
-    padding = Padding(0, "!", rng.choice([None, 9]), rng.choice([None, 4]), rng.choice(SIDES), rng.randrange(2))
+    truncation = Truncation(
+        rng.choice([6, 7, 8, 9, 70, 71, 600]), 0, rng.choice(STRATEGIES[:1] + STRATEGIES), rng.choice(SIDES)
+    )
+    padding = Padding(
+        0, "!", rng.choice([None, 9]), rng.choice([None, 4]), rng.choice(SIDES), rng.randrange(2)
+    )
     return EncodeOptions(
         columns=tuple(name for name in (*COLUMNS[1:], "length") if coin(rng)),
         add_special_tokens=coin(rng),
@@ -34,7 +38,9 @@ def random_options(rng):
 
 def library_columns(library, inputs, options):
     library.encode_special_tokens = options.split_special_tokens
-    library.enable_truncation(**options.truncation._asdict()) if options.truncation else library.no_truncation()
+    library.enable_truncation(
+        **options.truncation._asdict()
+    ) if options.truncation else library.no_truncation()
     library.enable_padding(**options.padding._asdict()) if options.padding else library.no_padding()
     with as_value_error():
         return columns_of(library.encode_batch(inputs, False, options.add_special_tokens), options.columns)

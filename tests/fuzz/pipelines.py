@@ -44,13 +44,18 @@ def random_normalizer(rng, sample):
             parts = {part: coin(rng, 0.7) for part in ("clean_text", "handle_chinese_chars", "lowercase")}
             return {"type": "BertNormalizer", "strip_accents": rng.choice([None, True, False])} | parts
         case 3 | 4:
-            return {"type": "Precompiled", "precompiled_charsmap": b64encode(random_table(rng, sample)).decode()}
+            return {
+                "type": "Precompiled",
+                "precompiled_charsmap": b64encode(random_table(rng, sample)).decode(),
+            }
         case 5:
             return {"type": "Strip", "strip_left": coin(rng), "strip_right": coin(rng)}
         case 6:
             return {"type": "Prepend", "prepend": rng.choice(["▁", " ", "aé"])}
     content = rng.choice(["", " ", "▁", "yé"])
-    return replace(" {2,}", content, "Regex") if coin(rng) else replace(snippets(rng, sample, 1, 2)[0], content)
+    return (
+        replace(" {2,}", content, "Regex") if coin(rng) else replace(snippets(rng, sample, 1, 2)[0], content)
+    )
 
 
 def metaspace(rng):
@@ -60,7 +65,12 @@ def metaspace(rng):
 
 def random_splitting(rng):
     """The last steps of the normalizer, and the pre-tokenizer."""
-    never_cuts = {"type": "Split", "pattern": {"String": " "}, "behavior": "MergedWithPrevious", "invert": False}
+    never_cuts = {
+        "type": "Split",
+        "pattern": {"String": " "},
+        "behavior": "MergedWithPrevious",
+        "invert": False,
+    }
     return rng.choice(
         [
             ([], []),
@@ -100,7 +110,11 @@ def random_model(rng, kind, seen):
     known = [char for char in sorted(set(seen)) if coin(rng, 0.85)]
     tokens = ["<unk>", "▁", *known]
     if kind == "fallback-bpe":
-        tokens += [token for byte, token in enumerate(BYTE_TOKENS) if byte > 127 or chr(byte) not in known or coin(rng)]
+        tokens += [
+            token
+            for byte, token in enumerate(BYTE_TOKENS)
+            if byte > 127 or chr(byte) not in known or coin(rng)
+        ]
         merges = random_merges(rng, tokens, [char for char in seen if char in known])
         settings = {"byte_fallback": True, "unk_token": "<unk>", "fuse_unk": coin(rng), "merges": merges}
         return {"type": "BPE", "vocab": recipes.number(tokens)} | settings
@@ -108,7 +122,10 @@ def random_model(rng, kind, seen):
     if kind == "wordpiece":
         prefix = rng.choice(["##", "##", "", "."])
         tokens += [prefix + token for token in tokens if coin(rng, 0.9)]
-        settings = {"continuing_subword_prefix": prefix, "max_input_chars_per_word": rng.choice([3, 100, 10_000])}
+        settings = {
+            "continuing_subword_prefix": prefix,
+            "max_input_chars_per_word": rng.choice([3, 100, 10_000]),
+        }
         return {"type": "WordPiece", "unk_token": "<unk>", "vocab": recipes.number(tokens)} | settings
     tokens = [*dict.fromkeys(tokens + BYTE_TOKENS[rng.choice([0, 0x90, 256]) :])]
     scores = [-rng.choice([1, 2, 3]) if coin(rng) else -rng.random() * rng.choice([1, 30]) for _ in tokens]
@@ -119,7 +136,9 @@ def random_model(rng, kind, seen):
 def random_byte_level(rng, normalized):
     missing = set(rng.sample(ALPHABET, rng.choice([0, 0, 3])))
     tokens = [char for char in ALPHABET if char not in missing]
-    merges = random_merges(rng, tokens, [char for char in to_printable(normalized.encode()) if char not in missing])
+    merges = random_merges(
+        rng, tokens, [char for char in to_printable(normalized.encode()) if char not in missing]
+    )
     pattern = rng.choice(BYTE_LEVEL)
     spec = recipes.byte_bpe(pattern, recipes.number(tokens), merges)
     spec["model"]["ignore_merges"] = coin(rng, 0.3)
@@ -140,10 +159,15 @@ def random_post_processor(rng, trims):
     tokens = {name: {"id": name, "ids": own, "tokens": [name] * len(own)} for name, own in ids.items()}
     pair = template(rng.choice(["AB", "AB", "BA"]))
     general = {"type": "TemplateProcessing", "single": template("A"), "pair": pair, "special_tokens": tokens}
-    ends, trimming = {"cls": ["S", 0], "sep": ["T", 1]}, {"trim_offsets": trims, "add_prefix_space": coin(rng)}
+    ends, trimming = (
+        {"cls": ["S", 0], "sep": ["T", 1]},
+        {"trim_offsets": trims, "add_prefix_space": coin(rng)},
+    )
     byte_level = {"type": "ByteLevel", "use_regex": True} | trimming
     roberta = {"type": "RobertaProcessing"} | ends | trimming
-    return rng.choice([[], [general], [byte_level], [byte_level, general], [roberta], [{"type": "BertProcessing"} | ends]])
+    return rng.choice(
+        [[], [general], [byte_level], [byte_level, general], [roberta], [{"type": "BertProcessing"} | ends]]
+    )
 
 
 def random_spec(rng, sample, kind):
@@ -162,7 +186,9 @@ def random_spec(rng, sample, kind):
     added = {}
     for content in snippets(rng, sample, rng.choice([0, 1, 4]), 5):
         token = added_token(content, coin(rng), **{flag: coin(rng, 0.25) for flag in FLAGS})
-        matched = stages.normalizer.normalize_str(content) if token["normalized"] and stages.normalizer else content
+        matched = (
+            stages.normalizer.normalize_str(content) if token["normalized"] and stages.normalizer else content
+        )
         # The library panics when one token strips the whitespace that the next is made of.
         if matched[:1].strip() and all(other["content"] != content for other in added.values()):
             added.setdefault(matched[0], {"id": 0} | token)

@@ -29,7 +29,9 @@ def library_split(pattern):
 
 @cache
 def ours(pattern, nfc):
-    return [Pretokenizer(pattern, normalizer=[kinds.nfc()] * nfc, instructions=name) for name in INSTRUCTION_SETS]
+    return [
+        Pretokenizer(pattern, normalizer=[kinds.nfc()] * nfc, instructions=name) for name in INSTRUCTION_SETS
+    ]
 
 
 def check(rng):

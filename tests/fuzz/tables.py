@@ -37,4 +37,6 @@ def check(rng):
         with as_value_error():
             return [Tokenizer.from_str(json.dumps(spec)).encode(text).ids]
 
-    assert outcome(lambda: Engine(spec).encode((text,), EncodeOptions())[0]["input_ids"]) == outcome(reference)
+    assert outcome(lambda: Engine(spec).encode((text,), EncodeOptions())[0]["input_ids"]) == outcome(
+        reference
+    )

@@ -7,7 +7,11 @@ import pytest
 from tests.fuzz import encoder, files, masks, splitter, tables
 
 
-@pytest.mark.parametrize(("fuzzer", "cases"), [(splitter, 8000), (encoder, 200), (files, 600), (tables, 300), (masks, 300)], ids=lambda value: getattr(value, "__name__", value))
+@pytest.mark.parametrize(
+    ("fuzzer", "cases"),
+    [(splitter, 8000), (encoder, 200), (files, 600), (tables, 300), (masks, 300)],
+    ids=lambda value: getattr(value, "__name__", value),
+)
 def test_the_first_seeds_find_no_fault(request, fuzzer, cases):
     if fuzzer is masks:
         request.getfixturevalue("data")

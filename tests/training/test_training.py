@@ -1,9 +1,12 @@
+import re
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from transformers import AutoTokenizer
 
+import hf_ext
 from hf_ext import ByteBPETokenizer, CharBPETokenizer, CharTokenizer, WordTokenizer
 from hf_ext.core.train import counting
 from hf_ext.training.from_scratch import PATTERNS
@@ -106,3 +109,34 @@ def test_a_named_chat_template_brings_its_tokens_within_the_size():
     assert ids[0] == tok.convert_tokens_to_ids("<|im_start|>")
     assert tok.decode(tok.encode("<tool_call>"), skip_special_tokens=True) == "<tool_call>"
     assert tok.tokenize("<tool_call>") == ["<tool_call>"]
+
+
+def test_byte_fallback_learns_the_characters_and_merges_that_save_most_and_loses_no_text():
+    tokenizer = hf_ext.ByteFallbackBPETokenizer.train({" 世界": 10, " 12,": 9, "é": 1}, 260 + 7)
+    assert tokenizer.convert_ids_to_tokens(range(260, 267)) == ["世", "界", "▁世", "▁世界", ",", "1", "2"]
+    assert tokenizer.tokenize("é 世界") == ["<0xC3>", "<0xA9>", "▁世界"]
+    text = "  🦒 世界\n\t12 "
+    assert tokenizer.decode(tokenizer.encode(text), skip_special_tokens=True) == text
+
+
+@pytest.mark.parametrize("name", ["mistral-v1", "mistral-v1-legacy", "like-gemma"])
+def test_more_tokens_for_byte_fallback_shorten_a_new_language_and_leave_english_alone(pair_of, corpus, name):
+    original = pair_of(name)[0]
+    documents = [document for document in corpus("zh")[:3000] if not re.search("[!-~]", document)]
+    more = original.train_more(documents[::2], 1000)
+    assert isinstance(more, hf_ext.ByteFallbackBPETokenizer) and isinstance(more, hf_ext.CharBPETokenizer)
+    assert len(more) == len(original) + 1000 and original.get_vocab().items() <= more.get_vocab().items()
+    before, after = (each(documents[1::2]).input_ids for each in (original, more))
+    assert sum(map(len, after)) < 0.85 * sum(map(len, before))
+    assert after == [row.ids for row in more.backend_tokenizer.encode_batch(documents[1::2])]
+    assert more.batch_decode(after) == original.batch_decode(before)
+    english = [document for document in corpus("en")[:300] if document.isascii()]
+    assert more(english).input_ids == original(english).input_ids
+
+
+def test_a_folder_with_byte_fallback_that_names_the_older_class_still_loads(pair_of, tmp_path):
+    ours = pair_of("mistral-v1")[0]
+    hf_ext.CharBPETokenizer(tokenizer_object=ours.backend_tokenizer).save_pretrained(tmp_path)
+    again = AutoTokenizer.from_pretrained(tmp_path)
+    assert (type(again), again.engine) == (hf_ext.CharBPETokenizer, "native")
+    assert again.encode("Faro 🦒") == ours.encode("Faro 🦒")

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from hf_ext.core.models.bpe import twin
-from hf_ext.core.text.patterns import Pattern
+from hf_ext.core.text import twin
+from hf_ext.core.text.patterns import APART, Pattern
 from hf_ext.core.text.unicode import class_table
 from tests.awkward import awkward_texts
 
@@ -23,11 +23,13 @@ def test_neon_splits_as_the_scalar_core_does(tmp_path):
     texts = awkward_texts(seed=2, count=3000) + [
         f"a{chr(code)}1{chr(code)} {chr(code)}" for code in range(256)
     ]
-    (tmp_path / "classes").write_bytes(class_table())
+    (tmp_path / "classes").write_bytes(
+        b"".join(class_table(APART.get(pattern, "digit")) for pattern in Pattern)
+    )
     (tmp_path / "texts").write_bytes(b"".join(text.encode() + b"\xff" for text in texts))
     sources = [
         HERE / "split_check.c",
-        *(CORE / "text" / name for name in ("split.c", "match.c", "classify.c")),
+        *(CORE / "text" / "words" / name for name in ("split.c", "match.c", "classify.c")),
     ]
     flags = ["-std=c11", "-O2", "-Wall", "-Werror", "-static", f"-I{CORE}"]
     subprocess.run([COMPILER, *flags, *sources, "-o", tmp_path / "check"], check=True)

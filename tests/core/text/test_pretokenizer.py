@@ -1,9 +1,10 @@
 import pytest
 from tokenizers import normalizers
 
-from hf_ext.core.models.bpe import twin
+from hf_ext.core.text import twin
 from hf_ext.core.text.patterns import Pattern
 from hf_ext.core.text.pretokenizer import INSTRUCTION_SETS, Pretokenizer
+from hf_ext.core.text.steps import kinds
 from tests.awkward import awkward_texts
 from tests.fuzz.splitter import library_split
 from tools.unicode_classes import CHARACTERS
@@ -37,7 +38,7 @@ def test_contractions_ignore_case_as_the_regex_does(form):
 
 
 def test_nfc_equals_the_librarys_on_every_character_and_on_mixed_marks():
-    ours = Pretokenizer(Pattern.WHITESPACE, nfc=True)
+    ours = Pretokenizer(Pattern.BEFORE_SPACES, normalizer=[kinds.nfc()])
     in_use = CHARACTERS[:0x30000]
     everything = "".join(in_use)
     among_marks = "".join(f"a\u0345{char}\u0334\u0301" for char in in_use)

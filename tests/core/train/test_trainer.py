@@ -10,6 +10,7 @@ from hf_ext.core.models.bpe import twin
 from hf_ext.core.models.bpe.alphabet import to_printable
 from hf_ext.core.text.patterns import Pattern
 from hf_ext.core.text.pretokenizer import Pretokenizer
+from hf_ext.core.text.twin import split
 from hf_ext.core.train.counting import count_words
 from hf_ext.core.train.trainer import LONGEST_LEARNED, learn_merges
 from tests.awkward import awkward_texts
@@ -70,6 +71,6 @@ def test_a_huge_word_makes_no_huge_token():
 
 def test_words_are_counted_as_the_twin_splits_them():
     texts = awkward_texts(seed=3, count=500)
-    expected = Counter(word.encode() for text in texts for word in twin.split(text, Pattern.QWEN))
+    expected = Counter(word.encode() for text in texts for word in split(text, Pattern.QWEN))
     counts = count_words(texts * 40, Pretokenizer(Pattern.QWEN)).as_dict()
     assert counts == {word: 40 * count for word, count in expected.items()}

@@ -1,11 +1,12 @@
 import random
-from itertools import pairwise
 
 import pytest
 
-from hf_ext.core.base.packed import pack, uint32s
-from hf_ext.core.encode.encoder import Encoder
+from hf_ext.core.base.packed import pack, pack_texts, uint32s
+from hf_ext.core.models import kinds
 from hf_ext.core.models.bpe import twin
+from hf_ext.spec.spelling import BYTE_TOKENS
+from tests.core.running import tokens_of
 
 
 def random_vocabulary(rng, alphabet):
@@ -26,9 +27,7 @@ def random_vocabulary(rng, alphabet):
 
 def encode(tokens, merges, words, whole_words=()):
     merge_ids = uint32s(tokens.index(token) for pair in merges for token in (*pair, b"".join(pair)))
-    rows = Encoder(pack(tokens), range(256), merge_ids, whole_words).merge_words(pack(words))
-    ids, bounds = memoryview(rows.ids).cast("I").tolist(), memoryview(rows.bounds).cast("Q")
-    return [[tokens[id_] for id_ in ids[start:end]] for start, end in pairwise(bounds)]
+    return tokens_of(kinds.bpe(pack(tokens), range(256), merge_ids, whole_words), tokens, words)
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -52,3 +51,20 @@ def test_a_cache_that_fills_up_and_starts_afresh_changes_nothing():
     rows = encode(tokens, [(b"0", b"0")], words)
     assert [b"".join(row) for row in rows] == words
     assert [len(row) for row in rows] == [len(word) - word.count(b"00") for word in words]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_over_characters_an_unknown_one_falls_back_to_its_bytes(seed):
+    rng = random.Random(seed)
+    tokens, merges = list("a é中"), []
+    while len(merges) < 30:
+        if "".join(pair := (rng.choice(tokens), rng.choice(tokens))) not in tokens and len("".join(pair)) < 7:
+            merges.append(pair)
+            tokens.append("".join(pair))
+    tokens = BYTE_TOKENS + tokens
+    merge_ids = uint32s(tokens.index(token) for pair in merges for token in (*pair, "".join(pair)))
+    model = kinds.bpe(pack_texts(tokens), range(256), merge_ids, over_characters=True)
+    words = ["".join(rng.choices("aaa é中中b文🦒", k=size)) for size in [*range(1, 40), 150]]
+    ranks = {pair: rank for rank, pair in enumerate(merges)}
+    expected = [twin.merge(twin.spell(word, tokens), ranks) for word in words]
+    assert tokens_of(model, tokens, [word.encode() for word in words]) == expected
