@@ -59,6 +59,37 @@ def test_the_wheel_is_abi3_and_holds_every_file_of_the_package(wheel, repository
     assert packed == expected | {"hf_ext/core/_core.abi3.so"}
 
 
+CALLS = """
+import sys
+from hf_ext.core import _core
+from hf_ext.engine.options import EncodeOptions, Padding
+from hf_ext.training import from_scratch
+
+engine = from_scratch.train_byte_bpe(["low lower lowest"], from_scratch.Request(262))
+options = EncodeOptions(("attention_mask",), padding=Padding(0, ""), matrices=True)
+before = [sys.getrefcount(constant) for constant in (None, True, False)]
+for _ in range(20_000):
+    engine.decode(engine.encode(("low", "lowest"), options)[0]["input_ids"][1].tolist())
+print(_core.__file__, min(sys.getrefcount(constant) - count for constant, count in zip((None, True, False), before)))
+"""
+
+
+def test_a_wheel_built_on_a_newer_python_keeps_its_references_on_this_one(repository, tmp_path):
+    """From 3.12 the headers' macros take no reference to None, as it never dies there. On 3.11 it does."""
+    if not (newer := os.environ.get("HF_EXT_NEWER_PYTHON")):
+        pytest.skip("set HF_EXT_NEWER_PYTHON to a Python of 3.12 or later")
+    assert call(newer, "-c", "import sys; print(sys.version_info >= (3, 12))").strip() == "True"
+    source = shutil.copytree(repository, tmp_path / "source", ignore=shutil.ignore_patterns("build"))
+    call(
+        sys.executable, "-m", "pip", "--python", newer, "wheel", "--no-deps", "--wheel-dir", tmp_path, source
+    )
+    (built,) = tmp_path.glob("*.whl")
+    zipfile.ZipFile(built).extractall(tmp_path / "unpacked")
+    core, change = call(sys.executable, "-c", CALLS, cwd=tmp_path / "unpacked").rsplit(maxsplit=1)
+    assert Path(core).is_relative_to(tmp_path)
+    assert int(change) > -1000
+
+
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_chat_runs_from_an_install(source, wheel, repository, tmp_path):
     venv.create(tmp_path / "env", symlinks=True)

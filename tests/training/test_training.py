@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from tokenizers import Tokenizer, normalizers
 from transformers import AutoTokenizer
 
 import hf_ext
@@ -72,9 +73,12 @@ def test_more_merges_leave_the_original_and_other_words_alone(smollm2):
     assert (len(smollm2), longer.chat_template) == (49_152, smollm2.chat_template)
 
 
-def test_more_merges_work_for_a_pipeline_that_the_library_runs(folder_of):
-    tok = ByteBPETokenizer.from_pretrained(folder_of("gpt2"), add_prefix_space=True)
-    assert tok.engine == "tokenizers"
+@pytest.mark.parametrize("engine", ["native", "tokenizers"])
+def test_more_merges_are_learned_from_words_as_the_pipeline_cuts_them(folder_of, engine):
+    backend = Tokenizer.from_file(str(folder_of("gpt2") / "tokenizer.json"))
+    backend.normalizer = normalizers.NFKC() if engine == "tokenizers" else None
+    tok = ByteBPETokenizer(tokenizer_object=backend, add_prefix_space=True)
+    assert tok.engine == engine
     assert tok.train_more(["zupchok<|endoftext|>"], 3).tokenize("zupchok") == ["Ġzupchok"]
 
 

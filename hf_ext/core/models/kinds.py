@@ -2,6 +2,7 @@
 
 from array import array
 from collections.abc import Iterable, Sequence
+from math import inf
 
 from hf_ext.core import _core
 from hf_ext.core.base.packed import Packed, uint32s
@@ -30,7 +31,7 @@ def wordpiece(tokens: Packed, prefix: str, unknown: int, most_characters: int) -
 
 
 def unigram(tokens: Packed, scores: Iterable[float], unknown: int, byte_ids: ByteIds) -> "_core.Model":
-    return _core.new_unigram(tokens, array("d", scores).tobytes(), unknown, _known(byte_ids))
+    return _core.new_unigram(tokens, array("d", [*scores, -inf]).tobytes(), unknown, _known(byte_ids))
 
 
 def _known(byte_ids: ByteIds) -> bytes:

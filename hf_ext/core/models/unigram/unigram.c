@@ -1,14 +1,17 @@
 #include "models/unigram/unigram.h"
 
+#include <math.h>
+
 #include "base/trie.h"
 #include "text/unicode.h"
 
-enum { UNKNOWN_PENALTY = 10, WORK_OF_A_CHARACTER = 8 };
+enum { UNKNOWN_PENALTY = 10, WORK_OF_A_CHARACTER = 8, LONG_WORD = 127 };
 
 typedef struct {
     Model model;
     Trie trie;
     const double *scores;
+    uint32_t count;
     double unknown_score;
     const uint32_t *byte_ids;
     uint32_t unknown, *sizes;
@@ -17,29 +20,34 @@ typedef struct {
 /* The best way to reach a place in the word: its score, and its last token. */
 typedef struct {
     double score;
-    uint32_t id, size; /* the size is 0 until the place is reached */
+    uint32_t id, size;
 } Path;
 
-/* A tie goes to the path that came first, whose last token is the longest. */
+/* A tie goes to the path that came first, whose last token is the longest. Which way the comparison falls
+ * cannot be foreseen, so it is arithmetic and not a branch. */
 static inline void offer(Path *path, double score, uint32_t id, size_t size) {
-    if (!path->size || score > path->score) *path = (Path){score, id, (uint32_t)size};
+    uint32_t wins = 0 - (uint32_t)(score > path->score);
+    path->id ^= (path->id ^ id) & wins;
+    path->size ^= (path->size ^ (uint32_t)size) & wins;
+    path->score = score > path->score ? score : path->score;
 }
 
-static bool find_paths(const Unigram *u, const Question *word, Path *paths, Watch *watch) {
-    memset(paths, 0, (word->size + 1) * sizeof *paths);
-    for (size_t start = 0, next; start < word->size; start = next) {
+static bool find_paths(const Unigram *u, const Question *word, Path *restrict paths, Watch *watch) {
+    const uint8_t *bytes = word->bytes;
+    const size_t size = word->size;
+    for (size_t at = 0; at <= size; at++) paths[at] = (Path){at ? -INFINITY : 0, 0, 0};
+    for (size_t start = 0, next; start < size; start = next) {
         const double so_far = paths[start].score;
-        bool is_known = false;
-        next = next_char(word->bytes, start);
         Node node = u->trie.root;
         size_t at = start;
-        while (at < word->size && trie_step(&u->trie, &node, word->bytes[at++])) {
-            if (node.key == NO_KEY) continue;
-            offer(&paths[at], u->scores[node.key] + so_far, node.key, at - start);
-            is_known |= at == next;
+        next = next_char(bytes, start);
+        while (at < next && trie_step(&u->trie, &node, bytes[at])) at++;
+        if (at < next || node.key == NO_KEY) offer(&paths[next], u->unknown_score + so_far, u->unknown, next - start);
+        if (at == next) {
+            do offer(&paths[at], u->scores[node.key < u->count ? node.key : u->count] + so_far, node.key, at - start);
+            while (at < size && trie_step(&u->trie, &node, bytes[at++]));
         }
-        if (!is_known) offer(&paths[next], u->unknown_score + so_far, u->unknown, next - start);
-        if (!watch_work(watch, WORK_OF_A_CHARACTER + at - start)) return false;
+        if (size > LONG_WORD && !watch_work(watch, WORK_OF_A_CHARACTER + at - start)) return false;
     }
     return true;
 }
@@ -103,7 +111,7 @@ Model *unigram_new(Strings tokens, const double *scores, uint32_t unknown, const
     if (!u) return NULL;
     double lowest = scores[0];
     for (size_t id = 0; id < tokens.count; id++) lowest = scores[id] < lowest ? scores[id] : lowest;
-    *u = (Unigram){.scores = scores, lowest - UNKNOWN_PENALTY, byte_ids, unknown, sizes_of(tokens)};
+    *u = (Unigram){.scores = scores, (uint32_t)tokens.count, lowest - UNKNOWN_PENALTY, byte_ids, unknown, sizes_of(tokens)};
     u->model = (Model){encode, NULL, false, u->sizes, u->sizes, unigram_free};
     if (!u->sizes || !trie_init(&u->trie, tokens)) {
         unigram_free(&u->model);

@@ -4,7 +4,8 @@
 
 #include "models/model.h"
 
-/* `byte_ids` has the token that spells each byte of an unknown character, or NOT_FOUND. */
+/* `scores` has minus infinity after the last token's.
+ * `byte_ids` has the token that spells each byte of an unknown character, or NOT_FOUND. */
 Model *unigram_new(Strings tokens, const double *scores, uint32_t unknown, const uint32_t *byte_ids);
 
 #endif

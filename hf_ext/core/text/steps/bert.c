@@ -45,18 +45,16 @@ static bool stands_alone(const Step *step, const Text *text, size_t start, size_
     return !(near & (DELETED | DECOMPOSES | MOVABLE));
 }
 
-static inline uint8_t *put_next(const Step *step, Rewrite *r, size_t *at, uint8_t *out) {
-    size_t start = *at;
-    uint32_t code = read_char(r->source.bytes, at);
+/* For the character at source[start:end]. */
+static uint8_t *put_changed(const Step *step, Rewrite *r, size_t start, size_t end, uint32_t code, uint8_t *out) {
     uint8_t class = step->classes[code];
-    if (!class) return put_char(out, code);
     if (class & DELETED) return out;
     if (class & (BLANKED | CHINESE)) *out++ = ' ';
     if (class & BLANKED) return out;
     bool movable = false;
-    out = class == CHINESE ? put_char(out, code) : put_folded(step, code, out, &movable);
+    out = put_folded(step, code, out, &movable);
     if (class & CHINESE) *out++ = ' ';
-    if (movable && !stands_alone(step, &r->source, start, *at)) r->refused = true;
+    if (movable && !stands_alone(step, &r->source, start, end)) r->refused = true;
     return out;
 }
 
@@ -70,25 +68,43 @@ static inline size_t put_ascii(const uint8_t *restrict block, uint8_t *restrict 
     return leading_zeros_of(others);
 }
 
-bool apply_bert(const Step *step, Rewrite *r) {
-    const Text *text = &r->source;
-    Bytes *draft = &r->draft->bytes;
-    const uint8_t shift = step->classes['A'] & CAPITAL ? 'a' - 'A' : 0;
-    if (!rewrite_cut(r, 0, text->size)) return false;
-    for (size_t at = 0; at < text->size;) {
-        size_t start = at, end = r->with_origins ? at + 1 : text->size - at < STRETCH ? text->size : at + STRETCH;
-        if (!bytes_reserve(draft, MOST_GROWTH * (end - start + BLOCK))) return false;
-        uint8_t *out = draft->data + draft->size;
-        while (at < end) {
-            if (end - at < BLOCK || !is_printable_ascii(text->bytes[at])) {
-                out = put_next(step, r, &at, out);
-                continue;
-            }
-            size_t count = put_ascii(text->bytes + at, out, shift);
-            at += count;
-            out += count;
+/* Writes the characters that start from `*from` to before `end`, and returns the place after them. */
+static uint8_t *put_stretch(const Step *step, Rewrite *r, size_t *from, size_t end, uint8_t *out) {
+    const uint8_t *text = r->source.bytes, *classes = step->classes, shift = classes['A'] & CAPITAL ? 'a' - 'A' : 0;
+    size_t at = *from;
+    while (at < end) {
+        size_t start = at;
+        bool has_block = end - at >= BLOCK;
+        if (has_block && text[at + 1] < 0x80 && is_printable_ascii(text[at])) {
+            at += put_ascii(text + at, out, shift);
+            out += at - start;
+            continue;
         }
-        draft->size = (size_t)(out - draft->data);
+        uint32_t code = read_char(text, &at);
+        uint8_t class = code == ' ' ? 0 : classes[code];
+        if (!has_block || class & ~CHINESE) {
+            out = put_changed(step, r, start, at, code, out);
+            continue;
+        }
+        size_t padding = class == CHINESE;
+        *out = ' ';
+        memcpy(out + padding, text + start, 4);
+        out += padding + at - start;
+        *out = ' ';
+        out += padding;
+    }
+    *from = at;
+    return out;
+}
+
+bool apply_bert(const Step *step, Rewrite *r) {
+    const size_t size = r->source.size, stretch = r->with_origins ? 1 : STRETCH;
+    Bytes *draft = &r->draft->bytes;
+    if (!rewrite_cut(r, 0, size)) return false;
+    for (size_t at = 0; at < size;) {
+        size_t start = at, end = size - at < stretch ? size : at + stretch;
+        if (!bytes_reserve(draft, MOST_GROWTH * (end - start + BLOCK))) return false;
+        draft->size = (size_t)(put_stretch(step, r, &at, end, draft->data + draft->size) - draft->data);
         if (!rewrite_align(r, start) || !watch_work(r->watch, at - start)) return false;
     }
     return true;
