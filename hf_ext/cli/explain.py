@@ -1,13 +1,15 @@
 """`hf-ext explain`: why a text was cut as it was."""
 
-import json
+import gc
 import sys
-from typing import Annotated, Any
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Annotated
 
 import typer
 
 from hf_ext.cli.showing import Html, check_output_file, show
-from hf_ext.cli.terminal import AsJson, Model
+from hf_ext.cli.terminal import AsJson, Model, Revision
 
 _LARGEST_INPUT = 1 << 20  # bytes; far more than can be drawn
 
@@ -26,13 +28,28 @@ def explain(
     ] = True,
     html: Html = None,
     as_json: AsJson = False,
+    revision: Revision = None,
 ) -> None:
     """Show the tokens of a text or a chat, the merges that built them, and why others did not happen."""
-    from hf_ext.reports.explain.work import explain
-
     check_output_file(html)
     text = _read_input() if text is None else text
-    show(explain(model, _messages(text) if chat else text, add_special_tokens=special_tokens), as_json, html)
+    with _uncollected():
+        from hf_ext.reports.explain.chat import parse_messages
+        from hf_ext.reports.explain.work import explain
+
+        asked = parse_messages(text) if chat else text
+        show(explain(model, asked, add_special_tokens=special_tokens, revision=revision), as_json, html)
+
+
+@contextmanager
+def _uncollected() -> Iterator[None]:
+    """Modules and a vocabulary are no garbage, and looking through them, now and at exit, is slow."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _read_input() -> str:
@@ -43,14 +60,3 @@ def _read_input() -> str:
         return data.decode("utf-8-sig")
     except UnicodeDecodeError as error:
         raise ValueError(f"standard input is not UTF-8 text ({error.reason} at byte {error.start})") from None
-
-
-def _messages(text: str) -> list[Any]:
-    try:
-        value = json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise ValueError(f"--chat takes a JSON list of messages, and this is not JSON ({error})") from None
-    messages = value.get("messages") if isinstance(value, dict) else value
-    if not isinstance(messages, list):
-        raise ValueError('--chat takes a JSON list of messages, or an object with such a list as "messages"')
-    return messages

@@ -1,5 +1,6 @@
 """Explaining a chat: rendered as training would see it, with its turns and its assistant mask."""
 
+import json
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -18,7 +19,18 @@ from hf_ext.reports.subject import Subject, plain_ids
 from hf_ext.reports.wording import prose, say
 
 
-def explain_chat(subject: Subject, conversation: Sequence[Any]) -> Explanation:
+def parse_messages(text: str) -> list[Any]:
+    try:
+        value = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"a chat is a JSON list of messages, and this is not JSON ({error})") from None
+    messages = value.get("messages") if isinstance(value, dict) else value
+    if not isinstance(messages, list):
+        raise ValueError('a chat is a JSON list of messages, or an object with such a list as "messages"')
+    return messages
+
+
+def explain_chat(subject: Subject, conversation: Sequence[Any], why: bool = True) -> Explanation:
     """The generation prompt is added unless the assistant spoke last."""
     if not subject.settings.get("chat_template"):
         raise ValueError(f"{subject.name} has no chat template, so it can explain only plain text")
@@ -58,7 +70,7 @@ def explain_chat(subject: Subject, conversation: Sequence[Any]) -> Explanation:
         if plain_ids(*disguise) != ids:  # the template acts on such a token, as Qwen3 does on </think>
             text = subject.engine.decode(ids)
             disguise = _disguise(subject.engine, text, ids, encoded["offset_mapping"])
-    explanation = explain_text(subject.name, subject.engine, text, False, disguise)
+    explanation = explain_text(subject.name, subject.engine, text, False, disguise, why)
     if explanation.ids != ids:
         raise ValueError(
             "the template rewrites a control token that a message holds; take it out of the message"

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from hf_ext.engine.engine import Engine
-from hf_ext.reports.explain.parts import Merge, Tree
-from hf_ext.reports.explain.replay import Loss, Node, Rules, roots
-from hf_ext.reports.wording import Sentence, listed, readable, say, visible
+from hf_ext.reports.explain.parts import Merge, Token, Tree
+from hf_ext.reports.explain.replay import Loss, Node, Rules, roots, rules_of
+from hf_ext.reports.wording import Rule, Sentence, listed, readable, say, visible
 
 DEEPEST_TREE = 100
 
@@ -15,9 +15,8 @@ DEEPEST_TREE = 100
 @dataclass(frozen=True)
 class Story:
     nodes: list[Node]  # one for each token
-    reasons: list[tuple[str, Sentence]]  # the cause and the reason of each gap between them
-    symbols: list[Node] = field(default_factory=list)
-    merges: list[Merge] = field(default_factory=list)
+    symbols: list[Node] = field(default_factory=list)  # what BPE began with
+    made: list[Node] = field(default_factory=list)  # by each merge, in order
     note: Sentence | None = None
 
 
@@ -26,14 +25,17 @@ class Teller:
         self.engine = engine
         self.spelling = engine.spelling
         self.unknown = engine.vocabulary.unknown_id
-        self.rules = Rules(engine.vocabulary, engine.spelling) if engine.vocabulary.kind == "BPE" else None
+        self.rules = rules_of(engine.vocabulary, engine.spelling) if engine.vocabulary.kind == "BPE" else None
+        self._names: dict[int, str] = {}
 
     def label(self, token: str) -> str:
         plain = not self.spelling.byte_level or token in self.engine.added
         return visible(self.engine.shown(token)) if plain else readable(self.spelling.written_bytes(token))
 
     def name(self, id_: int) -> str:
-        return self.label(self.engine.id_to_token(id_) or "")
+        if id_ not in self._names:
+            self._names[id_] = self.label(self.engine.id_to_token(id_) or "")
+        return self._names[id_]
 
     def tree(self, node: Node) -> Tree:
         token = self.engine.shown(self.engine.id_to_token(node.id) or "")
@@ -48,12 +50,40 @@ class Teller:
         if self.rules:
             return self._merged(self.rules, word, ids)
         nodes = self._laid_out(word, ids, tokens)
+        return Story(nodes, note=self._why_unknown(word, ids[0]) if ids == [self.unknown] else None)
+
+    def reasons(self, word: str, story: Story) -> list[tuple[str, Sentence]]:
+        """The cause and the reason of each gap between the word's tokens."""
+        pairs = pairwise(story.nodes)
+        if self.rules and story.symbols:
+            return [self._apart(self.rules, *pair) for pair in pairs]
+        if self.rules:
+            return [
+                ("unknown", say("The word holds a character that the vocabulary cannot spell."))
+                for _ in pairs
+            ]
         why = self._likeliest if self.engine.vocabulary.kind == "Unigram" else self._longest
-        reasons = [self._unspelled(*pair) or why(word, *pair) for pair in pairwise(nodes)]
-        note = None
-        if ids == [self.unknown]:
-            note = say("The vocabulary cannot spell it, so it becomes {}.", self.name(ids[0]))
-        return Story(nodes, reasons, note=note)
+        return [self._unspelled(*pair) or why(word, *pair) for pair in pairs]
+
+    def merges(self, story: Story) -> list[Merge]:
+        starts = [symbol.start for symbol in story.symbols]
+        merges = []
+        for node in story.made:
+            assert node.rank is not None
+            at = bisect_left(starts, node.start)
+            del starts[at + 1]
+            left, right = (self.name(child.id) for child in node.children)
+            merges.append(Merge(node.rank, left, right, self.name(node.id), at))
+        return merges
+
+    def _why_unknown(self, word: str, id_: int) -> Sentence:
+        limit = self.engine.vocabulary.model.get("max_input_chars_per_word")
+        if limit is not None and len(word) > limit:
+            return say(
+                "It has {} characters, and this tokenizer's limit for a word is {}, so it becomes {}.",
+                *(len(word), limit, self.name(id_)),
+            )
+        return say("The vocabulary cannot spell it, so it becomes {}.", self.name(id_))
 
     def _merged(self, rules: Rules, word: str, ids: list[int]) -> Story:
         symbols = rules.spell(word)
@@ -63,22 +93,12 @@ class Teller:
             whole = [Node(id_, 0, len(word.encode())) for id_ in ids]
             if len(ids) == 1:
                 note = say("The whole word is a token, and this tokenizer takes that without merging.")
-                return Story(whole, [], note=note)
+                return Story(whole, note=note)
             # The library emits an unknown token after the byte tokens that follow it in the word.
-            reason = say("The word holds a character that the vocabulary cannot spell.")
-            return Story(whole, [("unknown", reason)] * (len(ids) - 1))
+            return Story(whole)
         if (depth := max((node.depth for node in nodes), default=0)) > DEEPEST_TREE:
             raise ValueError(f"a token is {depth} merges deep, and a tree is drawn up to {DEEPEST_TREE}")
-        reasons = [self._apart(rules, *pair) for pair in pairwise(nodes)]
-        starts = [symbol.start for symbol in symbols]
-        merges = []
-        for node in made:
-            assert node.rank is not None
-            at = bisect_left(starts, node.start)
-            del starts[at + 1]
-            left, right = (self.name(child.id) for child in node.children)
-            merges.append(Merge(node.rank, left, right, self.name(node.id), at))
-        return Story(nodes, reasons, symbols, merges)
+        return Story(nodes, symbols, made)
 
     def _apart(self, rules: Rules, left: Node, right: Node) -> tuple[str, Sentence]:
         losses = rules.losses(left, right)
@@ -89,8 +109,8 @@ class Teller:
             sentences.append(say("{} is a token, but is not made from these two.", self.name(joined)))
         return "outranked" if losses else "no-rule", listed(sentences + list(map(self._lost, losses)), "\n")
 
-    def rule(self, left: Node, right: Node) -> str:
-        return f"{self.name(left.id)} {self.name(right.id)}"
+    def rule(self, left: Node | Token, right: Node | Token) -> Rule:
+        return Rule.of(self.name(left.id), self.name(right.id))
 
     def _lost(self, loss: Loss) -> Sentence:
         rule, winner = self.rule(loss.left, loss.right), self.rule(*loss.winner.children)

@@ -2,12 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import pairwise
 
 from hf_ext.engine.engine import Engine
 from hf_ext.engine.options import EncodeOptions
-from hf_ext.reports.explain.parts import Character, Gap, Token, Word
+from hf_ext.reports.explain.parts import Character, Gap, Token, Tree, Word
 from hf_ext.reports.explain.pretokens import Cut, cut_words
 from hf_ext.reports.explain.reasons import Story, Teller
 from hf_ext.reports.explain.replay import Node
@@ -15,14 +14,15 @@ from hf_ext.reports.explain.result import Explanation
 from hf_ext.reports.explain.word_bytes import WordBytes
 from hf_ext.reports.wording import Sentence, counted, hexadecimal, listed, prose, say
 from hf_ext.spec.recipes import kind_of
-from hf_ext.spec.stages import WORD_END
 
 LONGEST_TEXT = 5000  # characters
+_QUOTED, _LISTED = 120, 12  # a note quotes this many characters, and lists this many items
 
 _MERGING = "The rule of lowest rank joins two neighbours, again and again, until no rule fits."
 _METHODS = {
     "byte-bpe": f"Byte-level BPE cuts the text into words, and each word into bytes. {_MERGING}",
     "bpe": f"BPE starts each word as single characters. {_MERGING}",
+    "fallback-bpe": f"BPE starts from characters, and from bytes for one that it lacks. {_MERGING}",
     "wordpiece": "WordPiece takes the longest token that fits the start of a word, again and again.",
     "unigram": "Unigram gives each token a score, its log probability, and takes the cut with the best sum.",
     "word": "Each word is looked up whole. There are no merges.",
@@ -41,9 +41,17 @@ def check_length(length: int) -> None:
 
 
 def explain_text(
-    name: str, engine: Engine, text: str, add_special_tokens: bool, disguise: tuple[Engine, str] | None = None
+    name: str,
+    engine: Engine,
+    text: str,
+    add_special_tokens: bool,
+    disguise: tuple[Engine, str] | None = None,
+    why: bool = True,
 ) -> Explanation:
-    """A `disguise` is encoded in place of the text: the same, but with a chat's control tokens renamed."""
+    """A `disguise` is encoded in place of the text: the same, but with a chat's control tokens renamed.
+
+    Without `why` it has only tokens and notes, and no trees. That takes half the time.
+    """
     runner, run = disguise or (engine, text)
     notes = []
     if dropout := engine.vocabulary.model.get("dropout"):
@@ -63,26 +71,29 @@ def explain_text(
     cut_at: dict[int, Cut] = {}
     words, dropped = [], b""
     characters: dict[tuple[str, str], Character] = {}
-    for number, cut in enumerate(cut_words(runner.spec, run)):
+    for number, cut in enumerate(cut_words(runner, run)):
         own = places[number]
         if cut.added:
             tokens[own[0]] = _added(engine, ids[own[0]], "added", *cut.origins[0])
             continue
         story = teller.tell(cut.text, [ids[place] for place in own], [pieces[place] for place in own])
-        word_bytes = WordBytes(cut, engine.spelling, story.symbols or story.nodes)
+        word_bytes = WordBytes(cut, story.symbols or story.nodes)
         dropped += word_bytes.dropped
-        if not own:
+        for at, node in zip(own, story.nodes, strict=True):
+            tokens[at] = _piece(
+                teller, word_bytes, node, teller.tree(node) if why and story.symbols else None
+            )
+        if not (own and why):
             continue
         cut_at[own[0]] = cut
-        tokens |= {
-            at: _piece(teller, word_bytes, story, node) for at, node in zip(own, story.nodes, strict=True)
-        }
-        reasons |= dict(zip(own, story.reasons, strict=False))
+        apart = teller.reasons(cut.text, story)
+        reasons |= dict(zip(own, apart, strict=False))
         symbols = [teller.name(symbol.id) for symbol in story.symbols]
-        words.append(Word(teller.label(cut.text), own[0], own[-1] + 1, symbols, story.merges, story.note))
-        characters |= {
-            (found.character, found.reason): found for found in _characters(teller, word_bytes, story)
-        }
+        words.append(
+            Word(teller.label(cut.text), own[0], own[-1] + 1, symbols, teller.merges(story), story.note)
+        )
+        for found in _characters(teller, word_bytes, story, [reason for _, reason in apart]):
+            characters[found.character, found.reason] = found
 
     ordered = [tokens[place] for place in range(len(ids))]
     gaps = [
@@ -92,7 +103,7 @@ def explain_text(
             teller.name(right.id),
             *(reasons.get(at) or _border(teller, left, right, cut_at.get(at + 1))),
         )
-        for at, (left, right) in enumerate(pairwise(ordered))
+        for at, (left, right) in enumerate(pairwise(ordered if why else ()))
     ]
     notes += _losses(engine, text, ordered, dropped)
     kind = kind_of(engine.spec)
@@ -107,21 +118,20 @@ def _added(engine: Engine, id_: int, kind: str, start: int, end: int) -> Token:
     return Token(id_, token, text, "", hexadecimal(text.encode()), start, end, kind)
 
 
-def _piece(teller: Teller, word_bytes: WordBytes, story: Story, node: Node) -> Token:
+def _piece(teller: Teller, word_bytes: WordBytes, node: Node, tree: Tree | None) -> Token:
     engine = teller.engine
     text, part = word_bytes.characters(node)
-    data = word_bytes.bytes_of(node)
-    token = Token(
+    return Token(
         node.id,
         engine.shown(engine.id_to_token(node.id) or ""),
-        engine.shown(text),
+        text,
         part,
-        hexadecimal(data.replace(WORD_END.encode(), b"") if engine.spelling.marks_word_ends else data),
+        hexadecimal(word_bytes.bytes_of(node)),
         *word_bytes.origin(node),
         kind="unknown" if node.id == teller.unknown else "piece",
+        tree=tree,
         score=teller.score(node.id),
     )
-    return replace(token, tree=teller.tree(node)) if story.symbols else token
 
 
 def _border(teller: Teller, left: Token, right: Token, cut: Cut | None) -> tuple[str, Sentence]:
@@ -132,21 +142,20 @@ def _border(teller: Teller, left: Token, right: Token, cut: Cut | None) -> tuple
         return "added", say("An added token is taken out of the text first, and joins nothing.")
     reason = say("The pre-tokenizer's {} step cut here, and no token crosses a cut.", prose(cut.cut_by))
     if teller.rules and (rank := teller.rules.ranks.get((left.id, right.id))) is not None:
-        rule = f"{teller.name(left.id)} {teller.name(right.id)}"
-        reason = say("{} So the rule {} (rank {}) could not run.", reason, rule, rank)
+        reason = say("{} So the rule {} (rank {}) could not run.", reason, teller.rule(left, right), rank)
     return "words", reason
 
 
-def _characters(teller: Teller, word_bytes: WordBytes, story: Story) -> Iterator[Character]:
+def _characters(
+    teller: Teller, word_bytes: WordBytes, story: Story, apart: list[Sentence]
+) -> Iterator[Character]:
     """Only a model that spells in bytes can split a character, or need rules to join one."""
     for char, start, end in word_bytes.wide_characters():
         holders = [at for at, node in enumerate(story.nodes) if node.start < end and node.end > start]
         inside = [symbol for symbol in story.symbols if start <= symbol.start < end]
         if len(holders) > 1:
             count = counted(len(holders), "token")
-            reason = say(
-                "Split over {}. {}", count, listed([story.reasons[at][1] for at in holders[:-1]], " ")
-            )
+            reason = say("Split over {}. {}", count, listed([apart[at] for at in holders[:-1]], " "))
         elif len(inside) > 1:
             joins = sorted((_common_parent(*pair) for pair in pairwise(inside)), key=lambda node: node.made)
             rules = [say("{} (rank {})", teller.rule(*node.children), node.rank) for node in joins]
@@ -171,14 +180,34 @@ def _losses(engine: Engine, text: str, tokens: list[Token], dropped: bytes) -> I
         )
         yield say(
             "The vocabulary has no token for {}: dropped before merging, so the model never sees it.",
-            listed(what),
+            _some(what),
         )
     if unknown := list(dict.fromkeys(token.text for token in tokens if token.kind == "unknown")):
-        yield say("The model sees only the unknown token in place of {}.", listed(unknown))
-    if engine.stages.normalizer and not engine.spelling.marks_word_ends:
-        normal = engine.stages.normalizer.normalize_str(text)
-        if normal != text:
-            yield say(
-                "The normalizer first rewrites the text, as {}.",
-                normal if len(normal) <= 200 else normal[:200] + "…",
-            )
+        yield say("The model sees only the unknown token in place of {}.", _some(unknown))
+    if not engine.spelling.marks_word_ends and (normal := _normalized(engine, text, tokens)) != text:
+        changed = next((at for at, char in enumerate(normal) if char != text[at : at + 1]), len(normal))
+        start = max(changed - _QUOTED // 4, 0) if len(normal) > _QUOTED else 0
+        yield say(
+            "The normalizer first rewrites the text, as {}.", _quoted("…" * bool(start) + normal[start:])
+        )
+
+
+def _normalized(engine: Engine, text: str, tokens: list[Token]) -> str:
+    """Added tokens such as `[MASK]` are taken out first, so the normalizer gets what lies between them."""
+    if not (normalizer := engine.stages.normalizer):
+        return text
+    parts, done = [], 0
+    for token in tokens:
+        if token.kind == "added" and not engine.added[token.token]["normalized"]:
+            parts += [normalizer.normalize_str(text[done : token.start]), text[token.start : token.end]]
+            done = token.end
+    return "".join([*parts, normalizer.normalize_str(text[done:])])
+
+
+def _quoted(text: str, longest: int = _QUOTED) -> str:
+    return text if len(text) <= longest else text[:longest] + "…"
+
+
+def _some(items: list[str]) -> Sentence:
+    first = listed([_quoted(item, _QUOTED // 4) for item in items[:_LISTED]])
+    return say("{} and {} more", first, len(items) - _LISTED) if items[_LISTED:] else first

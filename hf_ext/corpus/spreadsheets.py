@@ -1,0 +1,109 @@
+"""The rows of a CSV or TSV file, as spreadsheets save them. Every cell is text."""
+
+import csv
+import warnings
+from collections import deque
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+
+from hf_ext.corpus.files import File, lines_of, not_utf8
+from hf_ext.corpus.headers import Header, column_names, find_header, key_of, width_of
+from hf_ext.corpus.prose import Unit, read_prose
+from hf_ext.corpus.rows import CHAT_FIELDS, MESSAGES, TEXT, Row, no_such_field
+
+LONGEST_CELL = 1 << 26  # characters; without a limit, an unclosed quote would take in the whole file
+
+
+def read_spreadsheet(file: File, field: str | None, unit: Unit) -> Iterator[Row | list[str]]:
+    """Rows. A file with no column of text is plain text, unless a `field` was asked for."""
+    csv.field_size_limit(max(csv.field_size_limit(), LONGEST_CELL))
+    blocks = file.blocks()
+    start = next(blocks)
+    blocks = chain([start], blocks)
+    top = [line + "\n" for line in start.split("\n")]
+    for name in [field] if field else [TEXT, MESSAGES]:
+        if header := find_header(top, name):
+            lines = islice(lines_of(blocks), header.last_line, None)
+            yield from _rows(lines, header, _columns(header, name, file.label), file.label)
+            return
+    if error := not_utf8(start, file.label, 1):
+        raise error
+    names = column_names(top)
+    if field and names:
+        raise no_such_field(file.label, field, names)
+    if names:
+        warnings.warn(
+            f'{file.label}: no "{TEXT}" column, so it is read as plain text; to read one of the columns '
+            f"{names!s:.400}, name it as the field",
+            stacklevel=2,
+        )
+    yield from read_prose(blocks, file.label, unit)
+
+
+def _columns(header: Header, name: str, label: str) -> dict[str, int]:
+    """Where the named column is, and then those that go with a chat."""
+    exact = [at for at, cell in enumerate(header.cells) if cell == name]
+    places = exact or [at for at, cell in enumerate(header.cells) if key_of(cell) == key_of(name)]
+    if len(places) > 1:
+        raise ValueError(f'{label}, line {header.last_line}: two columns are called "{name}"; rename one')
+    return {name: places[0]} | {
+        key_of(cell): at for at, cell in enumerate(header.cells) if key_of(cell) in CHAT_FIELDS
+    }
+
+
+def _rows(lines: Iterable[str], header: Header, columns: dict[str, int], label: str) -> Iterator[Row]:
+    width = width_of(header.cells)
+    # Some programs leave out empty cells at a row's end. But a lone cell is a note, or part of a torn row.
+    name, place = next(iter(columns.items()))
+    least = max(place + 1, min(width, 2))
+    for number, text, cells in _split(lines, header):
+        where = f"{label}, line {number}"
+        if error := not_utf8(text, label, number):
+            yield where, error
+        elif isinstance(cells, csv.Error):
+            reason = f"{cells}; a cell that opens with a quote closes with one, and doubles those inside"
+            yield where, ValueError(f"{where}: not valid CSV ({reason})")
+        elif not (filled := width_of(cells)) or (width > 1 and _repeats(header, cells)):
+            continue
+        elif filled > len(header.cells) or len(cells) < least:
+            reason = f"a cell that holds {header.delimiter!r} or a line break needs quotes"
+            yield (
+                where,
+                ValueError(f"{where}: the header has {width} cells, and this row {len(cells)}; {reason}"),
+            )
+        elif not cells[place]:  # how a null is written
+            yield where, ValueError(f'{where}: its "{name}" cell is empty')
+        else:
+            yield where, {key: cells[at] for key, at in columns.items() if at < len(cells)}
+
+
+def _repeats(header: Header, cells: list[str]) -> bool:
+    """Files that were joined with `cat` each bring their header, and perhaps a BOM."""
+    return cells[1:] == header.cells[1:] and cells[0].lstrip("\ufeff").strip('"') == header.cells[0]
+
+
+def _split(lines: Iterable[str], header: Header) -> Iterator[tuple[int, str, list[str] | csv.Error]]:
+    """Each row's first line, text and cells. A stray quote spoils its line, not those it runs on into."""
+    lines, number = iter(lines), header.last_line + 1
+    taken: list[str] = []
+    given_back: deque[str] = deque()
+
+    def feed() -> Iterator[str]:
+        while (line := given_back.popleft() if given_back else next(lines, None)) is not None:
+            taken.append(line)
+            yield line + "\n"
+
+    spaced = header.is_spaced
+    while True:
+        try:
+            for cells in csv.reader(feed(), delimiter=header.delimiter, skipinitialspace=spaced, strict=True):
+                yield number, "\n".join(taken), cells
+                number += len(taken)
+                taken.clear()
+            return
+        except csv.Error as error:
+            # Most TSV files that no spreadsheet wrote know no quoting.
+            yield number, taken[0], taken[0].split("\t") if header.delimiter == "\t" else error
+            given_back.extendleft(reversed(taken[1:]))
+            number += 1
+            taken.clear()
