@@ -23,7 +23,7 @@ STOCK_STEP = 5  # stock is slow enough for every fifth document to time it well
 
 
 def timed(work, *arguments):
-    """The collector's first two visits to the result are counted, whether or not they came during the call."""
+    """The collector's first two visits to the result are counted, during the call or after it."""
     gc.collect()
     start = perf_counter()
     result = work(*arguments)

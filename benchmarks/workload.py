@@ -1,4 +1,4 @@
-"""The text of each measurement. No tokenizer is timed on text that it has seen, because repeats flatter every cache."""
+"""The texts. No tokenizer is timed on text that it has seen, as repeats flatter every cache."""
 
 import hashlib
 import lzma

@@ -6,7 +6,7 @@ from hf_ext.spec.added import added_token
 
 
 def like_gemma(mistral):
-    """Gemma 3's stages, its 6,415 added tokens, its token with a space inside, and no bytes for known ASCII."""
+    """Gemma 3's stages, its 6,415 added tokens, its token with an inner space, and gaps among the bytes."""
     model = mistral["model"]
     spare = {f"<0x{byte:02X}>": f"<spare{byte}>" for byte in range(ord("A"), ord("Z") + 1)}
     tokens = [spare.get(token, token) for token in sorted(model["vocab"], key=model["vocab"].get)]

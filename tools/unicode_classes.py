@@ -63,7 +63,7 @@ def bert_classes(candidates: list[str]) -> dict[str, set[str]]:
 
 
 def grapheme_classes(candidates: list[str]) -> dict[str, set[str]]:
-    """With this table, Precompiled writes one x for each cluster under 6 bytes, and for each other character."""
+    """With this table, Precompiled writes one x for a cluster under 6 bytes, and else one a character."""
     leads = [byte for byte in range(1, 0x100) if byte not in b"\n\r"]
     counter = normalizers.Precompiled(charsmap({bytes([byte]): "x" for byte in leads}))
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from tokenizers import Tokenizer
+from tokenizers import Tokenizer, models
 
 
 @contextmanager
@@ -19,10 +19,19 @@ def as_value_error(context: str = "", detail: Callable[[], str] = str) -> Iterat
         raise ValueError(context + str(error).split(" at line ")[0] + detail()) from None
 
 
-def build(spec: dict[str, Any]) -> Tokenizer:
+def build(spec: dict[str, Any], exact_scores: bool = False) -> Tokenizer:
     """The library's tokenizer, without the padding and truncation that a file may carry."""
     with as_value_error():
-        return Tokenizer.from_str(json.dumps(spec | {"padding": None, "truncation": None}))
+        tokenizer = Tokenizer.from_str(json.dumps(spec | {"padding": None, "truncation": None}))
+    if exact_scores:
+        set_scores(tokenizer, spec["model"])
+    return tokenizer
+
+
+def set_scores(tokenizer: Tokenizer, model: dict[str, Any]) -> None:
+    """Hands a Unigram model over as numbers. From JSON, the library misses some scores by their last bit."""
+    vocab = list(map(tuple, model["vocab"]))
+    tokenizer.model = models.Unigram(vocab, model.get("unk_id"), model.get("byte_fallback", False))
 
 
 def build_part(**fields: Any) -> Tokenizer:

@@ -39,11 +39,14 @@ class FlatIds(NamedTuple):
 class Engine:
     """`Engine(json.loads(text)).encode(("Hello",), EncodeOptions())`. It never changes once made.
 
-    Pass `vocabulary` for a spec derived from a checked one, with the same model.
+    Pass `vocabulary` for a spec derived from a checked one, with the same model, and `exact_scores` for one
+    that a live `tokenizers.Tokenizer` wrote.
     """
 
-    def __init__(self, spec: Spec, vocabulary: Vocabulary | None = None) -> None:
-        self.vocabulary = vocabulary or Vocabulary(spec.get("model"))
+    def __init__(
+        self, spec: Spec, vocabulary: Vocabulary | None = None, *, exact_scores: bool = False
+    ) -> None:
+        self.vocabulary = vocabulary or Vocabulary(spec.get("model"), exact_scores)
         if vocabulary is None:
             spec = checked(spec, self.vocabulary)
         bare, repaired = repairs.without_repairs(spec | {"model": self.vocabulary.model})
@@ -91,7 +94,7 @@ class Engine:
 
     @lazy
     def _library(self) -> library.Library:
-        return library.Library(self.spec)
+        return library.Library(self.spec, self.vocabulary.exact_scores)
 
     @lazy
     def _added_by_id(self) -> dict[int, str]:
@@ -107,7 +110,7 @@ class Engine:
         return max(chain(self.vocabulary.tokens, self._added_by_id), default=-1) + 1
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _from_json, (self._json,)
+        return _from_json, (self._json, True) if self.vocabulary.exact_scores else (self._json,)
 
     def __deepcopy__(self, memo: object) -> "Engine":
         return self
@@ -119,7 +122,7 @@ class Engine:
     @lazy
     def backend(self) -> Tokenizer:
         """A copy to read, never to edit: tokenizers share engines."""
-        return build(self.spec)
+        return build(self.spec, self.vocabulary.exact_scores)
 
     def with_stages(self, spec: Spec) -> "Engine":
         """The engine of a spec that has the same model."""
@@ -336,9 +339,9 @@ class Engine:
             )
 
 
-def _from_json(text: str) -> Engine:
+def _from_json(text: str, exact_scores: bool = False) -> Engine:
     """Pickles name this function, so it keeps its name and its module."""
-    return Engine(json.loads(text))
+    return Engine(json.loads(text), exact_scores=exact_scores)
 
 
 def _check_texts(inputs: Sequence[Any]) -> None:

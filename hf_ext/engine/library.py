@@ -31,15 +31,15 @@ def columns_of(encodings: Sequence[Encoding], names: tuple[str, ...]) -> Columns
 class Library:
     """The library keeps padding and truncation as state, so each call sets them under a lock."""
 
-    def __init__(self, spec: Spec) -> None:
-        self._spec = spec
+    def __init__(self, spec: Spec, exact_scores: bool) -> None:
+        self._spec, self._exact_scores = spec, exact_scores
         self._tokenizer: Tokenizer | None = None
         self._lock = threading.Lock()
         _LIBRARIES.add(self)
 
     def load(self) -> Tokenizer:
         if self._tokenizer is None:
-            self._tokenizer = build(self._spec)
+            self._tokenizer = build(self._spec, self._exact_scores)
         return self._tokenizer
 
     def encode(

@@ -14,15 +14,20 @@ _KINDS = ("BPE", "WordPiece", "WordLevel", "Unigram")
 
 
 class Vocabulary:
-    """Added tokens are not part of it, so engines that differ only in those share one."""
+    """Added tokens are not part of it, so engines that differ only in those share one.
 
-    def __init__(self, model: object) -> None:
+    With `exact_scores`, a Unigram model's scores are those of a live tokenizer, and not digits from a file,
+    which the library rounds in a way of its own.
+    """
+
+    def __init__(self, model: object, exact_scores: bool = False) -> None:
         if not isinstance(model, dict) or "vocab" not in model:
             raise ValueError('there is no "model" with a "vocab"')
         self.kind: str = model["type"] if "type" in model else _guess_kind(model)
         if self.kind not in _KINDS:
             raise ValueError(f"model.type is {self.kind!r}, not one of {', '.join(_KINDS)}")
         self.model: dict[str, Any] = {"type": self.kind} | model
+        self.exact_scores = exact_scores and self.kind == "Unigram"
         vocab = model["vocab"]
         check_token_count(len(vocab) if isinstance(vocab, dict | list) else 0, "model.vocab")
         self.tokens: dict[int, str] = (

@@ -170,7 +170,7 @@ class ByteFallback:
         ]
         totals = np.zeros(0x110000, np.uint64)
         np.add.at(totals, np.frombuffer(data.tobytes().decode().encode("utf-32-le"), np.uint32), counts)
-        # A trained vocabulary keeps its ASCII as it is: Mistral's <0x0A> is as good as a token for the newline.
+        # A trained vocabulary keeps its ASCII as it is: Mistral's <0x0A> serves well for a newline.
         if engine.vocabulary.merge_ids:
             totals[:0x80] = 0
         missing = [
@@ -196,7 +196,7 @@ def count_corpus(engine: Engine, corpus: Corpus) -> Words:
     spelling = engine.spelling
     if not (spelling.byte_level or spelling.marks_word_ends or spelling.byte_fallback):
         raise ValueError(
-            "more merges can be learned only for byte-level BPE, or BPE with byte fallback or </w> as a symbol"
+            "more merges can be learned only for byte-level BPE, byte fallback, or </w> as a symbol"
         )
     kind = ByteLevel if spelling.byte_level else EndOfWord if spelling.marks_word_ends else ByteFallback
     words = kind(engine, corpus)
@@ -216,7 +216,7 @@ def add_merges(
     allow: Allow | None = None,
     on_token: Callable[[int, int], None] | None = None,
 ) -> Engine:
-    """Up to `new_tokens` more tokens: first the symbols that the vocabulary has to have, then the best others."""
+    """Up to `new_tokens` more tokens: first the symbols that it has to have, then the best others."""
     symbols = missing_symbols(engine, words)[:new_tokens]
     engine = _grown(engine, [(symbol,) for symbol in symbols])
     additions: list[Addition] = []

@@ -1,4 +1,4 @@
-"""Random tokenizers of every kind, texts, pairs and options: every column, and decoding, against the library."""
+"""Random tokenizers of every kind, texts, pairs and options: each column and decoding against the library."""
 
 import json
 
@@ -56,7 +56,10 @@ def check(rng):
     texts = [wild_text(rng, ["▁", "##", "<unk>", "<0x41>"]) for _ in range(rng.choice([1, 4, 12]))]
     spec = random_spec(rng, "".join(texts)[:2000], rng.choice(KINDS))
     engine, library = Engine(spec), Tokenizer.from_str(json.dumps(spec))
-    assert engine.native, engine.reason
+    # The sample can hold the text of a byte's token, and merges may then spell it.
+    if not engine.native:
+        assert "tokens of single bytes" in engine.reason
+        return
     for _ in range(6):
         options = random_options(rng)
         inputs = tuple((text, rng.choice(texts)) if options.pairs else text for text in texts)

@@ -1,4 +1,4 @@
-"""Random tokenizer.json files of every kind that the core runs, fitted to a sample so that their tokens apply."""
+"""Random tokenizer.json files of every kind that the core runs, each fitted to a sample of text."""
 
 import json
 from base64 import b64encode

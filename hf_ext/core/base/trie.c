@@ -28,7 +28,9 @@ static int compare_entries(const void *a, const void *b) {
     const Entry *left = a, *right = b;
     int order = memcmp(left->bytes, right->bytes, left->size < right->size ? left->size : right->size);
     if (order) return order;
-    return left->size != right->size ? (left->size < right->size ? -1 : 1) : left->number < right->number ? -1 : 1;
+    return left->size != right->size      ? (left->size < right->size ? -1 : 1)
+           : left->number < right->number ? -1
+                                          : 1;
 }
 
 static bool add_block(Builder *b) {
@@ -81,7 +83,8 @@ static bool grow_branch(Builder *b, Branch branch) {
     b->nodes[branch.place].base = base;
     while (count--) {
         b->nodes[base ^ labels[count]].label = labels[count];
-        if (!push_branch(b, (Branch){base ^ labels[count], firsts[count], firsts[count + 1], branch.depth + 1}))
+        if (!push_branch(b,
+                         (Branch){base ^ labels[count], firsts[count], firsts[count + 1], branch.depth + 1}))
             return false;
     }
     return true;

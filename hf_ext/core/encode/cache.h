@@ -1,4 +1,5 @@
-/* The ids of pieces that the model has already encoded. One thread uses a cache at a time; a full one starts afresh. */
+/* The ids of pieces that the model has already encoded. One thread uses a cache at a time; a full one starts
+ * afresh. */
 #ifndef HF_EXT_CACHE_H
 #define HF_EXT_CACHE_H
 

@@ -62,7 +62,7 @@ class Encoder:
             self._give_back(queues)
 
     def encode_words(self, words: Packed) -> tuple[bytes, bytes]:
-        """The ids of bare words as uint32, and as uint64 the bounds: word i is `ids[bounds[i] : bounds[i + 1]]`."""
+        """uint32 ids and uint64 bounds, of bare words: word i is `ids[bounds[i] : bounds[i + 1]]`."""
         queue = self._take()
         ids, shapes = _core.encode_words(queue, words)
         self._give_back([queue])

@@ -43,7 +43,8 @@ static bool look_up(Queue *q, Piece *piece) {
     }
     const uint8_t *bytes = piece->size <= KEY_SIZE ? (const uint8_t *)&piece->key : piece->bytes;
     q->asked[q->question_count] = piece;
-    q->questions[q->question_count++] = (Question){bytes, piece->size, .is_part = piece->key.high & PART_OF_A_WORD};
+    q->questions[q->question_count++] =
+        (Question){bytes, piece->size, .is_part = piece->key.high & PART_OF_A_WORD};
     return true;
 }
 
@@ -59,7 +60,8 @@ static bool learn(Queue *q) {
     for (size_t i = 0; i < q->question_count; i++) {
         const Question *word = &q->questions[i];
         Slot *slot = q->asked[i]->slot;
-        if (slot && !cache_fill(&q->cache, slot, q->answers.ids.data + word->first, word->count, word->is_lossy))
+        if (slot &&
+            !cache_fill(&q->cache, slot, q->answers.ids.data + word->first, word->count, word->is_lossy))
             return false;
         if (!slot) q->asked[i]->key.low = i;
     }
@@ -125,7 +127,8 @@ bool queue_id(Queue *q, uint32_t id) { return queue_piece(q, (Piece){.key = {id,
 
 bool queue_text_end(Queue *q) { return queue_piece(q, (Piece){.key = {TEXT_END, 0}, .size = SIZE_MAX}); }
 
-static inline Piece piece_of(const Queue *q, const uint8_t *bytes, size_t size, size_t readable, uint64_t part) {
+static inline Piece piece_of(const Queue *q, const uint8_t *bytes, size_t size, size_t readable,
+                             uint64_t part) {
     Key key = size <= KEY_SIZE ? short_key(bytes, size, readable)
                                : long_key(bytes, size <= LONGEST_CACHED ? size : 16);
     key.high |= part;

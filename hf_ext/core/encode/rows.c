@@ -21,7 +21,8 @@ static size_t text_start(const Writer *w) { return w->ended ? w->lengths[0] : 0;
 /* Asks for less text as the ids near enough, and for none once they are there. */
 static void ask_for_more(Writer *w) {
     size_t have = w->output.ids.size - text_start(w), lacking = have < w->enough ? w->enough - have : 0;
-    w->reader.wanted = lacking < MOST_WANTED / BYTES_WANTED_PER_ID ? lacking * BYTES_WANTED_PER_ID : MOST_WANTED;
+    w->reader.wanted =
+        lacking < MOST_WANTED / BYTES_WANTED_PER_ID ? lacking * BYTES_WANTED_PER_ID : MOST_WANTED;
 }
 
 static bool read_words(Reader *reader, const Text *text, const Words *words) {
@@ -80,7 +81,8 @@ static void begin_row(Writer *w) { w->output.ids.size = w->places.size = w->ende
 
 static bool end_row(Writer *w) {
     size_t kept[2] = {w->lengths[0], w->lengths[1]};
-    if (!fit_lengths(w->options, kept) && !ints_push(&w->rows->refused, (uint32_t)w->rows->count)) return false;
+    if (!fit_lengths(w->options, kept) && !ints_push(&w->rows->refused, (uint32_t)w->rows->count))
+        return false;
     Shape shape = w->rows->shapes[w->rows->count++] = (Shape){{(uint32_t)kept[0], (uint32_t)kept[1]}};
     for (size_t i = 0; i < w->options->part_count; i++)
         if (!write_part(w, w->options->parts[i], shape)) return false;
@@ -123,7 +125,8 @@ static bool write_eagerly(Writer *w, const Utf8 *texts) {
     size_t enough = o->keep_last || o->limit == SIZE_MAX ? SIZE_MAX : o->limit + 1;
     if (!read_eagerly(w, texts, enough)) return false;
     /* The odd token of a pair goes to the longer text, so two long ones have to be read to their ends. */
-    bool needs_lengths = o->strategy == LONGEST_FIRST && o->limit % 2 && w->lengths[0] >= enough && w->lengths[1] >= enough;
+    bool needs_lengths =
+        o->strategy == LONGEST_FIRST && o->limit % 2 && w->lengths[0] >= enough && w->lengths[1] >= enough;
     return (!needs_lengths || read_eagerly(w, texts, SIZE_MAX)) && end_row(w);
 }
 
@@ -144,7 +147,8 @@ static bool begin_rows(Writer *w, size_t count, Watch *watch) {
     w->output = (Output){.end_text = end_text, w, watch};
     w->queue->output = &w->output;
     w->rows->shapes = malloc((count + 1) * sizeof(Shape));
-    return w->rows->shapes && ints_reserve(&w->output.ids, COPY_BLOCK) && ints_reserve(&w->rows->ids, COPY_BLOCK);
+    return w->rows->shapes && ints_reserve(&w->output.ids, COPY_BLOCK) &&
+           ints_reserve(&w->rows->ids, COPY_BLOCK);
 }
 
 static bool end_rows(Writer *w, bool ok) {

@@ -44,9 +44,8 @@ static inline uint32_t *sizes_of(Strings tokens) {
 }
 
 static inline bool answer(Answers *answers, uint32_t id, size_t start, size_t end) {
-    return ints_push(&answers->ids, id) &&
-           (!answers->spans ||
-            (ints_push(answers->spans, (uint32_t)start) && ints_push(answers->spans, (uint32_t)end)));
+    return ints_push(&answers->ids, id) && (!answers->spans || (ints_push(answers->spans, (uint32_t)start) &&
+                                                                ints_push(answers->spans, (uint32_t)end)));
 }
 
 #endif

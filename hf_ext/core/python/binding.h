@@ -12,7 +12,8 @@
 
 #include "encode/batch.h"
 
-extern PyMethodDef TEXT_FUNCTIONS[], MODEL_FUNCTIONS[], ENCODE_FUNCTIONS[], DECODE_FUNCTIONS[], TRAIN_FUNCTIONS[];
+extern PyMethodDef TEXT_FUNCTIONS[], MODEL_FUNCTIONS[], ENCODE_FUNCTIONS[], DECODE_FUNCTIONS[],
+    TRAIN_FUNCTIONS[];
 
 typedef struct {
     const void *data;

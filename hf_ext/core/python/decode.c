@@ -14,7 +14,8 @@ typedef struct {
 static inline bool append_token(Bytes *text, const Strings *tokens, size_t id) {
     size_t size = string_size(*tokens, id);
     if (!bytes_reserve(text, size + DECODE_BLOCK)) return false;
-    bool block_fits = size <= DECODE_BLOCK && tokens->bounds[id] + DECODE_BLOCK <= tokens->bounds[tokens->count];
+    bool block_fits =
+        size <= DECODE_BLOCK && tokens->bounds[id] + DECODE_BLOCK <= tokens->bounds[tokens->count];
     if (block_fits) memcpy(text->data + text->size, string_at(*tokens, id), DECODE_BLOCK);
     else memcpy(text->data + text->size, string_at(*tokens, id), size);
     text->size += size;
@@ -23,7 +24,8 @@ static inline bool append_token(Bytes *text, const Strings *tokens, size_t id) {
 
 /* If the last `count` bytes are not UTF-8 together, each of them becomes U+FFFD. */
 static bool end_byte_run(Bytes *text, size_t count) {
-    PyObject *run = PyUnicode_DecodeUTF8((const char *)text->data + text->size - count, (Py_ssize_t)count, NULL);
+    PyObject *run =
+        PyUnicode_DecodeUTF8((const char *)text->data + text->size - count, (Py_ssize_t)count, NULL);
     Py_XDECREF(run);
     if (run) return true;
     if (!PyErr_ExceptionMatches(PyExc_UnicodeDecodeError)) return false;
@@ -59,7 +61,8 @@ static PyObject *decode_row(const Decoder *d, PyObject *ids, Bytes *text) {
     if (!bytes_reserve(text, 1) || !join_tokens(d, ids, text)) return failure();
     size_t start = 0;
     while (start < d->stripped && start < text->size && text->data[start] == ' ') start++;
-    return PyUnicode_DecodeUTF8((const char *)text->data + start, (Py_ssize_t)(text->size - start), "replace");
+    return PyUnicode_DecodeUTF8((const char *)text->data + start, (Py_ssize_t)(text->size - start),
+                                "replace");
 }
 
 static PyObject *decode(PyObject *module, PyObject *args) {
@@ -68,8 +71,8 @@ static PyObject *decode(PyObject *module, PyObject *args) {
     Py_ssize_t stripped;
     PyObject *rows;
     int skips;
-    if (!PyArg_ParseTuple(args, "(O&O&O&n)O!p", to_strings, &d.firsts, to_strings, &d.laters, to_array, &kinds, &stripped,
-                          &PyTuple_Type, &rows, &skips))
+    if (!PyArg_ParseTuple(args, "(O&O&O&n)O!p", to_strings, &d.firsts, to_strings, &d.laters, to_array,
+                          &kinds, &stripped, &PyTuple_Type, &rows, &skips))
         return NULL;
     d = (Decoder){d.firsts, d.laters, kinds.data, skips ? IS_SKIPPED : 0, (size_t)stripped};
     Bytes text = {0};

@@ -83,7 +83,8 @@ static bool begin_encoded(Encoded *out, Py_ssize_t count, unsigned wanted) {
 }
 
 static bool take_rows(Encoded *out, Job *job, const RowOptions *options) {
-    memcpy((Shape *)PyBytes_AsString(out->shapes) + job->first, job->rows.shapes, job->rows.count * sizeof(Shape));
+    memcpy((Shape *)PyBytes_AsString(out->shapes) + job->first, job->rows.shapes,
+           job->rows.count * sizeof(Shape));
     out->dropped |= job->rows.dropped;
     bool ok = out->numbers || append_ids(job, out->columns[IDS]);
     for (size_t i = 0; ok && i < job->rows.refused.size; i++) {
@@ -105,7 +106,8 @@ static PyObject *end_encoded(Encoded *out, bool ok) {
         if (columns) PyTuple_SetItem(columns, column, rows ? rows : Py_NewRef(Py_None));
         else Py_XDECREF(rows);
     }
-    if (columns) return Py_BuildValue("NNNN", columns, out->shapes, out->refused, PyBool_FromLong(out->dropped));
+    if (columns)
+        return Py_BuildValue("NNNN", columns, out->shapes, out->refused, PyBool_FromLong(out->dropped));
     Py_XDECREF(out->shapes);
     Py_XDECREF(out->refused);
     return failure();
@@ -115,11 +117,18 @@ static int to_options(PyObject *tuple, void *options) {
     Py_ssize_t limit;
     int strategy, keep_last, split_special, spares_prefix_space;
     Array parts, margins;
-    if (!PyArg_ParseTuple(tuple, "O&nippO&p", to_array, &parts, &limit, &strategy, &keep_last, &split_special, to_array,
-                          &margins, &spares_prefix_space))
+    if (!PyArg_ParseTuple(tuple, "O&nippO&p", to_array, &parts, &limit, &strategy, &keep_last, &split_special,
+                          to_array, &margins, &spares_prefix_space))
         return 0;
     RowOptions *o = options;
-    *o = (RowOptions){0, parts.data, parts.count / 2, (size_t)limit, (Strategy)strategy, keep_last, false, split_special,
+    *o = (RowOptions){0,
+                      parts.data,
+                      parts.count / 2,
+                      (size_t)limit,
+                      (Strategy)strategy,
+                      keep_last,
+                      false,
+                      split_special,
                       {margins.count ? margins.data : NULL, spares_prefix_space}};
     for (size_t i = 0; i < o->part_count; i++) o->text_count += o->parts[i].id >= FIRST_TEXT;
     return 1;
@@ -131,11 +140,13 @@ static PyObject *encode(PyObject *module, PyObject *args) {
     PyObject *queues, *texts;
     unsigned wanted;
     if (!PyArg_ParseTuple(args, "O!O&O!O&O&I", &PyList_Type, &queues, to_pretokenizer, &batch.pretokenizer,
-                          &PyTuple_Type, &texts, to_options, &batch.options, to_numbers, &out.numbers, &wanted))
+                          &PyTuple_Type, &texts, to_options, &batch.options, to_numbers, &out.numbers,
+                          &wanted))
         return NULL;
     batch.options.with_offsets = wanted >> OFFSETS & 1;
     Py_ssize_t size = plan_jobs(&batch, texts);
-    bool ok = size >= 0 && begin_encoded(&out, PyTuple_Size(texts) / (Py_ssize_t)batch.options.text_count, wanted) &&
+    bool ok = size >= 0 &&
+              begin_encoded(&out, PyTuple_Size(texts) / (Py_ssize_t)batch.options.text_count, wanted) &&
               start_batch(&batch, texts, queues);
     /* Each job's rows are taken while the other threads go on. */
     for (size_t job = 0; ok && job < batch.job_count; job++)
@@ -158,8 +169,8 @@ static PyObject *fill_matrix(PyObject *module, PyObject *args) {
     Py_ssize_t width;
     long long fill;
     int column, left;
-    if (!PyArg_ParseTuple(args, "w*iy*O&O&nLp", &matrix, &column, &ids, to_array, &shapes, to_options, &options, &width,
-                          &fill, &left))
+    if (!PyArg_ParseTuple(args, "w*iy*O&O&nLp", &matrix, &column, &ids, to_array, &shapes, to_options,
+                          &options, &width, &fill, &left))
         return NULL;
     const uint32_t *id = ids.buf;
     int64_t *out = matrix.buf;
@@ -168,7 +179,8 @@ static PyObject *fill_matrix(PyObject *module, PyObject *args) {
         size_t length = row_length(&options, shape);
         if (left) out = repeat(out, fill, (size_t)width - length);
         for (size_t i = 0; column == IDS && i < length; i++) *out++ = *id++;
-        for (const Part *part = options.parts; column != IDS && part < options.parts + options.part_count; part++)
+        for (const Part *part = options.parts; column != IDS && part < options.parts + options.part_count;
+             part++)
             out = repeat(out, part_value((Column)column, *part), part_length(*part, shape));
         if (!left) out = repeat(out, fill, (size_t)width - length);
     }

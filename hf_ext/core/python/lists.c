@@ -32,7 +32,8 @@ static PyObject *number_pair(Numbers *numbers, const uint32_t *values) {
     return pair;
 }
 
-static bool fill_from_rows(PyObject *row, Column column, const Rows *rows, size_t start, size_t count, Numbers *numbers) {
+static bool fill_from_rows(PyObject *row, Column column, const Rows *rows, size_t start, size_t count,
+                           Numbers *numbers) {
     const uint32_t *ids = rows->ids.data, *offsets = rows->offsets.data;
     for (size_t i = 0, at = start; i < count; i++, at++) {
         if (i % ITEMS_BETWEEN_CHECKS == ITEMS_BETWEEN_CHECKS - 1 && PyErr_CheckSignals() < 0) return false;
@@ -44,7 +45,8 @@ static bool fill_from_rows(PyObject *row, Column column, const Rows *rows, size_
 }
 
 /* The row starts as `usual` throughout. */
-static bool fill_from_parts(PyObject *row, Column column, const RowOptions *options, Shape shape, uint32_t usual, Numbers *numbers) {
+static bool fill_from_parts(PyObject *row, Column column, const RowOptions *options, Shape shape,
+                            uint32_t usual, Numbers *numbers) {
     size_t at = 0;
     for (const Part *part = options->parts; part < options->parts + options->part_count; part++) {
         size_t end = at + part_length(*part, shape);

@@ -9,10 +9,11 @@ static PyObject *new_bpe(PyObject *module, PyObject *args) {
     Strings tokens;
     Array byte_ids, merges, whole;
     int over_characters;
-    if (!PyArg_ParseTuple(args, "O&O&pO&O&", to_strings, &tokens, to_array, &byte_ids, &over_characters, to_array,
-                          &merges, to_array, &whole))
+    if (!PyArg_ParseTuple(args, "O&O&pO&O&", to_strings, &tokens, to_array, &byte_ids, &over_characters,
+                          to_array, &merges, to_array, &whole))
         return NULL;
-    BpeTables tables = {tokens, byte_ids.data, over_characters, merges.data, merges.count / 3, whole.data, whole.count};
+    BpeTables tables = {tokens,           byte_ids.data, over_characters, merges.data,
+                        merges.count / 3, whole.data,    whole.count};
     return new_capsule(bpe_new(&tables), "Model", args);
 }
 
@@ -29,7 +30,8 @@ static PyObject *new_unigram(PyObject *module, PyObject *args) {
     Strings tokens;
     Array scores, byte_ids;
     unsigned unknown;
-    if (!PyArg_ParseTuple(args, "O&O&IO&", to_strings, &tokens, to_array, &scores, &unknown, to_array, &byte_ids))
+    if (!PyArg_ParseTuple(args, "O&O&IO&", to_strings, &tokens, to_array, &scores, &unknown, to_array,
+                          &byte_ids))
         return NULL;
     return new_capsule(unigram_new(tokens, scores.data, unknown, byte_ids.data), "Model", args);
 }
@@ -55,10 +57,7 @@ static PyObject *encode_words(PyObject *module, PyObject *args) {
 }
 
 PyMethodDef MODEL_FUNCTIONS[] = {
-    {"new_bpe", new_bpe, METH_VARARGS, NULL},
-    {"new_wordpiece", new_wordpiece, METH_VARARGS, NULL},
-    {"new_unigram", new_unigram, METH_VARARGS, NULL},
-    {"new_queue", new_queue, METH_O, NULL},
-    {"encode_words", encode_words, METH_VARARGS, NULL},
-    {NULL, NULL, 0, NULL},
+    {"new_bpe", new_bpe, METH_VARARGS, NULL},           {"new_wordpiece", new_wordpiece, METH_VARARGS, NULL},
+    {"new_unigram", new_unigram, METH_VARARGS, NULL},   {"new_queue", new_queue, METH_O, NULL},
+    {"encode_words", encode_words, METH_VARARGS, NULL}, {NULL, NULL, 0, NULL},
 };

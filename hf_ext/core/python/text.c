@@ -13,11 +13,12 @@ static bool read_steps(Pretokenizer *p, PyObject *steps) {
     for (; p->step_count < count; p->step_count++) {
         int kind, flags;
         Array pattern, content, classes, facts;
-        if (!PyArg_ParseTuple(PyTuple_GetItem(steps, (Py_ssize_t)p->step_count), "iiO&O&O&O&", &kind, &flags, to_array,
-                              &pattern, to_array, &content, to_array, &classes, to_array, &facts))
+        if (!PyArg_ParseTuple(PyTuple_GetItem(steps, (Py_ssize_t)p->step_count), "iiO&O&O&O&", &kind, &flags,
+                              to_array, &pattern, to_array, &content, to_array, &classes, to_array, &facts))
             return false;
-        p->steps[p->step_count] = (Step){(StepKind)kind, (unsigned)flags, pattern.data, content.data, classes.data,
-                                         pattern.size, content.size, facts.data, .fact_count = facts.count / 3};
+        p->steps[p->step_count] = (Step){(StepKind)kind, (unsigned)flags, pattern.data,
+                                         content.data,   classes.data,    pattern.size,
+                                         content.size,   facts.data,      .fact_count = facts.count / 3};
     }
     return true;
 }
@@ -29,8 +30,8 @@ static PyObject *new_pretokenizer(PyObject *module, PyObject *args) {
     Strings contents;
     int pattern;
     const char *instructions;
-    if (!PyArg_ParseTuple(args, "O!niO&O&sO&O&", &PyTuple_Type, &steps, &normalizer_count, &pattern, to_array, &classes,
-                          to_array, &glue, &instructions, to_strings, &contents, to_array, &added))
+    if (!PyArg_ParseTuple(args, "O!niO&O&sO&O&", &PyTuple_Type, &steps, &normalizer_count, &pattern, to_array,
+                          &classes, to_array, &glue, &instructions, to_strings, &contents, to_array, &added))
         return NULL;
     Pretokenizer *p = calloc(1, sizeof *p);
     if (!p) return failure();
@@ -39,7 +40,8 @@ static PyObject *new_pretokenizer(PyObject *module, PyObject *args) {
     InstructionSet sets[MOST_INSTRUCTION_SETS];
     for (size_t i = find_instruction_sets(sets); i--;)
         if (strcmp(sets[i].name, instructions) == 0) p->splitter.classify = sets[i].classify;
-    if (read_steps(p, steps) && pretokenizer_init(p, contents, added.data)) return new_capsule(p, "Pretokenizer", args);
+    if (read_steps(p, steps) && pretokenizer_init(p, contents, added.data))
+        return new_capsule(p, "Pretokenizer", args);
     pretokenizer_free(p);
     return failure();
 }
@@ -72,7 +74,8 @@ static PyObject *split(PyObject *module, PyObject *args) {
         return NULL;
     Unlocked locked = unlock(false);
     WordLister lister = {{list_words, list_word, &locked.watch, .wanted = MOST_WANTED}, PyList_New(0)};
-    bool ok = lister.list && pretokenize(pretokenizer, (const uint8_t *)utf8.bytes, utf8.size, &lister.reader);
+    bool ok =
+        lister.list && pretokenize(pretokenizer, (const uint8_t *)utf8.bytes, utf8.size, &lister.reader);
     reader_free(&lister.reader);
     if (ok && !lister.reader.refused) return lister.list;
     Py_XDECREF(lister.list);

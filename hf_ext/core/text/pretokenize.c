@@ -26,7 +26,8 @@ void reader_free(Reader *reader) {
     }
 }
 
-static bool rewrite(const Pretokenizer *p, size_t first, size_t end, Draft *drafts, Text *text, Reader *reader) {
+static bool rewrite(const Pretokenizer *p, size_t first, size_t end, Draft *drafts, Text *text,
+                    Reader *reader) {
     if (first == end) return true;
     Rewrite r = {*text, .with_origins = reader->with_origins || p->needs_origins, .watch = reader->watch};
     bool ok = run_steps(p->steps + first, end - first, drafts, &r);
@@ -49,7 +50,8 @@ static bool cut_words(const Pretokenizer *p, Text text, Reader *reader) {
     return true;
 }
 
-static bool cut_added(const Pretokenizer *p, const AddedTokens *added, Stage between, Text text, Reader *reader) {
+static bool cut_added(const Pretokenizer *p, const AddedTokens *added, Stage between, Text text,
+                      Reader *reader) {
     size_t at = 0;
     AddedMatch match;
     while (reader->wanted && added_find(added, text.bytes, at, text.size, reader->ignored, &match)) {

@@ -35,7 +35,7 @@ def members(name: str) -> Iterator[int]:
 
 @cache
 def bit_table(*bits: str) -> bytes:
-    """A byte for each code point. `bit_table("L M", "N")` has bit 0 for letters and marks, bit 1 for numbers."""
+    """A byte for each code point. `bit_table("L M", "N")` sets bit 0 for letters and marks."""
     table = np.zeros(_CODE_POINTS, np.uint8)
     for bit, names in enumerate(bits):
         for name in names.split():

@@ -11,7 +11,8 @@ static bool add_word(Counter *counter, const uint8_t *word, size_t size, uint64_
 
 static bool read_words(Reader *reader, const Text *text, const Words *words) {
     for (size_t i = 0; i < words->count; i++)
-        if (!add_word((Counter *)reader, text->bytes + words->starts[i], words->ends[i] - words->starts[i], 1))
+        if (!add_word((Counter *)reader, text->bytes + words->starts[i], words->ends[i] - words->starts[i],
+                      1))
             return false;
     return watch_work(reader->watch, words->count ? words->ends[words->count - 1] : 0);
 }

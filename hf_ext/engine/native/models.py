@@ -31,6 +31,7 @@ class Model:
         if alphabet == "marked characters" and SPACE_MARK not in self._ids:
             raise Unsupported(f"its model has no token for {SPACE_MARK}")
         self._in_order, self._merge_ids = vocabulary.in_order, vocabulary.merge_ids
+        self._exact_scores = vocabulary.exact_scores
         self._check()
 
     @lazy
@@ -41,7 +42,7 @@ class Model:
         tokens = self._in_order
         if self._alphabet == "characters":
             return pack_texts(tokens)
-        # No marked text holds a space. A token that does gets the mark for it, which no word of the core holds.
+        # A token with a real space never matches. It gets the mark instead, which the core's words lack.
         if " " in "".join(tokens):
             return pack_texts([token.translate({32: SPACE_MARK, ord(SPACE_MARK): " "}) for token in tokens])
         return pack_texts(tokens, [(SPACE_MARK, " ")])
@@ -147,7 +148,9 @@ class _Unigram(Model):
             raise Unsupported("its model has scores of an unusual size")
 
     def _build(self) -> Any:
-        scores = [_as_library_reads(score) for _, score in self._settings["vocab"]]
+        scores = [
+            score if self._exact_scores else _as_library_reads(score) for _, score in self._settings["vocab"]
+        ]
         return kinds.unigram(self.tokens, scores, self._settings["unk_id"], self._byte_ids())
 
 

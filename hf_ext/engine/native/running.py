@@ -70,7 +70,7 @@ class Native:
         return self._decoding.laters.unpack() if self._decoding else None
 
     def decode(self, rows: Sequence[Any], skip_special_tokens: bool) -> list[str] | None:
-        """None for a decoder that the core lacks, or a text with the character that repairs use as their mark."""
+        """None for a decoder that the core lacks, or a text that holds the mark which repairs use."""
         if not self._decoding:
             return None
         texts = _core.decode(self._decoding, tuple(rows), skip_special_tokens)
@@ -79,7 +79,7 @@ class Native:
     def encode(
         self, inputs: tuple[Any, ...], options: EncodeOptions, ask: AskLibrary
     ) -> tuple[Columns, bool] | None:
-        """The columns, and whether a byte may have been dropped. None for a call that the core does not take."""
+        """The columns, and whether a byte may have been dropped. None if the core cannot take the call."""
         row_options, texts = self._row_options(options), inputs
         if not row_options:
             return None

@@ -132,7 +132,8 @@ static bool add_tokens(Bpe *bpe, const BpeTables *t) {
     }
     bpe->whole_word_ids = t->whole_word_ids;
     for (const uint32_t *id = t->whole_word_ids; id < t->whole_word_ids + t->whole_word_count; id++)
-        if (lexicon_add(&bpe->whole_words, string_at(t->tokens, *id), bpe->sizes[*id]) == NOT_FOUND) return false;
+        if (lexicon_add(&bpe->whole_words, string_at(t->tokens, *id), bpe->sizes[*id]) == NOT_FOUND)
+            return false;
     return !t->over_characters || add_characters(bpe, t->tokens);
 }
 

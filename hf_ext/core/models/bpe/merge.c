@@ -104,8 +104,7 @@ typedef struct {
 
 static bool rank_symbol(const Bpe *bpe, Symbol *symbols, uint32_t at, size_t size, Agenda *agenda) {
     Symbol *symbol = &symbols[at];
-    symbol->rank =
-        symbol->next < size ? rank_of(&bpe->ranks, symbol->id, symbols[symbol->next].id) : NO_RANK;
+    symbol->rank = symbol->next < size ? rank_of(&bpe->ranks, symbol->id, symbols[symbol->next].id) : NO_RANK;
     return symbol->rank == NO_RANK || agenda_push(agenda, symbol->rank, at);
 }
 

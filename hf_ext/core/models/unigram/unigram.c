@@ -42,9 +42,12 @@ static bool find_paths(const Unigram *u, const Question *word, Path *restrict pa
         size_t at = start;
         next = next_char(bytes, start);
         while (at < next && trie_step(&u->trie, &node, bytes[at])) at++;
-        if (at < next || node.key == NO_KEY) offer(&paths[next], u->unknown_score + so_far, u->unknown, next - start);
+        if (at < next || node.key == NO_KEY)
+            offer(&paths[next], u->unknown_score + so_far, u->unknown, next - start);
         if (at == next) {
-            do offer(&paths[at], u->scores[node.key < u->count ? node.key : u->count] + so_far, node.key, at - start);
+            do
+                offer(&paths[at], u->scores[node.key < u->count ? node.key : u->count] + so_far, node.key,
+                      at - start);
             while (at < size && trie_step(&u->trie, &node, bytes[at++]));
         }
         if (size > LONG_WORD && !watch_work(watch, WORK_OF_A_CHARACTER + at - start)) return false;
@@ -53,7 +56,8 @@ static bool find_paths(const Unigram *u, const Question *word, Path *restrict pa
 }
 
 /* A run of unknown characters is the token that it happens to spell, or else its bytes, or else unknown. */
-static bool answer_unknown(const Unigram *u, const uint8_t *word, size_t start, size_t end, Answers *answers) {
+static bool answer_unknown(const Unigram *u, const uint8_t *word, size_t start, size_t end,
+                           Answers *answers) {
     Node node = u->trie.root;
     size_t at = start;
     while (at < end && trie_step(&u->trie, &node, word[at])) at++;
@@ -111,7 +115,12 @@ Model *unigram_new(Strings tokens, const double *scores, uint32_t unknown, const
     if (!u) return NULL;
     double lowest = scores[0];
     for (size_t id = 0; id < tokens.count; id++) lowest = scores[id] < lowest ? scores[id] : lowest;
-    *u = (Unigram){.scores = scores, (uint32_t)tokens.count, lowest - UNKNOWN_PENALTY, byte_ids, unknown, sizes_of(tokens)};
+    *u = (Unigram){.scores = scores,
+                   (uint32_t)tokens.count,
+                   lowest - UNKNOWN_PENALTY,
+                   byte_ids,
+                   unknown,
+                   sizes_of(tokens)};
     u->model = (Model){encode, NULL, false, u->sizes, u->sizes, unigram_free};
     if (!u->sizes || !trie_init(&u->trie, tokens)) {
         unigram_free(&u->model);

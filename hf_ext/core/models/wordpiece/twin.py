@@ -6,7 +6,7 @@ from collections.abc import Container
 def cut(
     word: str, vocabulary: Container[str], unknown: str, prefix: str = "##", longest: int = 100
 ) -> list[str]:
-    """`cut("cats", {"cat", "##s"}, "[UNK]")` is `["cat", "##s"]`. A word that gets stuck is unknown, all of it."""
+    """`cut("cats", {"cat", "##s"}, "[UNK]")` is `["cat", "##s"]`. A word that gets stuck is unknown."""
     if len(word) > longest:
         return [unknown]
     tokens: list[str] = []

@@ -46,7 +46,8 @@ static bool stands_alone(const Step *step, const Text *text, size_t start, size_
 }
 
 /* For the character at source[start:end]. */
-static uint8_t *put_changed(const Step *step, Rewrite *r, size_t start, size_t end, uint32_t code, uint8_t *out) {
+static uint8_t *put_changed(const Step *step, Rewrite *r, size_t start, size_t end, uint32_t code,
+                            uint8_t *out) {
     uint8_t class = step->classes[code];
     if (class & DELETED) return out;
     if (class & (BLANKED | CHINESE)) *out++ = ' ';
@@ -70,7 +71,8 @@ static inline size_t put_ascii(const uint8_t *restrict block, uint8_t *restrict 
 
 /* Writes the characters that start from `*from` to before `end`, and returns the place after them. */
 static uint8_t *put_stretch(const Step *step, Rewrite *r, size_t *from, size_t end, uint8_t *out) {
-    const uint8_t *text = r->source.bytes, *classes = step->classes, shift = classes['A'] & CAPITAL ? 'a' - 'A' : 0;
+    const uint8_t *text = r->source.bytes, *classes = step->classes,
+                  shift = classes['A'] & CAPITAL ? 'a' - 'A' : 0;
     size_t at = *from;
     while (at < end) {
         size_t start = at;

@@ -91,7 +91,8 @@ static size_t cluster_end(const Step *step, const Text *text, size_t start) {
 static bool is_in_doubt(const Step *step, const Text *text, size_t start, size_t end) {
     size_t at = start, last = previous_char(text->bytes, end);
     uint32_t base = read_char(text->bytes, &at);
-    if (start && class_at(step->classes, text->bytes, previous_char(text->bytes, start)) & PREPENDS) return true;
+    if (start && class_at(step->classes, text->bytes, previous_char(text->bytes, start)) & PREPENDS)
+        return true;
     if (base < 0x800 && base != 0xA9 && base != 0xAE) return false;
     return (start && text->bytes[start - 1] >= 0x80) || read_char(text->bytes, &last) == JOINER;
 }
@@ -111,7 +112,8 @@ bool apply_charsmap(const Step *step, Rewrite *r) {
             !(class_at(step->classes, bytes, previous_char(bytes, start)) & CONTROL))
             start = previous_char(bytes, start);
         end = cluster_end(step, text, start);
-        if (class_at(step->classes, bytes, start) & PREPENDS) r->refused |= may_start_a_key(step, text, start);
+        if (class_at(step->classes, bytes, start) & PREPENDS)
+            r->refused |= may_start_a_key(step, text, start);
         if (end - start <= LONGEST_WHOLE && (content = look_up(step, bytes + start, end - start))) {
             r->refused |= next_char(bytes, start) < end && is_in_doubt(step, text, start, end);
             if (!replace(r, start, end, content, &grown_to)) return false;

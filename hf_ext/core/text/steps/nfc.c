@@ -32,7 +32,8 @@ static bool decompose(const Step *step, uint32_t code, uint64_t is_first, Longs 
     uint32_t first = pairs_get(&step->facts, code, FIRST_PART);
     if (first != NO_VALUE) {
         uint32_t second = pairs_get(&step->facts, code, SECOND_PART);
-        return decompose(step, first, is_first, run) && (second == NO_VALUE || decompose(step, second, 0, run));
+        return decompose(step, first, is_first, run) &&
+               (second == NO_VALUE || decompose(step, second, 0, run));
     }
     uint32_t class = pairs_get(&step->facts, code, COMBINING_CLASS);
     return longs_push(run, item_of(class == NO_VALUE ? 0 : class, run->size, code) | is_first << FIRST_SHIFT);
@@ -54,7 +55,8 @@ static void compose(const Step *step, Longs *run) {
     uint64_t *starter = NULL;
     size_t kept = 0;
     for (size_t i = 0; i < run->size; i++) {
-        uint64_t item = item_of(class_of(run->data[i]), run->data[i] >> FIRST_SHIFT & 1, code_of(run->data[i]));
+        uint64_t item =
+            item_of(class_of(run->data[i]), run->data[i] >> FIRST_SHIFT & 1, code_of(run->data[i]));
         if (starter) {
             const uint64_t *previous = &run->data[kept - 1];
             bool blocked = previous != starter && class_of(*previous) >= class_of(item);
@@ -98,7 +100,8 @@ bool apply_nfc(const Step *step, Rewrite *r) {
     const Text *text = &r->source;
     Longs run = {0};
     bool ok = true;
-    for (size_t at = 0, found; ok && (found = find_unstable(step, text->bytes, at, text->size)) < text->size;) {
+    for (size_t at = 0, found;
+         ok && (found = find_unstable(step, text->bytes, at, text->size)) < text->size;) {
         at = found > at ? previous_char(text->bytes, found) : found;
         ok = normalize_run(step, r, &at, &run);
     }

@@ -26,7 +26,8 @@ bool apply_replace(const Step *step, Rewrite *r) {
 }
 
 static size_t skip_spaces(const Step *step, const Text *text, size_t at) {
-    while (at < text->size && class_at(step->classes, text->bytes, at) & SPACE) at = next_char(text->bytes, at);
+    while (at < text->size && class_at(step->classes, text->bytes, at) & SPACE)
+        at = next_char(text->bytes, at);
     return at;
 }
 

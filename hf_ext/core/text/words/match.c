@@ -104,14 +104,17 @@ static size_t match_gpt_oss(const Input *text) {
 }
 
 /* DeepSeek cuts numbers off first, then runs of Chinese and Japanese, and uses its regex inside each part. */
-static bool is_east_asian(uint32_t code) { return (code >= 0x4E00 && code <= 0x9FA5) || (code >= 0x3040 && code <= 0x30FF); }
+static bool is_east_asian(uint32_t code) {
+    return (code >= 0x4E00 && code <= 0x9FA5) || (code >= 0x3040 && code <= 0x30FF);
+}
 
 /* The class of the character at `at`, or NUMBER if it is past the part that the text starts in. */
 static uint8_t class_in_part(const Input *text, size_t at) {
     if (at >= text->size) return NUMBER;
     size_t start = 0;
     uint32_t code = read_char(text->bytes, &at);
-    bool is_past = text->classes[code] & NUMBER || is_east_asian(code) != is_east_asian(read_char(text->bytes, &start));
+    bool is_past =
+        text->classes[code] & NUMBER || is_east_asian(code) != is_east_asian(read_char(text->bytes, &start));
     return is_past ? NUMBER : text->classes[code];
 }
 
@@ -146,7 +149,8 @@ static size_t match_deepseek(const Input *text) {
         return class_in_part(text, end) & NUMBER ? end : leave_last_space(text, end);
     }
     /* What the regex passes over, such as controls, is a word too. Its last character may prefix letters. */
-    for (end = second; !(class_in_part(text, end) & (KINDS | APART | LETTER_OR_MARK));) end = next_char(bytes, end);
+    for (end = second; !(class_in_part(text, end) & (KINDS | APART | LETTER_OR_MARK));)
+        end = next_char(bytes, end);
     return class_in_part(text, end) & LETTER_OR_MARK ? previous_char(bytes, end) : end;
 }
 
@@ -175,7 +179,10 @@ size_t match_word(const Splitter *splitter, const uint8_t *bytes, size_t size) {
     case DEEPSEEK: return match_deepseek(&text);
     case LETTER_RUNS: return match_letter_runs(&text);
     case BEFORE_SPACES: return match_before_space(&text, splitter->glue);
-    case WORD_RUNS: return skip_class(&text, 0, SPACE | WORD_CHAR, class_at(text.classes, bytes, 0) & WORD_CHAR);
-    default: return has_class(&text, 0, APART, APART) ? next_char(bytes, 0) : skip_class(&text, 0, SPACE | APART, 0);
+    case WORD_RUNS:
+        return skip_class(&text, 0, SPACE | WORD_CHAR, class_at(text.classes, bytes, 0) & WORD_CHAR);
+    default:
+        return has_class(&text, 0, APART, APART) ? next_char(bytes, 0)
+                                                 : skip_class(&text, 0, SPACE | APART, 0);
     }
 }

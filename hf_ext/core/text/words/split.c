@@ -45,7 +45,8 @@ static void classify_non_ascii(const Splitter *splitter, const uint8_t *text, Wi
 }
 
 /* Returns a bit for each byte of the window that is in the text. */
-static inline uint64_t classify_window(const Splitter *splitter, const uint8_t *text, size_t size, Masks *masks) {
+static inline uint64_t classify_window(const Splitter *splitter, const uint8_t *text, size_t size,
+                                       Masks *masks) {
     if (size >= WINDOW) {
         splitter->classify(text, masks);
         return UINT64_MAX;
@@ -126,7 +127,8 @@ static uint64_t word_ends(const Splitter *splitter, const uint8_t *text, size_t 
     return (starts & ~UINT64_C(1)) | end_of_text;
 }
 
-static size_t split_by_regex(const Splitter *splitter, const uint8_t *text, size_t size, size_t wanted, Words *words) {
+static size_t split_by_regex(const Splitter *splitter, const uint8_t *text, size_t size, size_t wanted,
+                             Words *words) {
     bool by_masks = splitter->classify && splitter->pattern <= LLAMA3;
     uint32_t *ends = words->ends;
     size_t count = 0, at = 0;
@@ -140,7 +142,8 @@ static size_t split_by_regex(const Splitter *splitter, const uint8_t *text, size
 }
 
 /* Only spaces matter here, so a window need not open at the start of a word. */
-static size_t split_before_spaces(const Splitter *splitter, const uint8_t *text, size_t size, size_t wanted, Words *words) {
+static size_t split_before_spaces(const Splitter *splitter, const uint8_t *text, size_t size, size_t wanted,
+                                  Words *words) {
     uint32_t *ends = words->ends;
     size_t count = 0, at = 1;
     for (; at < size && (at < wanted || !count); at += WINDOW) {
@@ -157,7 +160,8 @@ static size_t split_before_spaces(const Splitter *splitter, const uint8_t *text,
 }
 
 /* Appends the words that end in the window, for the patterns WHITESPACE and BERT_WORDS. */
-static size_t find_spans(const Splitter *splitter, const uint8_t *text, size_t at, size_t size, Words *words, size_t count) {
+static size_t find_spans(const Splitter *splitter, const uint8_t *text, size_t at, size_t size, Words *words,
+                         size_t count) {
     Window w;
     w.inside = classify_window(splitter, text + at, size - at, &w.is);
     uint64_t apart = 0, others = w.inside & ~(w.is.letter | w.is.number | w.is.space | w.is.continuation);
@@ -177,7 +181,8 @@ static size_t find_spans(const Splitter *splitter, const uint8_t *text, size_t a
     return count;
 }
 
-static size_t split_at_whitespace(const Splitter *splitter, const uint8_t *text, size_t size, size_t wanted, Words *words) {
+static size_t split_at_whitespace(const Splitter *splitter, const uint8_t *text, size_t size, size_t wanted,
+                                  Words *words) {
     bool by_masks = splitter->classify && splitter->pattern != WORD_RUNS;
     size_t count = 0, at = 0;
     for (; at < size && at < wanted; at = words->ends[count - 1]) {
