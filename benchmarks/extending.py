@@ -22,7 +22,7 @@ from transformers import AutoModelForCausalLM
 
 import hf_ext
 from hf_ext.corpus.documents import read_documents
-from hf_ext.extending.scoring import generation_speed, score
+from hf_ext.extending.scoring import bytes_per_token, score, seconds_per_token
 from hf_ext.extending.texts import chunked, encode
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
@@ -64,7 +64,10 @@ def measure(model, tokenizer, data, language):
 def speeds(pairs, chunks):
     """The median for each model. They take turns, so that a drift in the machine's speed hits all alike."""
     torch.manual_seed(0)
-    rounds = [[generation_speed(*pair, chunks) for pair in pairs] for _ in range(SPEED_ROUNDS)]
+    rounds = [
+        [bytes_per_token(*pair, chunks) / seconds_per_token(*pair) for pair in pairs]
+        for _ in range(SPEED_ROUNDS)
+    ]
     return [statistics.median(found) for found in zip(*rounds, strict=True)]
 
 

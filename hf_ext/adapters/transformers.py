@@ -33,3 +33,8 @@ def warn_if_too_long(tokenizer: Any, ids: Any, verbose: bool) -> None:
 def loaded_commit(model: Any) -> str | None:
     """The Hub commit that a model came from, in the releases that note it."""
     return getattr(model.config, "_commit_hash", None)
+
+
+def tied_weights(model: Any) -> dict[str, str]:
+    """The name of each weight that is tied to another, with that one's name."""
+    return model.all_tied_weights_keys

@@ -24,6 +24,12 @@ def extend(
     keep: Annotated[
         list[Path] | None, typer.Option(metavar="FILE", help="Text that must be cut as before; repeatable.")
     ] = None,
+    eval_: Annotated[
+        list[Path] | None,
+        typer.Option(
+            "--eval", metavar="FILE", help="Text of another kind, for the report to score; repeatable."
+        ),
+    ] = None,
     train_body: Annotated[
         bool, typer.Option("--train-body", help="Also train the model's layers. Meant for a GPU.")
     ] = False,
@@ -59,6 +65,7 @@ def extend(
         minutes=minutes,
         steps=steps,
         keep=corpus(keep or (), skip_bad_rows),
+        eval=corpus(eval_, skip_bad_rows) if eval_ else None,
         field=field,
         train_body=train_body,
         batch_size=batch_size,
@@ -67,7 +74,7 @@ def extend(
         resume=resume,
     )
     if as_json:
-        write_json({**report.as_dict(), "output": str(output)})
+        write_json({**report.to_dict(), "output": str(output)})
     else:
         write(f"{report}\n\nSaved to {output}\n")
     if report.interrupted:

@@ -12,7 +12,7 @@ from torch.nn import functional
 from transformers import PreTrainedModel
 
 from hf_ext.adapters.accelerate import change_class
-from hf_ext.embedding.placement import input_table, resident_tables
+from hf_ext.embedding.placement import input_table, read_weight, resident_tables
 from hf_ext.embedding.table import TokenEmbedding
 
 
@@ -54,7 +54,7 @@ class ExtendedEmbedding(_NewRows, TokenEmbedding):
     def forward(self, input: torch.Tensor) -> torch.Tensor:
         old = super().forward(input)
         new = functional.embedding((input - self.first_new_id).clamp(min=0), self.new_rows)
-        return torch.where((input >= self.first_new_id).unsqueeze(-1), new.to(old.dtype), old)
+        return _scaled(self, torch.where((input >= self.first_new_id).unsqueeze(-1), new.to(old.dtype), old))
 
     def _table(self) -> torch.Tensor:
         self._flush()
@@ -118,10 +118,29 @@ def train_new_rows(
 
 
 def check_plain_layers(model: PreTrainedModel) -> None:
-    """Refuse a model whose table or head does more than a lookup or a product."""
+    """Refuse a model whose table or head does more than a lookup, which may be scaled, or a product."""
     table, head = input_table(model), model.get_output_embeddings()
     if isinstance(table, ExtendedEmbedding):
         raise ValueError("this model is already inside train_new_rows")
     for layer, plain in ((table, nn.Embedding), (head, nn.Linear)):
-        if layer is not None and type(layer).forward is not plain.forward:
+        if (
+            layer is not None
+            and type(layer).forward is not plain.forward
+            and not (layer is table and _only_scales(table))
+        ):
             raise TypeError(f"{type(layer).__name__} has a forward of its own, which training would bypass")
+
+
+def _scaled(table: nn.Module, rows: torch.Tensor) -> torch.Tensor:
+    """Gemma's table, and others like it, multiply what they look up."""
+    scale = getattr(table, "embed_scale", None)
+    return rows if scale is None else rows * (scale.to(rows) if isinstance(scale, torch.Tensor) else scale)
+
+
+@torch.no_grad()
+def _only_scales(table: nn.Embedding) -> bool:
+    weight = read_weight(table)
+    ids = torch.arange(len(weight), device=weight.device)[-8:]
+    return hasattr(table, "embed_scale") and torch.equal(
+        table(ids[None])[0].cpu(), _scaled(table, weight[ids]).cpu()
+    )

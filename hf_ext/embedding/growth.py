@@ -9,6 +9,7 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 from hf_ext.embedding.id_map import IdMap, apply_id_map
 from hf_ext.embedding.placement import input_table
 from hf_ext.embedding.table import TokenEmbedding, rows_needed
+from hf_ext.spec.spelling import BYTE_TOKENS
 
 
 def grow_embeddings(model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, first_new_id: int) -> None:
@@ -39,6 +40,11 @@ def old_pieces(tokenizer: PreTrainedTokenizerBase, first_new_id: int) -> list[li
     for left, right in stages["model"].get("merges", ()):
         if (joined := vocab.get(left + right, -1)) >= first_new_id:
             parts.setdefault(joined, [vocab[left], vocab[right]])
+    if stages["model"].get("byte_fallback"):
+        for char in (token for token, id_ in vocab.items() if id_ >= first_new_id and len(token) == 1):
+            parts[vocab[char]] = [
+                vocab[BYTE_TOKENS[byte]] for byte in char.encode() if BYTE_TOKENS[byte] in vocab
+            ]
     for added in stages["added_tokens"]:
         if added["id"] >= first_new_id:
             text, splitter = added["content"], backend.pre_tokenizer

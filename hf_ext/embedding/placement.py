@@ -10,6 +10,7 @@ from torch import nn
 from transformers import PreTrainedModel
 
 from hf_ext.adapters.accelerate import stop_offloading
+from hf_ext.adapters.transformers import tied_weights
 
 
 def read_weight(module: nn.Module) -> torch.Tensor:
@@ -52,7 +53,7 @@ def make_resident(model: PreTrainedModel, modules: Collection[nn.Module]) -> Non
     for module in offloaded:
         stop_offloading(module)
     # Offloading replaces each Parameter on every call, so tied ones on disk are not the same object.
-    for target, source in model.all_tied_weights_keys.items() if offloaded else ():
+    for target, source in tied_weights(model).items() if offloaded else ():
         (owner, name), (source_owner, source_name) = (owner_of(model, key) for key in (target, source))
         if owner in modules and source_owner in modules:
             setattr(owner, name, getattr(source_owner, source_name))

@@ -9,8 +9,6 @@ from itertools import pairwise
 
 from transformers import PreTrainedTokenizerBase
 
-from hf_ext.core.models.bpe.alphabet import token_bytes
-
 _ENGLISH_CHARACTERS = re.compile("[\x00-\x7f‘’“”–—…]+")
 _SAMPLED_CHUNKS = 500
 # Most languages capitalize about one word in eight. German, with its nouns, capitalizes one in three.
@@ -26,7 +24,7 @@ def merge_guard(
     pairs in `keep` is enough to leave it alone.
     """
     pairs = {pair for text in keep for pair in pairwise(tokenizer.tokenize(text))}
-    kept = {(token_bytes(left), token_bytes(right)) for left, right in pairs}
+    kept = {tuple(map(tokenizer._engine.spelling.text_bytes, pair)) for pair in pairs}
     is_own = _own_words("".join(chunks[:: len(chunks) // _SAMPLED_CHUNKS + 1]))
 
     def allow(left: bytes, right: bytes) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from typing import NamedTuple
 
@@ -74,6 +74,12 @@ def output_head(model: PreTrainedModel) -> nn.Linear:
     if not isinstance(head, nn.Linear):
         raise TypeError(f"{type(model).__name__} has no linear head; load it with AutoModelForCausalLM")
     return head
+
+
+def capping(model: PreTrainedModel) -> Callable[[torch.Tensor], torch.Tensor]:
+    """What the model does to its head's output: Gemma 2 squeezes it into a range."""
+    cap = getattr(model.config.get_text_config(), "final_logit_softcapping", None)
+    return lambda logits: cap * torch.tanh(logits / cap) if cap else logits
 
 
 class Sample(NamedTuple):

@@ -13,11 +13,11 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 from hf_ext.embedding.extended import check_plain_layers
 from hf_ext.embedding.placement import input_device, input_table
 from hf_ext.embedding.table import check_fit, rows_needed
-from hf_ext.extending.body import blocks, final_states, output_head, start_id
+from hf_ext.extending.body import blocks, capping, final_states, output_head, start_id
 from hf_ext.extending.checkpoints import STATE_FILE
 from hf_ext.extending.device import ready_to_run
 from hf_ext.storage.staging import check_output_folder
-from hf_ext.tokenizer import ByteBPETokenizer, Tokenizer
+from hf_ext.tokenizer import ByteBPETokenizer, CharBPETokenizer, Tokenizer
 
 # Tables are padded to a round size by a few hundred rows. Many more mean a tokenizer from another model.
 _MOST_SPARE_ROWS = 8192
@@ -36,16 +36,16 @@ def check_amounts(new_tokens: int, minutes: float | None, steps: int | None, bat
         raise ValueError(f"minutes must be a finite number from 0 up, not {minutes}")
 
 
-def check_tokenizer(tokenizer: PreTrainedTokenizerBase) -> ByteBPETokenizer:
-    if isinstance(tokenizer, ByteBPETokenizer):
-        return tokenizer
-    if isinstance(tokenizer, Tokenizer):
-        raise ValueError(
-            f"only a byte-level BPE tokenizer can be extended, and this is a {type(tokenizer).__name__}"
+def check_tokenizer(tokenizer: PreTrainedTokenizerBase) -> ByteBPETokenizer | CharBPETokenizer:
+    if not isinstance(tokenizer, Tokenizer):
+        raise TypeError(
+            f"expected a tokenizer from hf_ext.load or hf_ext.load_tokenizer, not {type(tokenizer).__name__}"
         )
-    raise TypeError(
-        f"expected a byte-level BPE tokenizer from hf_ext.load or hf_ext.load_tokenizer, "
-        f"not {type(tokenizer).__name__}"
+    if isinstance(tokenizer, ByteBPETokenizer | CharBPETokenizer) and tokenizer._engine.spelling.byte_tokens:
+        return tokenizer
+    raise ValueError(
+        "only a byte-level BPE tokenizer, or BPE with byte fallback, can be extended, "
+        f"and this is a {type(tokenizer).__name__}"
     )
 
 
@@ -87,9 +87,9 @@ def check_model(
     with ready_to_run(model, accelerator), torch.no_grad():
         ids = torch.tensor([[start_id(tokenizer)]], device=input_device(model))
         logits = model(ids).logits
-        plain = head(final_states(model, ids).to(head.weight.dtype))
+        plain = capping(model)(head(final_states(model, ids).to(head.weight.dtype)))
     if not torch.allclose(logits.float().cpu(), plain.float().cpu(), rtol=0.01, atol=0.01):
-        raise TypeError(f"{type(model).__name__} scales or caps its logits, which extending does not support")
+        raise TypeError(f"{type(model).__name__} scales its logits, which extending does not support")
 
 
 def _is_packed(weight: torch.Tensor) -> bool:

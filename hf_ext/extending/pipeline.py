@@ -24,11 +24,13 @@ from hf_ext.extending.allowed_merges import merge_guard
 from hf_ext.extending.body import start_id
 from hf_ext.extending.checkpoints import Checkpoints
 from hf_ext.extending.device import quick_products, ready_to_run
+from hf_ext.extending.measuring import Bench
 from hf_ext.extending.publishing import source_licence
 from hf_ext.extending.recipe.learner import Learner
-from hf_ext.extending.report import ExtendReport, Measures
-from hf_ext.extending.scoring import generation_speed, score
-from hf_ext.extending.training import Budget, train
+from hf_ext.extending.report import ExtendReport
+from hf_ext.extending.snapshot import undone_on_error
+from hf_ext.extending.training import Budget, stage, train
+from hf_ext.storage.staging import publish, staged
 
 DEFAULT_MINUTES = 10.0
 
@@ -42,6 +44,7 @@ def extend(
     minutes: float | None = None,
     steps: int | None = None,
     keep: Source = (),
+    eval: Source | None = None,
     field: str | None = None,
     train_body: bool = False,
     batch_size: int = 4,
@@ -53,8 +56,9 @@ def extend(
     """Fit a model and its tokenizer, both in place, to the language of a corpus.
 
     It trains for `minutes` of wall time (10 by default), or for `steps`. `keep` is text that must be cut as
-    before. With `output` the result is saved there, and an interrupted run can go on: load the source model
-    again, and repeat the call with `resume=True`.
+    before, and `eval` is text of another kind for the report to score. With `output` the result is saved
+    there, and an interrupted run can go on: load the source model again, and repeat the call with
+    `resume=True`. After an error, the model and the tokenizer are as they were.
 
     >>> model, tokenizer = hf_ext.load("HuggingFaceTB/SmolLM2-135M")  # doctest: +SKIP
     >>> print(extend(model, tokenizer, ["hebrew.txt"], 4096, minutes=10, output="he"))  # doctest: +SKIP
@@ -67,39 +71,44 @@ def extend(
     accelerator = Accelerator()
     checks.check_model(model, tokenizer, train_body, accelerator)
     console = Console(stderr=True, quiet=not show_progress, highlight=False)
+    own = texts.for_scoring(read_documents(eval, field)) if eval is not None else []
 
-    console.print(f"Choosing {new_tokens:,} tokens")
-    began = time.perf_counter()
-    chunks, aside = texts.set_aside(texts.chunked(read_documents(files_or_texts, field)))
-    guard = merge_guard(tokenizer, chunks, read_documents(keep))
-    extended = original.train_more(iter(chunks), new_tokens, allow=guard)
-    choosing_seconds = time.perf_counter() - began
-    first_new_id, stream = rows_needed(tokenizer), texts.token_stream(extended, chunks)
+    with stage(console, f"Choosing {new_tokens:,} tokens"):
+        began = time.perf_counter()
+        chunks, aside = texts.set_aside(texts.chunked(read_documents(files_or_texts, field)))
+        guard = merge_guard(tokenizer, chunks, read_documents(keep))
+        extended = original.train_more(iter(chunks), new_tokens, allow=guard)
+        choosing_seconds = time.perf_counter() - began
+        first_new_id, stream = rows_needed(tokenizer), texts.token_stream(extended, chunks)
     # A new byte has no old pieces, so it stands for itself.
     pieces = [ids or [token] for token, ids in enumerate(old_pieces(extended, first_new_id), first_new_id)]
     checkpoints = Checkpoints(folder, _fingerprint(model, stream, pieces, train_body), resume)
+    bench = Bench(model, original, aside, own, accelerator)
 
-    with torch.random.fork_rng():
+    with undone_on_error(model, tokenizer, train_body) as unchanged, torch.random.fork_rng():
         torch.manual_seed(seed)
-        console.print("Measuring the original model")
-        before = _measure(model, tokenizer, aside, accelerator)
-        console.print("Starting the new rows")
+        with stage(console, "Measuring the original model"):
+            before = bench.measure()
         vars(tokenizer).update(vars(extended))
         grow_embeddings(model, tokenizer, first_new_id)
         untie_head(model)
         with ready_to_run(model, accelerator, train_body), quick_products():
             with train_new_rows(model, first_new_id, train_body=train_body) as table:
-                learner = Learner(model, table, pieces, stream, start_id(tokenizer), batch_size, accelerator)
+                with stage(console, "Starting the new rows"):
+                    learner = Learner(
+                        model, table, pieces, stream, start_id(tokenizer), batch_size, accelerator
+                    )
                 effort = train(learner, budget, checkpoints, console)
             learner.outputs.write()
         tokens_seen, interrupted = learner.tokens_seen, budget.share(effort) < 1
         del learner
         if folder is not None:
-            _save(model, tokenizer, folder)
+            with stage(console, "Saving"):
+                _save(model, tokenizer, folder)
             if not interrupted:
                 checkpoints.remove()
-        console.print("Measuring the extended model")
-        after = _measure(model, tokenizer, aside, accelerator)
+        with stage(console, "Measuring the extended model"):
+            before, after = bench.timed_in_turns(unchanged, before, bench.measure())
     return ExtendReport(
         first_new_id=first_new_id,
         new_tokens=new_tokens,
@@ -114,18 +123,6 @@ def extend(
     )
 
 
-def _measure(
-    model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, aside: Sequence[str], accelerator: Accelerator
-) -> Measures:
-    # Offloading leaves a tied table and head as two Parameters, so count by name.
-    tied = model.all_tied_weights_keys
-    named = model.named_parameters(remove_duplicate=False)
-    parameters = sum(value.numel() for name, value in named if name not in tied)
-    with ready_to_run(model, accelerator):
-        corpus, english = score(model, tokenizer, aside), score(model, tokenizer, texts.english())
-        return Measures(corpus, english, generation_speed(model, tokenizer, aside), parameters)
-
-
 def _fingerprint(
     model: PreTrainedModel, stream: torch.Tensor, pieces: Sequence[Sequence[int]], train_body: bool
 ) -> str:
@@ -138,9 +135,11 @@ def _fingerprint(
 
 
 def _save(model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, folder: Path) -> None:
-    try:
-        model.save_pretrained(folder)
-    except SafetensorError as error:
-        raise OSError(f"cannot write the weights to {folder}: {error}") from None
-    tokenizer.save_pretrained(folder)
-    source_licence(model).write(folder)
+    with staged(folder) as files:
+        try:
+            model.save_pretrained(files)
+        except SafetensorError as error:
+            raise OSError(f"cannot write the weights to {folder}: {error}") from None
+        tokenizer.save_pretrained(files)
+        source_licence(model).write(files)
+        publish(files, "config.json")

@@ -19,6 +19,7 @@ from hf_ext.extending.texts import encode
 
 _PROMPT_TOKENS = 16
 _GENERATED_TOKENS = 24
+_COPIED_BYTES = 200
 
 
 @dataclass(frozen=True)
@@ -43,20 +44,50 @@ def score(model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, chunks: Se
     return Score(tokens / size, nats / math.log(2) / size)
 
 
-def generation_speed(
+@torch.no_grad()
+def copying(
+    model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, chunks: Sequence[str]
+) -> float | None:
+    """Bits per byte of a line that the model has just read, with one other line between.
+
+    That is what it takes to repeat a name from a prompt. None if the text has no two different lines.
+    """
+    # A byte is at most one token, so the same lines are cut the same way for every vocabulary.
+    size = min(_COPIED_BYTES, (context_length(model) - 6) // 3)
+    starts = (
+        max(chunk.splitlines(), key=len).encode()[:size].decode(errors="ignore").strip() for chunk in chunks
+    )
+    lines = [line for line in dict.fromkeys(starts) if line]
+    if len(lines) < 2:
+        return None
+    nats, rows = 0.0, encode(tokenizer, lines)
+    (breaks,) = encode(tokenizer, ["\n"])
+    for line, other in zip(rows, [*rows[1:], rows[0]], strict=True):
+        ids = [start_id(tokenizer), *line, *breaks[-1:], *other, *breaks[-1:], *line[:-1]]
+        logits = model(torch.tensor([ids], device=input_device(model)), use_cache=False).logits[
+            0, len(ids) - len(line) :
+        ]
+        nats += functional.cross_entropy(
+            logits.float(), torch.tensor(line, device=logits.device), reduction="sum"
+        ).item()
+    return nats / math.log(2) / sum(len(line.encode()) for line in lines)
+
+
+def bytes_per_token(
     model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, chunks: Sequence[str]
 ) -> float:
-    """Bytes a second when sampling a continuation of one chunk's opening.
-
-    It is the bytes of a token, averaged over continuations of all the chunks in one batch, over the median
-    time of a token when generating alone. That is far steadier than timing a few texts from end to end.
-    """
+    """The mean size of a token that the model samples, continuing each chunk's opening."""
     encoded = encode(tokenizer, chunks)
     length = min(_PROMPT_TOKENS, context_length(model) // 2, max(map(len, encoded)))
     prompts = torch.tensor([[start_id(tokenizer), *ids[:length]] for ids in encoded if len(ids) >= length])
-    vocabulary = rows_needed(tokenizer)
-    written = sample(model, prompts, _GENERATED_TOKENS, vocabulary).ids.flatten()
+    written = sample(model, prompts, _GENERATED_TOKENS, rows_needed(tokenizer)).ids.flatten()
     tokens = tokenizer.convert_ids_to_tokens(written.tolist())
-    size = statistics.mean(len(tokenizer._engine.spelling.text_bytes(token)) for token in tokens)
-    times = sample(model, prompts[:1], _GENERATED_TOKENS, vocabulary).times
-    return size / statistics.median(end - start for start, end in pairwise(times))
+    return statistics.mean(len(tokenizer._engine.spelling.text_bytes(token)) for token in tokens)
+
+
+def seconds_per_token(model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> float:
+    """The median when generating alone. That is far steadier than timing a few texts from end to end."""
+    times = sample(
+        model, torch.tensor([[start_id(tokenizer)]]), _GENERATED_TOKENS, rows_needed(tokenizer)
+    ).times
+    return statistics.median(end - start for start, end in pairwise(times))

@@ -14,6 +14,7 @@ from transformers import PreTrainedTokenizerBase
 
 CHUNK_BYTES = 1024
 _SET_ASIDE_CHUNKS = 10
+_SCORED_CHUNKS = 16
 _STREAM_CHUNKS = 32_000
 _BYTES_IN_MEMORY = 1 << 24
 
@@ -71,6 +72,14 @@ def set_aside(chunks: Sequence[str]) -> tuple[Chunks, list[str]]:
     aside = {(2 * index + 1) * len(chunks) // (2 * count) for index in range(count)}
     learned = Chunks(chunk.encode() for index, chunk in enumerate(chunks) if index not in aside)
     return learned, [chunks[index] for index in sorted(aside)]
+
+
+def for_scoring(documents: Iterable[str]) -> list[str]:
+    """A few chunks from all over a text."""
+    chunks = chunked(documents)
+    if not any(chunk.strip() for chunk in chunks):
+        raise ValueError("the text to score (eval) is empty")
+    return chunks[:: (len(chunks) - 1) // _SCORED_CHUNKS + 1]
 
 
 def token_stream(tokenizer: PreTrainedTokenizerBase, chunks: Sequence[str]) -> torch.Tensor:

@@ -10,7 +10,15 @@ from dataclasses import dataclass
 from time import monotonic
 
 from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+from rich.progress import (
+    BarColumn,
+    Progress,
+    SpinnerColumn,
+    TaskProgressColumn,
+    TextColumn,
+    TimeElapsedColumn,
+    TimeRemainingColumn,
+)
 
 from hf_ext.extending.checkpoints import Checkpoints, Effort
 from hf_ext.extending.recipe.learner import Learner
@@ -54,8 +62,21 @@ def train(learner: Learner, budget: Budget, checkpoints: Checkpoints, console: C
         if effort.steps or interrupted.is_set():
             checkpoints.write(learner, effort)
         if not learner.calibrated:
+            bar.update(task, visible=True, description="calibrating the head")
             learner.calibrate()
     return effort
+
+
+@contextmanager
+def stage(console: Console, doing: str) -> Iterator[None]:
+    """On a terminal, a spinner and the time so far. In a log, one line as it starts."""
+    if not console.is_terminal:
+        console.print(doing)
+    columns = SpinnerColumn(finished_text=" "), TextColumn(doing), TimeElapsedColumn()
+    with Progress(*columns, console=console, refresh_per_second=2, disable=not console.is_terminal) as bar:
+        task = bar.add_task("", total=1)
+        yield
+        bar.advance(task)
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 import heapq
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from itertools import accumulate, islice
+from itertools import accumulate, islice, pairwise
 from typing import TypeAlias
 
 import numpy as np
@@ -140,7 +140,11 @@ class ByteFallback:
         self.is_empty = not self._counts.counts
 
     def additions(self, engine: Engine, allow: Allow | None) -> Iterator[Addition]:
-        characters = self._missing_characters(engine)
+        characters = [
+            (saving, (char,))
+            for saving, char in self._missing_characters(engine)
+            if allow is None or all(allow(bytes([a]), bytes([b])) for a, b in pairwise(char.encode()))
+        ]
         model = model_of(
             _grown(engine, [addition for _, addition in characters]).vocabulary, "marked characters"
         )
@@ -159,7 +163,7 @@ class ByteFallback:
         # A character saves at least as much as any merge that holds it, so it comes before them all.
         return (addition for _, addition in heapq.merge(characters, merges, key=lambda item: item[0]))
 
-    def _missing_characters(self, engine: Engine) -> list[tuple[int, Addition]]:
+    def _missing_characters(self, engine: Engine) -> list[tuple[int, str]]:
         """Each with the tokens that it saves, negated, and the best first."""
         data, bounds = (
             np.frombuffer(part, kind)
@@ -178,7 +182,7 @@ class ByteFallback:
             for char in map(chr, np.flatnonzero(totals))
             if char != " " and engine.token_to_id(char) is None
         ]
-        return sorted((-int(totals[ord(char)]) * max(len(char.encode()) - 1, 1), (char,)) for char in missing)
+        return sorted((-int(totals[ord(char)]) * max(len(char.encode()) - 1, 1), char) for char in missing)
 
 
 Words: TypeAlias = ByteLevel | EndOfWord | ByteFallback

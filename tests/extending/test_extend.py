@@ -11,7 +11,8 @@ from transformers import AutoModelForCausalLM, GraniteConfig
 import hf_ext
 from hf_ext.extending import training
 from hf_ext.extending.recipe import learner, output_rows
-from hf_ext.extending.texts import english
+from hf_ext.extending.scoring import score
+from hf_ext.extending.texts import chunked, english
 from tests.tiny_model import CHAT_TEMPLATE, invented_text, placement_options, save_tiny_model
 
 NEW_TOKENS = 100
@@ -227,12 +228,65 @@ def test_a_crashed_run_resumes_from_its_last_checkpoint(tmp_path, monkeypatch, s
 
 
 @pytest.mark.parametrize(
+    ("placement", "train_body"), [("plain", False), ("plain", True), ("all on disk", False)]
+)
+def test_an_error_in_the_middle_leaves_the_model_and_the_tokenizer_as_they_were(
+    tmp_path, monkeypatch, source, placement, train_body
+):
+    model, tokenizer = hf_ext.load(source, **placement_options(placement, tmp_path))
+
+    def state():
+        batch = tokenizer(invented_text(1), return_tensors="pt")
+        return (
+            batch.input_ids.tolist(),
+            model(**batch).logits.tolist(),
+            model.config.to_dict(),
+            model.num_parameters(),
+        )
+
+    before = state()
+    interrupt_at(monkeypatch, 8, lambda: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        hf_ext.extend(
+            model, tokenizer, [invented_text()], 50, steps=10, train_body=train_body, show_progress=False
+        )
+    assert state() == before
+    assert (
+        hf_ext.extend(model, tokenizer, [invented_text()], 50, steps=1, show_progress=False).first_new_id
+        == 400
+    )
+
+
+def test_text_of_another_kind_is_scored_and_else_the_report_says_that_it_flatters(source, trained):
+    other = "".join(line[::-1] + "\n" for line in invented_text(30).splitlines())
+    model, tokenizer, report = run(source, steps=40, eval=[other])
+    assert report.after.eval == score(model, tokenizer, list(chunked([other])))
+    assert report.after.eval.bits_per_byte > 1.5 * report.after.corpus.bits_per_byte
+    assert "Your text: bits per byte" in str(report) and "own kind" not in str(report)
+    assert "own kind" in str(trained[2]) and "Copying, bits per byte" in str(trained[2])
+
+
+def test_a_chat_models_replies_are_shown_before_and_after(source, trained):
+    model, tokenizer, report, _ = trained
+    for pair, answers in (
+        (hf_ext.load(source), report.before.answers),
+        ((model, tokenizer), report.after.answers),
+    ):
+        chat = [{"role": "user", "content": answers[0].question}]
+        (reply,) = hf_ext.generate(*pair, [chat], max_new_tokens=64, do_sample=False)
+        assert (answers[0].text, answers[0].stopped) == (reply.text, reply.stop_token is not None)
+        assert repr(reply.text) in str(report)
+
+
+@pytest.mark.parametrize(
     ("options", "error", "message"),
     [
         ({"new_tokens": 5000}, ValueError, "the corpus gives only"),
         ({"files_or_texts": ["שלום עולם"]}, ValueError, "corpus is too small"),
         ({"files_or_texts": ["absent.txt"]}, FileNotFoundError, "absent.txt"),
         ({"keep": ["absent.txt"]}, FileNotFoundError, "absent.txt"),
+        ({"eval": ["absent.txt"]}, FileNotFoundError, "absent.txt"),
+        ({"eval": []}, ValueError, "is empty"),
         ({"new_tokens": 0}, ValueError, "new_tokens must be at least 1"),
         ({"steps": 1.5}, TypeError, "steps must be a whole number"),
         ({"minutes": -1}, ValueError, "minutes must be"),
@@ -273,7 +327,7 @@ def test_models_that_cannot_be_trained_as_asked_are_refused(tmp_path, source):
         run(source, placement_options("layers on disk", tmp_path), train_body=True)
     sizes = {"hidden_size": 16, "intermediate_size": 16, "num_attention_heads": 2, "num_hidden_layers": 1}
     scaled = AutoModelForCausalLM.from_config(GraniteConfig(vocab_size=400, logits_scaling=8.0, **sizes))
-    with pytest.raises(TypeError, match="scales or caps its logits"):
+    with pytest.raises(TypeError, match="scales its logits"):
         hf_ext.extend(scaled, hf_ext.load_tokenizer(source), [invented_text()], 50)
 
 

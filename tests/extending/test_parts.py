@@ -1,6 +1,7 @@
 """The small parts of extending, each against a value worked out by hand."""
 
 import math
+from dataclasses import replace
 
 import pytest
 import torch
@@ -10,8 +11,8 @@ from hf_ext.extending.allowed_merges import merge_guard
 from hf_ext.extending.device import quick_body, quick_products
 from hf_ext.extending.recipe.ngrams import Trigrams
 from hf_ext.extending.recipe.sharing import SharedRows
-from hf_ext.extending.report import ExtendReport, Measures
-from hf_ext.extending.scoring import Score, score
+from hf_ext.extending.report import Answer, ExtendReport, Measures
+from hf_ext.extending.scoring import Score, copying, score
 from hf_ext.extending.texts import chunked, set_aside
 from tests.tiny_model import save_tiny_model
 
@@ -119,3 +120,23 @@ def test_the_report_says_in_plain_words_what_got_worse_and_what_would_help():
     assert "train for longer" in str(report(2.2))
     assert "--minutes 10" in str(report(2.2, steps=0))
     assert "got worse at English: it needs 2.0% more" in str(report(1.9, english_bits=1.02))
+
+
+def test_the_report_warns_of_worse_copying_and_of_replies_that_no_longer_stop():
+    plain = report(1.9)
+    before = replace(plain.before, copying=0.1, answers=(Answer("Hi?", "Hello", True),))
+    after = replace(plain.after, copying=0.3, answers=(Answer("Hi?", "Hello hello", False),))
+    copies, stops = replace(plain, before=before, after=after).notes
+    assert "costs 3.0 times the bits" in copies and "1 of 1 replies" in stops
+
+
+def test_copying_is_the_cost_of_a_line_after_itself_and_one_other(tmp_path):
+    model, tokenizer = hf_ext.load(save_tiny_model(tmp_path))
+    lines, nats = ["the tide went out", "שלום עולם"], 0
+    for line, other in (lines, lines[::-1]):
+        ids, count = tokenizer.encode(f"<|endoftext|>{line}\n{other}\n{line}"), len(tokenizer.encode(line))
+        labels = [-100] * (len(ids) - count) + ids[-count:]
+        nats += model(torch.tensor([ids]), labels=torch.tensor([labels])).loss.item() * count
+    expected = nats / math.log(2) / len("".join(lines).encode())
+    assert copying(model, tokenizer, [f"{line}\n" for line in lines]) == pytest.approx(expected, rel=1e-4)
+    assert copying(model, tokenizer, lines[:1]) is None

@@ -15,7 +15,7 @@ from torch.nn import functional
 from transformers import PreTrainedModel
 
 from hf_ext.embedding.extended import ExtendedEmbedding
-from hf_ext.extending.body import context_length, final_states, output_head, sample
+from hf_ext.extending.body import capping, context_length, final_states, output_head, sample
 from hf_ext.extending.device import quick_body
 from hf_ext.extending.recipe.input_rows import InputRows
 from hf_ext.extending.recipe.output_rows import OutputRows
@@ -54,7 +54,9 @@ class Learner:
 
         self.inputs = InputRows(model, table, pieces, start)
         head = output_head(model)
-        self.outputs = OutputRows(head, pieces, table.first_new_id, stream, self.old_states.flatten(0, 1))
+        self.outputs = OutputRows(
+            head, pieces, table.first_new_id, stream, self.old_states.flatten(0, 1), capping(model)
+        )
         self.body = {
             name: value
             for name, value in model.named_parameters()
@@ -127,7 +129,7 @@ class Learner:
         drawn = torch.randint(len(self.old_windows), (self.batch_size,))
         old_rows = self.outputs.head.weight.detach()[: self.inputs.first_new_id].float()
         now, before = (
-            (states.flatten(0, 1).to(old_rows.device) @ old_rows.T).log_softmax(1)
+            self.outputs.capped(states.flatten(0, 1).to(old_rows.device) @ old_rows.T).log_softmax(1)
             for states in (final_states(self.model, self.old_windows[drawn]), self.old_states[drawn])
         )
         return functional.kl_div(now, before, reduction="batchmean", log_target=True)

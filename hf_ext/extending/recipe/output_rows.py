@@ -7,7 +7,7 @@ keep their rows and share one last column, "the rest", which makes a step severa
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import nn
@@ -24,6 +24,7 @@ _CONTEXT_WEIGHT = 2.0
 _OWN_RATE = 1e-3
 _SHARED_RATE = 0.035
 _CALIBRATIONS = 4
+_WIDEST_SWING = 10.0  # nats, as a root mean square over the new language's states
 # A target is this much a guess by the old head and the trigrams together, and otherwise the actual token.
 _SOFTNESS = 0.8
 _OLD_HEAD_POWER, _TRIGRAM_POWER = 0.75, 0.5
@@ -45,8 +46,9 @@ class OutputRows:
         first_new_id: int,
         stream: torch.Tensor,
         old_states: torch.Tensor,
+        capped: Callable[[torch.Tensor], torch.Tensor],
     ) -> None:
-        self.head, self.device = head, head.weight.device
+        self.head, self.device, self.capped = head, head.weight.device, capped
         weight = head.weight.detach().float().cpu()
         bias = torch.zeros(len(weight)) if head.bias is None else head.bias.detach().float().cpu()
         first, second, last = (torch.tensor([ids[at % len(ids)] for ids in pieces]) for at in (0, 1, -1))
@@ -67,7 +69,7 @@ class OutputRows:
         self.old_states = old_states.to(self.device)
         self.old_rest = self._rest(self.old_states, self.rest_ids)
         before = torch.cat(
-            [self.old_states @ self.rows[: len(old)].T + self.bias[: len(old)], self.old_rest], 1
+            [capped(self.old_states @ self.rows[: len(old)].T + self.bias[: len(old)]), self.old_rest], 1
         )
         self.old_targets = before.softmax(1)
 
@@ -87,6 +89,7 @@ class OutputRows:
         new, old = _second_moment(states), _second_moment(self.old_states)
         means = torch.stack([states.mean(0), self.old_states.mean(0)], dim=1).cpu().double()
         is_new, is_old = torch.linalg.solve(new + old, means).T.to(self.rows)
+        self._drop_vetoes(new.to(self.rows))
         counts = self.trigrams.counts[:-1]
         shares = counts / torch.zeros_like(counts).index_add_(0, self.heads, counts)[self.heads]
         self.rows.addr_(shares.log().to(self.device), is_new)
@@ -143,14 +146,27 @@ class OutputRows:
         targets[torch.arange(len(targets)), tokens[:, -1]] += 1 - _SOFTNESS
         return targets
 
+    def _drop_vetoes(self, moment: torch.Tensor) -> None:
+        """Where a token's later pieces swing its logit far, it starts from its first piece alone.
+
+        Some models, such as Pythia, put a byte that cannot start a character hundreds of nats down. Mixed
+        into a row, that rules out the token wherever it could come.
+        """
+        added = self.rows - self.rows[self.heads]
+        swings = ((added @ moment) * added).sum(1, keepdim=True).sqrt()
+        self.rows = torch.where(swings > _WIDEST_SWING, self.rows[self.heads], self.rows)
+
     def _logits(self, states: torch.Tensor, rest: torch.Tensor, rows: torch.Tensor) -> torch.Tensor:
-        return torch.cat([functional.linear(states, rows, self.bias), rest], dim=1)
+        return torch.cat([self.capped(functional.linear(states, rows, self.bias)), rest], dim=1)
 
     def _rest(self, states: torch.Tensor, ids: torch.Tensor) -> torch.Tensor:
         """The log of the summed odds of these tokens, as a column."""
         rows = self.head.weight.detach()[ids].float()
         bias = None if self.head.bias is None else self.head.bias.detach()[ids].float()
-        sums = [functional.linear(part, rows, bias).logsumexp(1, keepdim=True) for part in states.split(256)]
+        sums = [
+            self.capped(functional.linear(part, rows, bias)).logsumexp(1, keepdim=True)
+            for part in states.split(256)
+        ]
         return torch.cat(sums)
 
 
