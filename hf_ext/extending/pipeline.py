@@ -30,6 +30,7 @@ from hf_ext.extending.recipe.learner import Learner
 from hf_ext.extending.report import ExtendReport
 from hf_ext.extending.snapshot import undone_on_error
 from hf_ext.extending.training import Budget, stage, train
+from hf_ext.storage.files import TOKENIZER_FILE
 from hf_ext.storage.staging import publish, staged
 
 DEFAULT_MINUTES = 10.0
@@ -135,6 +136,7 @@ def _fingerprint(
 
 
 def _save(model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, folder: Path) -> None:
+    """A failure leaves no half of a model, for which the next run would be refused."""
     with staged(folder) as files:
         try:
             model.save_pretrained(files)
@@ -142,4 +144,4 @@ def _save(model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, folder: Pa
             raise OSError(f"cannot write the weights to {folder}: {error}") from None
         tokenizer.save_pretrained(files)
         source_licence(model).write(files)
-        publish(files, "config.json")
+        publish(files, TOKENIZER_FILE)
