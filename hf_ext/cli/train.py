@@ -15,7 +15,7 @@ def train(
     files: Files,
     output: Annotated[Path, typer.Option("--output", "-o", help="The folder to save into.")],
     kind: Annotated[
-        Literal["char", "word", "bpe", "byte-bpe", "wordpiece", "unigram"],
+        Literal["char", "word", "bpe", "byte-bpe", "fallback-bpe", "wordpiece", "unigram"],
         typer.Option(help="The algorithm."),
     ] = "byte-bpe",
     vocab_size: Annotated[
@@ -32,7 +32,7 @@ def train(
         str | None, typer.Option(help="[default: <eos>, or the chat template's stop token]")
     ] = None,
     unk_token: Annotated[
-        str | None, typer.Option(help="[default: <unk>; none for char and byte-bpe]")
+        str | None, typer.Option(help="[default: <unk>; none for char, byte-bpe and fallback-bpe]")
     ] = None,
     chat_template: Annotated[
         str | None, typer.Option(metavar="NAME|FILE", help="chatml, chatml-tools, plain or a jinja2 file.")

@@ -31,18 +31,21 @@ def columns_of(encodings: Sequence[Encoding], names: tuple[str, ...]) -> Columns
 class Library:
     """The library keeps padding and truncation as state, so each call sets them under a lock."""
 
-    def __init__(self, spec: Spec) -> None:
-        self._spec = spec
+    def __init__(self, spec: Spec, exact_scores: bool) -> None:
+        self._spec, self._exact_scores = spec, exact_scores
         self._tokenizer: Tokenizer | None = None
         self._lock = threading.Lock()
         _LIBRARIES.add(self)
 
     def load(self) -> Tokenizer:
         if self._tokenizer is None:
-            self._tokenizer = build(self._spec)
+            self._tokenizer = build(self._spec, self._exact_scores)
         return self._tokenizer
 
-    def encode(self, inputs: Sequence[Any], options: EncodeOptions) -> list[Encoding]:
+    def encode(
+        self, inputs: Sequence[Any], options: EncodeOptions, numbers: Sequence[int] = ()
+    ) -> list[Encoding]:
+        """An error names its row: by these `numbers`, if the inputs are only some of a call's."""
         with self._lock:
             tokenizer = self._configured(options)
 
@@ -53,7 +56,7 @@ class Library:
             try:
                 return run(inputs, "")
             except ValueError:
-                for row, item in enumerate(inputs):
+                for row, item in zip(numbers or range(len(inputs)), inputs, strict=True):
                     run([item], f"row {row}: ")
                 raise
 
