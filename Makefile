@@ -13,7 +13,7 @@ demo: .venv/installed
 	$(BIN)/hf-ext chat $(MODEL) "$(QUESTION)"
 
 test: .venv/installed-for-tests
-	$(BIN)/pytest -m "not docs"
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=2 -m "not docs"
 
 test-docs: .venv/installed-for-tests
 	$(BIN)/pytest -m docs tests/test_docs.py

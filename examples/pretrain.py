@@ -3,7 +3,7 @@
     python examples/pretrain.py [FILE...] [--steps 400] [--prompt TEXT] [--output DIR]
 
 A FILE may have any form of docs/data.md. Without one, the language reference that comes with Python is saved
-as Parquet, and used. That needs pyarrow: pip install "hf-ext[parquet]".
+as Parquet, and used. That needs pyarrow: pip install ".[parquet]".
 """
 
 import argparse

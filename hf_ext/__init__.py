@@ -8,6 +8,7 @@ from wrapt import when_imported
 
 if TYPE_CHECKING:
     from hf_ext.chat.collator import ChatCollator
+    from hf_ext.corpus.documents import skip_bad_rows
     from hf_ext.embedding.attach import attach
     from hf_ext.embedding.extended import ExtendedEmbedding, train_new_rows
     from hf_ext.embedding.growth import grow_embeddings
@@ -75,6 +76,7 @@ _MODULES = {
     "set_chat_template": "model.templates",
     "shift_window": "tokenizer.batches",
     "similar": "reports.table.similar",
+    "skip_bad_rows": "corpus.documents",
     "stats": "reports.stats.work",
     "stream": "model.generate",
     "token_map": "reports.table.map",
@@ -114,6 +116,7 @@ __all__ = [
     "set_chat_template",
     "shift_window",
     "similar",
+    "skip_bad_rows",
     "stats",
     "stream",
     "token_map",

@@ -70,6 +70,7 @@ def empty_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     yield
     hf_ext.override_gpt2_tokenizer(False)
+    hf_ext.override_auto_tokenizer(False)
 
 
 @pytest.mark.docs

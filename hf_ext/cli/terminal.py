@@ -10,7 +10,6 @@ import typer
 Model = Annotated[str, typer.Argument(metavar="MODEL", help="A Hub name, a folder or a tokenizer.json.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 Revision = Annotated[str | None, typer.Option(help="A branch, tag or commit of the Hub repository.")]
-Field = Annotated[str | None, typer.Option(help='Read JSON Lines, and take this field. [default: "text"]')]
 
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 

@@ -88,8 +88,9 @@ class ExtendReport:
             and (ratio := after.copying / before.copying) > _COPYING_TOLERANCE
         ):
             notes.append(
-                f"The model got worse at copying: a line that it has just read costs {ratio:.1f} times the bits. "
-                "It may misspell names from its prompt. What would help: train for longer, or add fewer tokens."
+                f"The model got worse at copying: a line that it has just read costs {ratio:.1f} times the "
+                "bits. It may misspell names from its prompt. What would help: train for longer, or add "
+                "fewer tokens."
             )
         if lost := sum(
             old.stopped > new.stopped for old, new in zip(before.answers, after.answers, strict=False)
@@ -121,8 +122,8 @@ def _figures(measures: Measures) -> dict[str, tuple[float | None, int]]:
     return {
         "Tokens per byte": (measures.corpus.tokens_per_byte, 3),
         "Bits per byte": (measures.corpus.bits_per_byte, 3),
-        "Your text: tokens per byte": (measures.eval and measures.eval.tokens_per_byte, 3),
-        "Your text: bits per byte": (measures.eval and measures.eval.bits_per_byte, 3),
+        "Your text: tokens per byte": (measures.eval.tokens_per_byte if measures.eval else None, 3),
+        "Your text: bits per byte": (measures.eval.bits_per_byte if measures.eval else None, 3),
         "Copying, bits per byte": (measures.copying, 3),
         "English tokens per byte": (measures.english.tokens_per_byte, 3),
         "English bits per byte": (measures.english.bits_per_byte, 3),

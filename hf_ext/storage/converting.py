@@ -105,7 +105,7 @@ def engine_of(stock: Any) -> Engine:
     of_file = backend.truncation and backend.truncation["max_length"] == stock.init_kwargs.get("max_length")
     with as_value_error("its pipeline does not fit in a tokenizer.json: "):
         spec = json.loads(backend.to_str())
-    engine = Engine(spec if of_file else spec | {"padding": None, "truncation": None})
+    engine = Engine(spec if of_file else spec | {"padding": None, "truncation": None}, exact_scores=True)
     for id_, token in backend.get_added_tokens_decoder().items():
         if (read := engine.token_to_id(token.content)) != id_:
             raise ValueError(

@@ -11,7 +11,7 @@ from typing import Any
 import tokenizers
 from tokenizers import normalizers
 
-from hf_ext.adapters.tokenizers import as_value_error, build
+from hf_ext.adapters.tokenizers import as_value_error, build, set_scores
 from hf_ext.engine.engine import Engine
 from hf_ext.forks import Lock
 from hf_ext.spec.added import added_token
@@ -51,10 +51,10 @@ def lend(tokenizer: Any) -> tokenizers.Tokenizer:
     """The tokenizer's own backend: always the same object, and now up to date."""
     with CHANGES.held:
         if type(held := vars(tokenizer)["_engine"]) is not _Loan:
-            backend = build(held.spec)
+            backend = build(held.spec, held.vocabulary.exact_scores)
             # Those who take the backend out of a stock tokenizer get it cutting texts as its file says.
             if tokenizer._is_from_stock and held.spec.get("truncation"):
-                backend = tokenizers.Tokenizer.from_str(json.dumps(held.spec))
+                _overwrite(backend, held)
             held = vars(tokenizer)["_engine"] = _Loan(held, backend)
         return held.backend()
 
@@ -63,7 +63,7 @@ def adopt(tokenizer: Any, backend: tokenizers.Tokenizer) -> None:
     with as_value_error(_UNWRITABLE):
         spec = json.loads(backend.to_str())
     with CHANGES.held:
-        vars(tokenizer)["_engine"] = _Loan(Engine(spec), backend)
+        vars(tokenizer)["_engine"] = _Loan(Engine(spec, exact_scores=True), backend)
 
 
 class _Loan:
@@ -89,7 +89,7 @@ class _Loan:
             return backend
         if engine is not self._shown:
             padding, truncation = backend.padding, backend.truncation
-            backend.__setstate__(json.dumps(engine.spec).encode())
+            _overwrite(backend, engine)
             backend.enable_padding(**padding) if padding else backend.no_padding()
             backend.enable_truncation(**truncation) if truncation else backend.no_truncation()
             self._note(engine)
@@ -122,13 +122,20 @@ class _Loan:
             if parts[name] != self._parts[name]
         }
         if edits:
-            engine = Engine(engine.spec | edits, None if "model" in edits else engine.vocabulary)
+            vocabulary = None if "model" in edits else engine.vocabulary
+            engine = Engine(engine.spec | edits, vocabulary, exact_scores=True)
         new = [
             added_token(**added[id_].__getstate__())
             for id_ in sorted(added)
             if added[id_] != self._added.get(id_)
         ]
         return engine.with_tokens(new, refuse_clashes=False) if new else engine
+
+
+def _overwrite(backend: tokenizers.Tokenizer, engine: Engine) -> None:
+    backend.__setstate__(json.dumps(engine.spec).encode())
+    if engine.vocabulary.exact_scores:
+        set_scores(backend, engine.spec["model"])
 
 
 def _parts(backend: tokenizers.Tokenizer) -> dict[str, Any]:

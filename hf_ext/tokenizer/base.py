@@ -152,7 +152,9 @@ class Tokenizer(PreTrainedTokenizer, TokenizersBackend):
     @classmethod
     def _engine_from(cls, file: Any, vocab_file: Any, merges_file: Any, given: Any) -> Engine:
         if given is not None:
-            engine = given if isinstance(given, Engine) else Engine(json.loads(given.to_str()))
+            engine = (
+                given if isinstance(given, Engine) else Engine(json.loads(given.to_str()), exact_scores=True)
+            )
         elif file is not None:
             engine = files.read_engine(Path(file))
         elif vocab_file is not None and merges_file is not None:

@@ -70,7 +70,8 @@ options = EncodeOptions(("attention_mask",), padding=Padding(0, ""), matrices=Tr
 before = [sys.getrefcount(constant) for constant in (None, True, False)]
 for _ in range(20_000):
     engine.decode(engine.encode(("low", "lowest"), options)[0]["input_ids"][1].tolist())
-print(_core.__file__, min(sys.getrefcount(constant) - count for constant, count in zip((None, True, False), before)))
+changes = [sys.getrefcount(constant) - count for constant, count in zip((None, True, False), before)]
+print(_core.__file__, min(changes))
 """
 
 

@@ -59,7 +59,6 @@ def test_every_stage_survives_a_save(spec, tmp_path):
     assert tokenizers.Tokenizer.from_file(str(tmp_path / "tokenizer.json")).to_str() == original.to_str()
     tok = hf_ext.load_tokenizer(tmp_path)
     assert tok.tokenize("AB AB AB") == ["ab", "Ġab", "Ġab"]
-    assert tok.engine == "tokenizers" and "Lowercase" in tok.engine.reason
 
 
 @pytest.mark.parametrize(

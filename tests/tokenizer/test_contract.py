@@ -21,6 +21,7 @@ CORPUS = [
     for place in ["mat", "roof", "ship", "table"]
 ]
 SIZES = {"char": None, "word": None, "bpe": 80, "byte-bpe": 300, "wordpiece": 90, "unigram": 42}
+SIZES["fallback-bpe"] = 330
 TEXT = "the חתול slept on the ship"
 TEMPLATE = "{% for m in messages %}<turn>{{ m.content }}{% endfor %}"
 

@@ -1,7 +1,10 @@
 """`from_stock`. tests/ecosystem/test_drop_in.py holds it against published tokenizers."""
 
 import pickle
+import random
+import string
 
+import numpy as np
 import pytest
 import tokenizers
 import transformers
@@ -39,6 +42,26 @@ def test_it_takes_the_tokenizer_as_it_is_now_and_keeps_it_through_a_save_and_a_p
     assert ours.apply_chat_template(chat) == stock.apply_chat_template(chat)
     ours.add_tokens("<new>")
     assert len(ours) == len(stock) + 1
+
+
+def test_unigram_ties_fall_as_in_the_live_tokenizer_whose_scores_a_file_would_round():
+    generator = random.Random(0)
+    pieces = [letter * length for letter in string.ascii_letters for length in (1, 2, 3)]
+    vocab = [("<unk>", 0.0), *((piece, float(np.float32(generator.uniform(-12, -8)))) for piece in pieces)]
+    live = tokenizers.Tokenizer(tokenizers.models.Unigram(vocab, 0))
+    texts = [letter * length for letter in string.ascii_letters for length in range(4, 30)]
+
+    def ids(backend):
+        return [encoding.ids for encoding in backend.encode_batch(texts)]
+
+    assert ids(tokenizers.Tokenizer.from_str(live.to_str())) != ids(live)
+    stock = transformers.TokenizersBackend(tokenizer_object=live)
+    stock._tokenizer = live  # the constructor's copy goes through JSON
+    ours = hf_ext.from_stock(stock)
+    for tok in (ours, pickle.loads(pickle.dumps(ours)), hf_ext.UnigramTokenizer(tokenizer_object=live)):
+        assert tok.engine == "native" and tok(texts)["input_ids"] == ids(live) == ids(tok.backend_tokenizer)
+        tok.add_tokens("<new>")
+        assert tok(texts)["input_ids"] == ids(live) == ids(tok.backend_tokenizer)
 
 
 def test_a_role_that_was_only_assigned_changes_no_id():

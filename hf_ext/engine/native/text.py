@@ -20,7 +20,9 @@ from hf_ext.spec.stages import Spec, steps
 # What the model's tokens are written in.
 Alphabet: TypeAlias = Literal["bytes", "characters", "marked characters"]
 
-_SPLITS = {(REGEXES[p],): p for p in (Pattern.GPT2, Pattern.QWEN, Pattern.LLAMA3, Pattern.GPT_OSS)}
+_SPLITS: dict[tuple[str, ...], Pattern] = {
+    (REGEXES[p],): p for p in (Pattern.GPT2, Pattern.QWEN, Pattern.LLAMA3, Pattern.GPT_OSS)
+}
 _SPLITS[SEQUENCES[Pattern.DEEPSEEK]] = Pattern.DEEPSEEK
 _DROPPING_SPACES = {
     "BertPreTokenizer": Pattern.BERT_WORDS,
