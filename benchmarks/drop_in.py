@@ -71,7 +71,7 @@ def compare(load, work, rounds):
 
 
 def main(count=128):
-    documents = (text for name in ("warm-up", "flat", "lists") for text in texts("en", name))
+    documents = (text for name in ("warm-up", "timed") for text in texts("en", name))
     passages = [text[at : at + LONGEST] for text in documents for at in range(0, len(text), LONGEST)]
     print("| Work | Stock, texts a second | hf-ext | Gain, median (least to most) |\n|---|---|---|---|")
     for name, (load, work, share) in TASKS.items():

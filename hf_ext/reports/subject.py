@@ -47,7 +47,8 @@ class Subject:
 
     def place(self) -> Place | None:
         """The folder or the commit that it was loaded from."""
-        place = find(self.source) if self.source else None
+        options = {} if self.given is None else self.given._found_with
+        place = find(self.source, **options) if self.source else None
         return None if place is None or place.is_bare_file else place
 
 

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import partial, wraps
 from itertools import chain
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any, ClassVar, Self
 
 import tokenizers
@@ -102,6 +103,7 @@ class Tokenizer(PreTrainedTokenizer, TokenizersBackend):
 
     _engine = EngineSlot()  # all that the tokenizer knows; a change replaces it whole
     _is_from_stock = False
+    _found_with: Mapping[str, Any] = MappingProxyType({})  # with `name_or_path`, they find its model
     can_save_slow_tokenizer = False
     chat_template: Any
     eos_token: Any
@@ -128,7 +130,7 @@ class Tokenizer(PreTrainedTokenizer, TokenizersBackend):
         wrapping = {
             key: kwargs.pop(key, None) for key in ("add_bos_token", "add_eos_token", "add_prefix_space")
         }
-        saved_roles = kwargs.pop("_saved_roles", {})
+        saved_roles, self._found_with = kwargs.pop("_saved_roles", {}), kwargs.pop("_found_with", {})
         listed = sorted(kwargs.pop("added_tokens_decoder", {}).items())
         kwargs = loading.as_settings(kwargs)
 

@@ -35,6 +35,7 @@ _OTHER_SETTINGS = (
     "verbose",
 )
 # What AutoTokenizer and pipelines pass along that concerns only them.
+_LOCATING = ("cache_dir", "revision", "subfolder")
 _LOADER_ARGUMENTS = ("trust_remote_code", "use_fast", "code_revision", "proxies", "config")
 
 
@@ -67,7 +68,9 @@ def read_pretrained(
         warnings.warn(f"{problem}. Only its pipeline is loaded; AutoTokenizer gives all of it", stacklevel=3)
     unused = {key: value for key, value in foreign.items() if key not in taken and value != saved.get(key)}
     report_unused(unused, folder.place.name, refuse)
-    return engine, saved | as_settings(given) | {"name_or_path": folder.place.name, "_saved_roles": saved}
+    found_with = {key: value for key, value in folder.place.options.items() if key in _LOCATING}
+    origin = {"name_or_path": folder.place.name, "_found_with": found_with, "_saved_roles": saved}
+    return engine, saved | as_settings(given) | origin
 
 
 def report_unused(arguments: Mapping[str, Any], subject: str, refuse: bool = True) -> None:

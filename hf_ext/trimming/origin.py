@@ -57,7 +57,7 @@ class Origin:
 
 def find_origin(model: PreTrainedModel | None, tokenizer: Tokenizer, place: Place | None = None) -> Origin:
     name = tokenizer.name_or_path if model is None else model.name_or_path
-    options = place.options if place else {} if model is None else origin_of(model)
+    options = place.options if place else dict(tokenizer._found_with) if model is None else origin_of(model)
     if not name:
         return Origin()
     hub_name = name if re.fullmatch(r"\w[\w.-]*/[\w.-]+", name) and not os.path.exists(name) else None

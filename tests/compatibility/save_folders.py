@@ -25,6 +25,7 @@ SENTENCES = [
     "O pão da manhã chega antes do primeiro barco.",
 ]
 SIZES = {"char": None, "word": None, "bpe": 70, "byte-bpe": 290, "wordpiece": 90, "unigram": 50}
+SIZES["fallback-bpe"] = 310
 TEXTS = [*SENTENCES[1:], "the boat  leaves at 17<eos>", "", "jalapeño <tool> שלום 😀"]
 TEMPLATES = {
     "default": "{% for message in messages %}{{ message.role }}: {{ message.content }}<eos>{% endfor %}",
@@ -46,7 +47,9 @@ def expect(folder, tokenizer, **more):
 
 def save_tokenizers(root):
     for kind, size in SIZES.items():
-        tokenizer = KINDS[kind].train(SENTENCES, size, unk_token=None if kind == "byte-bpe" else "<unk>")
+        tokenizer = KINDS[kind].train(
+            SENTENCES, size, unk_token=None if kind in ("byte-bpe", "fallback-bpe") else "<unk>"
+        )
         tokenizer.save_pretrained(root / kind)
         expect(root / kind, tokenizer)
 
@@ -73,7 +76,16 @@ def save_extended_model(root):
     model = hf_ext.attach(AutoModelForCausalLM.from_config(config), tokenizer)
     folder = root / "extended"
     hf_ext.extend(model, tokenizer, [invented_text()], 20, steps=3, output=folder, show_progress=False)
-    ids = [1, 40, 295, 309]
+    expect_logits(folder, tokenizer, [1, 40, 295, 309])
+
+
+def save_trimmed_model(root):
+    model, tokenizer = hf_ext.load(root / "extended")
+    hf_ext.trim(model, tokenizer, SENTENCES, 280, output=root / "trimmed", show_progress=False)
+    expect_logits(root / "trimmed", tokenizer, [1, 40, 265, 279])
+
+
+def expect_logits(folder, tokenizer, ids):
     logits = AutoModelForCausalLM.from_pretrained(folder)(torch.tensor([ids])).logits[0, -1, -24:]
     expect(folder, tokenizer, prompt=ids, last_logits=[round(logit, 5) for logit in logits.tolist()])
 
@@ -95,5 +107,12 @@ def save_shards(root):
 if __name__ == "__main__":
     release = Path(__file__).with_name("saved") / version("hf-ext")
     release.mkdir(parents=True)
-    for save in (save_tokenizers, save_table, save_extended_model, save_pickles, save_shards):
+    for save in (
+        save_tokenizers,
+        save_table,
+        save_extended_model,
+        save_trimmed_model,
+        save_pickles,
+        save_shards,
+    ):
         save(release)

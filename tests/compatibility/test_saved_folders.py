@@ -13,7 +13,11 @@ import hf_ext
 from hf_ext.cli import main
 
 SAVED = Path(__file__).with_name("saved")
-FOLDERS = ("char", "word", "bpe", "byte-bpe", "wordpiece", "unigram", "chat", "table", "extended")
+
+
+def each_folder_with(name):
+    folders = sorted(path.parent for path in SAVED.glob(f"*/*/{name}"))
+    return pytest.mark.parametrize("folder", folders, ids=lambda path: f"{path.parent.name}-{path.name}")
 
 
 @pytest.fixture(params=sorted(SAVED.iterdir()), ids=lambda path: path.name)
@@ -34,12 +38,12 @@ def assert_as_saved(tokenizer, expected):
         assert tokenizer.decode(ids) == decoded
 
 
-@pytest.mark.parametrize("name", FOLDERS)
-def test_a_tokenizer_keeps_its_class_and_ids_also_when_saved_again(release, name, tmp_path):
-    expected = read(release / name / "expected.json")
-    loaded = hf_ext.load_tokenizer(release / name)
+@each_folder_with("expected.json")
+def test_a_tokenizer_keeps_its_class_and_ids_also_when_saved_again(folder, tmp_path):
+    expected = read(folder / "expected.json")
+    loaded = hf_ext.load_tokenizer(folder)
     loaded.save_pretrained(tmp_path)
-    for tokenizer in (loaded, AutoTokenizer.from_pretrained(release / name), hf_ext.load_tokenizer(tmp_path)):
+    for tokenizer in (loaded, AutoTokenizer.from_pretrained(folder), hf_ext.load_tokenizer(tmp_path)):
         assert_as_saved(tokenizer, expected)
 
 
@@ -68,9 +72,10 @@ def test_a_table_keeps_its_rows_and_its_tokenizer(release):
     assert table.weight.tolist() == [[2 * row, 2 * row + 1] for row in range(len(table.tokenizer))]
 
 
-def test_an_extended_model_gives_the_same_logits(release):
-    expected = read(release / "extended" / "expected.json")
-    model, _ = hf_ext.load(release / "extended")
+@each_folder_with("model.safetensors")
+def test_an_extended_or_trimmed_model_gives_the_same_logits(folder):
+    expected = read(folder / "expected.json")
+    model, _ = hf_ext.load(folder)
     logits = model(torch.tensor([expected["prompt"]])).logits[0, -1, -len(expected["last_logits"]) :]
     assert logits.tolist() == pytest.approx(expected["last_logits"], abs=1e-3)
 

@@ -22,7 +22,11 @@ SUITES = {
         *(f"tests/ecosystem/test_{name}.py" for name in ("tester_mixin", "pipelines", "training")),
         *("-k", "not compile and not two_processes"),
     ],
-    "chats": ["tests/chat/messages/test_data.py", "tests/chat/safety/test_origins.py"],
+    "data": [
+        "tests/chat/messages/test_data.py",
+        "tests/chat/safety/test_origins.py",
+        "tests/test_windows.py",
+    ],
     "hub": ["tests/ecosystem/hub"],
 }
 

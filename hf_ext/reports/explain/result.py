@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from rich.console import Group, RenderableType
 from rich.text import Text
 
+from hf_ext.reports.direction import direction
 from hf_ext.reports.explain import legend
 from hf_ext.reports.explain.drawing import key, running_text, token_table, word_story
 from hf_ext.reports.explain.parts import Character, Gap, Token, Turn, Word
 from hf_ext.reports.explain.running import Line, lines_of
 from hf_ext.reports.report import Report
 from hf_ext.reports.terminal import hanging, heading, indented, styled
-from hf_ext.reports.wording import Sentence, counted, say, visible
+from hf_ext.reports.wording import Sentence, counted, say, spaced, visible
 
 _LONG = 600  # bytes of text
 
@@ -42,6 +43,18 @@ class Explanation(Report):
         return say(
             "{}, {} in the assistant mask", summary, sum(bool(token.assistant) for token in self.tokens)
         )
+
+    def runs(self, start: int = 0, end: int | None = None) -> list[tuple[str, list[int]]]:
+        """The text in stretches, each with the places of the tokens that hold it: none, one or several."""
+        lines = lines_of(self.text, self.tokens, *slice(start, end).indices(len(self.text))[:2])
+        return [(run.text, run.places) for line in lines for run in line.runs]
+
+    def direction(self, start: int = 0, end: int | None = None) -> str:
+        """That of the first strong letter: "ltr" or "rtl"."""
+        return direction(self.text[start:end])
+
+    def label(self, place: int) -> str:
+        return spaced(self.tokens[place].text or self.tokens[place].token)
 
     def is_long(self) -> bool:
         """The page of a long text is folded, and shows each token, tree and reason once."""

@@ -41,6 +41,10 @@ def test_each_command_follows_the_revision(run, old, tmp_path):
     assert hf_ext.stats("me/model", {"text": ["a"]}, revision=old).rows[0].vocabulary_size == 6
 
 
+def test_a_loaded_tokenizer_is_paired_with_the_table_of_its_own_commit(old):
+    assert hf_ext.similar(hf_ext.load_tokenizer("me/model", revision=old), "a").neighbours[0].text == "b"
+
+
 def test_the_playground_asks_before_it_downloads_weights_and_then_needs_no_hub(hub, old):
     views = Views(Shelf({"me/model": old}))
     assert "<small>3</small>" in views.tokens("me/model", "", "a")
