@@ -1,13 +1,13 @@
-"""Times one contender on one tokenizer, in a process of its own, and prints JSON.
+"""Times one contender on one tokenizer, in a process of its own, as `Worker` asks.
 
-Usage: python -m benchmarks.measure CONTENDER FOLDER [--unchecked] [TASK/CORPUS ...]
+Usage: python -m benchmarks.measure CONTENDER FOLDER
 """
 
 import gc
 import json
 import random
-import statistics
 import string
+import subprocess
 import sys
 from itertools import chain
 from time import perf_counter
@@ -19,7 +19,7 @@ from benchmarks.workload import fingerprint, megabytes, texts
 
 BATCH = 256
 PROMPT_BYTES = 50
-STOCK_STEP = 5  # stock is slow enough for every fifth document to time it well
+STOCK_STEP = 8  # stock is slow enough for every eighth document to time it well
 
 
 def timed(work, *arguments):
@@ -89,44 +89,57 @@ def worst_case(tok, task):
     return 1 / seconds, fingerprint(flatten(rows))
 
 
-def measure(load, task, language, every=1, checked=True):
-    if task == "load":
-        # The first call counts too, as it builds whatever was put off.
-        return 1 / statistics.median(timed(lambda: load().one("Hello"))[0] for _ in range(3)), None
+def measure(tok, task, language, every=1, checked=True):
     if task[0].isdigit():
-        return worst_case(load(), task)
+        return worst_case(tok, task)
     if task in ("prompt", "chat"):
-        return short_calls(load(), task, language)
-    return bulk(load(), task, language, every, checked)
+        return short_calls(tok, task, language)
+    return bulk(tok, task, language, every, checked)
 
 
-def main(name, folder, *cells):
-    kind, results = CONTENDERS[name], {}
-    checked = "--unchecked" not in cells
-    try:
-        first = kind(folder)
-    except Exception as error:
-        if name not in PEERS or isinstance(error, ImportError):
-            raise
-        print(f"{name} refuses this tokenizer: {error!s:.100}", file=sys.stderr)
-        return {}
-    for cell in (cell for cell in cells if "/" in cell):
-        task, language = cell.split("/")
-        if task in ("flat", "pairs", "offsets", "chat") and not hasattr(first, task):
-            continue
+class Worker:
+    """A contender's process. They take turns cell by cell, so that a machine's drift hits all alike."""
+
+    def __init__(self, python, name, folder, **options):
+        command = [python, "-m", "benchmarks.measure", name, folder]
+        self._process = subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, **options
+        )
+
+    def ask(self, task, language="", checked=False):
+        """The rate and the output's fingerprint, or None if it cannot. "load" replaces the tokenizer."""
+        print(json.dumps([task, language, checked]), file=self._process.stdin, flush=True)
+        return json.loads(self._process.stdout.readline())
+
+    def close(self):
+        self._process.communicate()
+
+
+def serve(name, folder):
+    kind, tok = CONTENDERS[name], None
+
+    def load():
+        loaded = kind(folder)
+        loaded.one("Hello")  # the first call counts too, as it builds whatever was put off
+        return loaded
+
+    for task, language, checked in map(json.loads, sys.stdin):
+        result = None
         try:
-            if name == STOCK and task != "load":
-                results[cell] = measure(lambda: first, task, language, STOCK_STEP, False)
-            else:
-                results[cell] = measure(lambda: kind(folder), task, language, 1, checked)
-        except KeyboardInterrupt:
+            if task == "load":
+                tok = None
+                seconds, tok = timed(load)
+                result = 1 / seconds, None
+            elif task not in ("flat", "pairs", "offsets", "chat") or hasattr(tok, task):
+                result = measure(tok, task, language, STOCK_STEP if name == STOCK else 1, checked)
+        except (KeyboardInterrupt, ImportError):
             raise
         except BaseException as error:  # a Rust panic is not an Exception
             if name not in PEERS:
                 raise
-            print(f"{name} fails at {cell}: {error!s:.100}", file=sys.stderr)
-    return results
+            print(f"{name} fails at {task} {language}: {error!s:.100}", file=sys.stderr)
+        print(json.dumps(result), flush=True)
 
 
 if __name__ == "__main__":
-    print(json.dumps(main(*sys.argv[1:])))
+    serve(*sys.argv[1:])

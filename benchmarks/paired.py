@@ -1,24 +1,24 @@
 """Whether a change made any byte-level cell slower: `python -m benchmarks.paired OTHER_CHECKOUT`.
 
-The other checkout has its core built in place. The two builds take turns, each in a fresh process.
+The other checkout has its core built in place. The two builds take turns. A ratio over 1 is in our favour.
 """
 
 import argparse
 import os
-import statistics
 import sys
-from collections import defaultdict
 from pathlib import Path
+from statistics import median
 
 from benchmarks.contenders import OURS
-from benchmarks.speed import BYTE_LEVEL, cells_of, folder_of, timings
+from benchmarks.measure import Worker
+from benchmarks.speed import BYTE_LEVEL, folder_of, take_turns, tasks_of
 from benchmarks.workload import WORK
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("other", type=Path)
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=5)
     arguments = parser.parse_args()
     here = Path(__file__).resolve().parents[1]
     WORK.mkdir(parents=True, exist_ok=True)
@@ -31,20 +31,13 @@ def main():
         {"cwd": folder, "env": os.environ | {"PYTHONPATH": str(here)}} for folder in (here, link.parent)
     ]
     for model in BYTE_LEVEL:
-        folder, ratios = folder_of(model), defaultdict(lambda: defaultdict(list))
-        for _ in range(arguments.rounds):
-            new, old = (
-                timings(sys.executable, OURS, folder, cells_of(model), "--unchecked", **at) for at in places
-            )
-            for cell in new:
-                task, language = cell.split("/")
-                ratios[task][language].append(new[cell][0] / old[cell][0])
-        for task, row in ratios.items():
-            print(
-                f"{model}, {task}:",
-                " / ".join(f"{statistics.median(runs):.2f}" for runs in row.values()),
-                flush=True,
-            )
+        new, old = (Worker(sys.executable, OURS, folder_of(model), **place) for place in places)
+        for task, corpora in tasks_of(model).items():
+            rounds = [take_turns({"new": new, "old": old}, task, corpora) for _ in range(arguments.rounds)]
+            ratios = ([each[at]["new"][0] / each[at]["old"][0] for each in rounds] for at in corpora)
+            print(f"{model}, {task}:", " / ".join(f"{median(row):.2f}" for row in ratios), flush=True)
+        new.close()
+        old.close()
 
 
 if __name__ == "__main__":

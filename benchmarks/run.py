@@ -12,7 +12,7 @@ from benchmarks.workload import DATA, WORK
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peers", required=True, help="the Python of the environment that has the peers")
-    parser.add_argument("--rounds", type=int, default=3, help="fresh processes for each figure")
+    parser.add_argument("--rounds", type=int, default=5, help="timings for each figure")
     parser.add_argument(
         "--only", nargs="+", choices=speed.MODELS, help="time these tokenizers, and write nothing"
     )
@@ -25,7 +25,7 @@ def main():
     if arguments.only:
         print(report.table(encoding, {}, None))
         return
-    trained = training.run(arguments.rounds, arguments.peers)
+    trained = training.run(min(arguments.rounds, 3), arguments.peers)
     growth = float(subprocess.check_output([sys.executable, "-m", "benchmarks.memory"]))
     table = report.table(encoding, trained, growth)
     print(table)

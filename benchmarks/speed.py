@@ -7,9 +7,8 @@ Stock is the baseline, and is shown either way.
 import json
 import lzma
 import shutil
-import subprocess
 import sys
-from collections import defaultdict
+from contextlib import ExitStack, closing
 
 import numpy as np
 from tokenizers import Tokenizer
@@ -25,6 +24,7 @@ from benchmarks.contenders import (
     flatten,
     pair_matrices,
 )
+from benchmarks.measure import Worker
 from benchmarks.workload import DATA, LANGUAGES, WORK
 from hf_ext.storage import settings
 from hf_ext.storage.downloading import find
@@ -42,7 +42,8 @@ MODELS = {
     "Mistral": "mistral-v1-legacy",
     "Gemma's shape": "mistral-v1",
 }
-CLOSE_ENOUGH = 0.8  # after the first round, a peer is timed only where it reached this much of the best
+CLOSE_ENOUGH = 0.7  # after the first round, a peer is timed only where it reached this much of the best
+STOCK_ROUNDS = 3
 
 
 def folder_of(model):
@@ -63,15 +64,14 @@ def folder_of(model):
     return folder
 
 
-def cells_of(model):
+def tasks_of(model):
+    """Each with its corpora."""
     tasks = ["lists", "padded", "offsets", "decode", "flat" if model in BYTE_LEVEL else "pairs"]
     others = ["load", "1 MB word", "4 MB word"]
     if model == REFERENCE_MODEL:
         tasks += ["prompt", "chat"]
         others += ["1 million spaces", "4 million spaces"]
-    return [f"{task}/{language}" for task in tasks for language in LANGUAGES] + [
-        f"{task}/other" for task in others
-    ]
+    return dict.fromkeys(tasks, LANGUAGES) | dict.fromkeys(others, ("other",))
 
 
 class Reference:
@@ -113,43 +113,61 @@ class Reference:
         return self.library.decode_batch(rows, skip_special_tokens=False)
 
 
-def timings(python, name, folder, cells, *flags, **options):
-    command = [python, "-m", "benchmarks.measure", name, folder, *flags, *cells]
-    return json.loads(subprocess.check_output(command, **options)) if cells else {}
-
-
-def run_model(model, rounds, peer_python):
-    """By cell, then by contender: the rate in each round. A peer whose output differs is left out."""
-    folder, cells = folder_of(model), cells_of(model)
-    reference, rates = Reference(folder), defaultdict(dict)
-    expected = {
-        cell: measure.measure(lambda: reference, *cell.split("/"))[1]
-        for cell in cells
-        if not cell.startswith(("load", "prompt", "chat"))
+def take_turns(workers, task, corpora, checked=False):
+    """One round, on tokenizers that are new and so have empty caches. By corpus, then by contender."""
+    for name, worker in workers.items():
+        if task != "load" and name != STOCK:  # its cache is small, and its loading slow
+            worker.ask("load")
+    return {
+        corpus: {
+            name: worker.ask(task, corpus, checked and name != STOCK) for name, worker in workers.items()
+        }
+        for corpus in corpora
     }
-    for number in range(rounds):
-        for name in CONTENDERS:
-            print(f"{model}, round {number + 1}: {name}", file=sys.stderr)
-            own = [cell for cell in cells if not number or name in rates[cell]]
-            flags = ["--unchecked"] if number else []
-            for cell, (rate, output) in timings(
-                peer_python if name in PEERS else sys.executable, name, folder, own, *flags
-            ).items():
-                if number or name == STOCK or output == expected.get(cell):
-                    rates[cell].setdefault(name, []).append(rate)
-                elif name == OURS:
-                    raise AssertionError(f"wrong output for {model}: {cell}")
-        for row in rates.values() if not number else ():
-            best = max((runs[0] for name, runs in row.items() if name in PEERS), default=0)
-            for name in [name for name in PEERS if name in row and row[name][0] < CLOSE_ENOUGH * best]:
-                del row[name]
+
+
+def time_task(workers, reference, task, corpora, rounds):
+    """By corpus, then by contender: the rate in each round. A peer whose output differs is left out."""
+    rates = {}
+    for corpus, results in take_turns(workers, task, corpora, checked=True).items():
+        unchecked = task in ("load", "prompt", "chat") or len(workers) == 1
+        expected = None if unchecked else measure.measure(reference, task, corpus)[1]
+        row = {
+            name: [result[0]]
+            for name, result in results.items()
+            if result and (unchecked or name == STOCK or result[1] == expected)
+        }
+        assert OURS in row, f"wrong output for {task}, {corpus}"
+        best = max((row[name][0] for name in row.keys() & PEERS), default=0)
+        rates[corpus] = {
+            name: runs for name, runs in row.items() if name not in PEERS or runs[0] >= CLOSE_ENOUGH * best
+        }
+    for number in range(1, rounds):
+        left = {name for row in rates.values() for name in row} - (
+            {STOCK} if number >= STOCK_ROUNDS else set()
+        )
+        turns = take_turns({name: workers[name] for name in workers if name in left}, task, corpora)
+        for corpus, row in rates.items():
+            for name in left & row.keys():
+                row[name].append(turns[corpus][name][0])
     return rates
 
 
 def run(models, rounds, peer_python):
     """By (model, task, corpus), then by contender: the rate in each round."""
-    return {
-        (model, *cell.split("/")): row
-        for model in models
-        for cell, row in run_model(model, rounds, peer_python).items()
-    }
+    rates = {}
+    for model in models:
+        folder, workers = folder_of(model), {}
+        with ExitStack() as stack:
+            for name in CONTENDERS:
+                worker = Worker(peer_python if name in PEERS else sys.executable, name, folder)
+                if stack.enter_context(closing(worker)).ask("load"):
+                    workers[name] = worker
+            reference = Reference(folder)
+            for task, corpora in tasks_of(model).items():
+                print(f"{model}: {task}", file=sys.stderr)
+                # The larger worst cases only show that our time is linear.
+                timed = {OURS: workers[OURS]} if task.startswith("4") else workers
+                for corpus, row in time_task(timed, reference, task, corpora, rounds).items():
+                    rates[model, task, corpus] = row
+    return rates

@@ -40,7 +40,7 @@ def encode(
     numbers: Numbers | None,  # the ints for lists of ids; None gives one bytearray
     columns: int,
     /,
-) -> tuple[Any, bytes, list[int], bool]: ...  # see encoder.Rows
+) -> tuple[Any, bytes, list[int], bool, int, int]: ...  # see encoder.Rows
 def fill_matrix(
     matrix: Any,
     column: int,

@@ -35,6 +35,8 @@ class Rows(NamedTuple):
     shapes: bytes  # the ids that each row has of its first text and of its second, as uint32
     refused: list[int]  # the rows that only the library can give
     dropped_bytes: bool
+    shortest: int  # of the rows, with their special tokens
+    longest: int
 
     def text_lengths(self) -> NDArray[np.int64]:
         shapes = np.frombuffer(self.shapes, np.uint32)

@@ -140,11 +140,16 @@ static inline Piece piece_of(const Queue *q, const uint8_t *bytes, size_t size, 
 /* Cutting at seams makes BPE 2.1 times as fast on Chinese. */
 static bool queue_long_word(Queue *q, const uint8_t *word, size_t size, size_t readable) {
     const Model *model = q->model;
-    for (size_t start = 0, end; start < size; start = end) {
-        end = model->next_seam ? model->next_seam(model, word, start, size) : size;
-        uint64_t part = model->minds_parts && end - start < size ? PART_OF_A_WORD : 0;
-        if (!queue_piece(q, piece_of(q, word + start, end - start, readable - start, part))) return false;
-        q->borrows |= end - start > KEY_SIZE;
+    size_t seams[MOST_SEAMS];
+    seams[0] = size;
+    for (size_t start = 0; start < size;) {
+        size_t count = model->next_seams ? model->next_seams(model, word, start, size, seams) : 1;
+        for (const size_t *end = seams; end < seams + count; start = *end++) {
+            uint64_t part = model->minds_parts && *end - start < size ? PART_OF_A_WORD : 0;
+            if (!queue_piece(q, piece_of(q, word + start, *end - start, readable - start, part)))
+                return false;
+            q->borrows |= *end - start > KEY_SIZE;
+        }
     }
     return true;
 }

@@ -22,13 +22,16 @@ typedef struct {
     Watch *watch;
 } Answers;
 
+enum { MOST_SEAMS = 64 }; /* from one call of `next_seams` */
+
 typedef struct Model Model;
 struct Model {
     /* Called once for all the words of a queue that the cache does not know. */
     bool (*encode)(const Model *model, Question *questions, size_t count, Answers *answers);
-    /* Optional: the first place after `start` where the word can be cut with no change to its ids, or
-     * `size`. Long words seldom come twice, but their parts do. */
-    size_t (*next_seam)(const Model *model, const uint8_t *word, size_t start, size_t size);
+    /* Optional: writes the next places after `start` where the word can be cut with no change to its ids,
+     * `size` among them, and returns their number: at least one. Long words seldom come twice, but their
+     * parts do. */
+    size_t (*next_seams)(const Model *model, const uint8_t *word, size_t start, size_t size, size_t *seams);
     bool minds_parts; /* a part may get other ids than a whole word of the same bytes */
     /* By id, the bytes that a token covers at the start of a word, and further on. 0 says that it depends
      * on the word, and `encode` is then asked for its spans. A model without such tokens can ignore spans. */

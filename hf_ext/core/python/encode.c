@@ -70,6 +70,7 @@ static bool append_ids(const Job *job, PyObject *array) {
 typedef struct {
     Numbers *numbers;
     PyObject *columns[COLUMN_COUNT], *shapes, *refused;
+    size_t shortest, longest; /* of the rows */
     bool dropped;
 } Encoded;
 
@@ -86,6 +87,11 @@ static bool take_rows(Encoded *out, Job *job, const RowOptions *options) {
     memcpy((Shape *)PyBytes_AsString(out->shapes) + job->first, job->rows.shapes,
            job->rows.count * sizeof(Shape));
     out->dropped |= job->rows.dropped;
+    for (size_t i = 0; i < job->rows.count; i++) {
+        size_t length = row_length(options, job->rows.shapes[i]);
+        if (length < out->shortest || !(job->first + i)) out->shortest = length;
+        if (length > out->longest) out->longest = length;
+    }
     bool ok = out->numbers || append_ids(job, out->columns[IDS]);
     for (size_t i = 0; ok && i < job->rows.refused.size; i++) {
         PyObject *row = PyLong_FromSize_t(job->first + job->rows.refused.data[i]);
@@ -107,7 +113,8 @@ static PyObject *end_encoded(Encoded *out, bool ok) {
         else Py_XDECREF(rows);
     }
     if (columns)
-        return Py_BuildValue("NNNN", columns, out->shapes, out->refused, PyBool_FromLong(out->dropped));
+        return Py_BuildValue("NNNNnn", columns, out->shapes, out->refused, PyBool_FromLong(out->dropped),
+                             (Py_ssize_t)out->shortest, (Py_ssize_t)out->longest);
     Py_XDECREF(out->shapes);
     Py_XDECREF(out->refused);
     return failure();

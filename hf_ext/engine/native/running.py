@@ -113,7 +113,8 @@ class Native:
         row_options = self._row_options(options)
         assert row_options
         rows = self.model.encoder.encode(self.pretokenizer, texts, row_options)
-        ids, lengths = np.frombuffer(rows.columns[0], np.uint32), _lengths(rows, row_options, options)
+        ids = np.frombuffer(rows.columns[0], np.uint32)
+        lengths = rows.text_lengths() + len(row_options.template) // 8 - 1
         if rows.refused:
             parts = np.split(ids, lengths.cumsum()[:-1])
             for row, answer in zip(rows.refused, ask(texts, rows.refused, options)["input_ids"], strict=True):
@@ -161,25 +162,20 @@ def _pad_lists(columns: Columns, padding: Padding) -> None:
             row[at:at] = [fills[name]] * (width - len(row))
 
 
-def _lengths(rows: Rows, row_options: RowOptions, options: EncodeOptions) -> NDArray[np.int64]:
-    return rows.text_lengths() + len(row_options.template) // 8 - 1 - options.pairs
-
-
 def _matrices(rows: Rows, row_options: RowOptions, options: EncodeOptions) -> Columns | None:
     """None if the rows would differ in length."""
-    lengths = _lengths(rows, row_options, options).tolist()
-    longest = max(lengths, default=0)
+    count, longest = len(rows.shapes) // 8, rows.longest
     padding = options.padding or Padding(0, "")
     width, fills = padding.width(longest), _fills(padding)
-    if longest > width or not (options.padding or min(lengths, default=0) == longest):
+    if longest > width or not (options.padding or rows.shortest == longest):
         return None
     columns: Columns = {}
     for name, place in _places_of(options.columns)[0]:
-        columns[name] = np.empty((len(lengths), width), np.int64)
+        columns[name] = np.empty((count, width), np.int64)
         left = padding.direction == "left"
         _core.fill_matrix(
             columns[name], place, rows.columns[0], rows.shapes, row_options, width, fills[name], left
         )
     if "length" in options.columns:
-        columns["length"] = [width] * len(lengths)
+        columns["length"] = [width] * count
     return columns

@@ -12,10 +12,11 @@ static bool lacks_a_byte(const Bpe *bpe, const uint8_t *word, size_t size) {
     return all == NOT_FOUND;
 }
 
-static size_t find_seam(const Model *model, const uint8_t *word, size_t start, size_t size) {
+static size_t find_seams(const Model *model, const uint8_t *word, size_t start, size_t size, size_t *seams) {
     const Bpe *bpe = (const Bpe *)model;
-    if (!start && (lacks_a_byte(bpe, word, size) || whole_word_id(bpe, word, size) != NOT_FOUND)) return size;
-    return next_seam(bpe, word, start, size);
+    bool stays_whole =
+        !start && (lacks_a_byte(bpe, word, size) || whole_word_id(bpe, word, size) != NOT_FOUND);
+    return next_seams(bpe, word, stays_whole ? size - 1 : start, size, seams);
 }
 
 /* Writes the ids that merging starts from, at most one a byte, and returns their number.
@@ -154,6 +155,6 @@ Model *bpe_new(const BpeTables *tables) {
         bpe_free(&bpe->model);
         return NULL;
     }
-    bpe->model = (Model){encode, find_seam, tables->whole_word_count > 0, bpe->sizes, bpe->sizes, bpe_free};
+    bpe->model = (Model){encode, find_seams, tables->whole_word_count > 0, bpe->sizes, bpe->sizes, bpe_free};
     return &bpe->model;
 }

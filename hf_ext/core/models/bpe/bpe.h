@@ -38,7 +38,7 @@ Model *bpe_new(const BpeTables *tables);
 
 /* seams.c */
 void add_seam(Bpe *bpe, Strings tokens, Merge merge);
-/* The first place after `start` where no merge can join the two sides, or `size`. */
-size_t next_seam(const Bpe *bpe, const uint8_t *word, size_t start, size_t size);
+/* As a Model's: the places where no merge can join the two sides. */
+size_t next_seams(const Bpe *bpe, const uint8_t *word, size_t start, size_t size, size_t *seams);
 
 #endif

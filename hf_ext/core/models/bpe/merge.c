@@ -44,54 +44,53 @@ static int32_t best_candidate(const Lane *lane) {
     return best;
 }
 
-/* A new pair whose rank is on its way from memory. */
+/* A new pair whose rank is on its way from memory: first its bucket's pilot, then its slot. */
 typedef struct {
     uint64_t key;
     const uint64_t *slot;
-    size_t at;
+    int32_t *candidate;
 } Lookup;
 
-static inline Lookup start_lookup(const Ranks *ranks, size_t at, uint32_t left, uint32_t right) {
+static inline Lookup start_lookup(const Ranks *ranks, Lane *lane, size_t at, uint32_t left, uint32_t right) {
     uint64_t key = pair_key(left, right);
-    const uint64_t *slot = rank_slot(ranks, key);
-    prefetch(slot);
-    return (Lookup){key, slot, at};
-}
-
-static inline void finish_lookup(Lane *lane, Lookup lookup) {
-    lane->candidates[lookup.at] = candidate(rank_in(lookup.slot, lookup.key), lookup.at);
+    prefetch(pilot_of(ranks, key));
+    lane->candidates[at] = (int32_t)at;
+    return (Lookup){key, NULL, &lane->candidates[at]};
 }
 
 static inline void make_merge(const Bpe *bpe, Lane *lane, int32_t best, Lookup *lookups) {
     uint8_t at = best & (LANE_SIZE - 1), gone = lane->next[at];
     uint8_t before = lane->previous[at], after = lane->next[gone];
     uint32_t id = bpe->merged[best >> POSITION_BITS];
-    lookups[0] = start_lookup(&bpe->ranks, before, lane->ids[before], id);
-    lookups[1] = start_lookup(&bpe->ranks, at, id, lane->ids[after]);
+    lookups[0] = start_lookup(&bpe->ranks, lane, before, lane->ids[before], id);
+    lookups[1] = start_lookup(&bpe->ranks, lane, at, id, lane->ids[after]);
     lane->ids[at] = id;
     lane->next[at] = after;
     lane->previous[after] = at;
     lane->candidates[gone] = NO_CANDIDATE;
 }
 
+/* Each loop asks for the memory that the next one reads. */
 void merge_lanes(const Bpe *bpe, Lane *lanes, size_t count) {
+    const Ranks ranks = bpe->ranks;
     Lane *busy[MOST_LANES];
     int32_t best[MOST_LANES];
-    Lookup lookups[MOST_LANES][2];
+    Lookup lookups[2 * MOST_LANES];
     for (size_t i = 0; i < count; i++) busy[i] = &lanes[i];
     for (size_t left = count; left;) {
         size_t still = 0;
         for (size_t i = 0; i < left; i++) {
+            int32_t found = best_candidate(busy[i]);
+            prefetch(&bpe->merged[found < NO_CANDIDATE ? found >> POSITION_BITS : 0]);
             busy[still] = busy[i];
-            best[still] = best_candidate(busy[i]);
-            still += best[still] < NO_CANDIDATE;
+            best[still] = found;
+            still += found < NO_CANDIDATE;
         }
         left = still;
-        for (size_t i = 0; i < left; i++) make_merge(bpe, busy[i], best[i], lookups[i]);
-        for (size_t i = 0; i < left; i++) {
-            finish_lookup(busy[i], lookups[i][0]);
-            finish_lookup(busy[i], lookups[i][1]);
-        }
+        for (size_t i = 0; i < left; i++) make_merge(bpe, busy[i], best[i], &lookups[2 * i]);
+        for (Lookup *l = lookups; l < lookups + 2 * left; l++) prefetch(l->slot = rank_slot(&ranks, l->key));
+        for (Lookup *l = lookups; l < lookups + 2 * left; l++)
+            *l->candidate |= candidate(rank_in(l->slot, l->key), 0);
     }
 }
 

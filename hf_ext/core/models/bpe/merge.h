@@ -5,7 +5,7 @@
 #include "models/bpe/bpe.h"
 
 /* Up to SHORT_SIZE, a scan finds the lowest rank. Longer pieces need a heap to stay near-linear. */
-enum { POSITION_BITS = 6, LANE_SIZE = 1 << POSITION_BITS, SHORT_SIZE = LANE_SIZE - 2, MOST_LANES = 24 };
+enum { POSITION_BITS = 6, LANE_SIZE = 1 << POSITION_BITS, SHORT_SIZE = LANE_SIZE - 2, MOST_LANES = 48 };
 
 /* A short piece being merged. Its symbols are a linked list, each where it first stood,
  * counted from 1. A symbol that merges with nothing stands at each end, so no step tests for one. */

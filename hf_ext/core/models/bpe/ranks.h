@@ -29,10 +29,13 @@ static inline size_t steered(const Ranks *ranks, uint64_t hash, uint64_t pilot) 
     return scaled(scatter(hash ^ scatter(pilot)), ranks->slot_count);
 }
 
+static inline const uint16_t *pilot_of(const Ranks *ranks, uint64_t key) {
+    return &ranks->pilots[scaled(key * ranks->seed, ranks->bucket_count)];
+}
+
 /* The one slot that can hold the pair. */
 static inline const uint64_t *rank_slot(const Ranks *ranks, uint64_t key) {
-    uint64_t hash = key * ranks->seed;
-    return &ranks->slots[steered(ranks, hash, ranks->pilots[scaled(hash, ranks->bucket_count)])];
+    return &ranks->slots[steered(ranks, key * ranks->seed, *pilot_of(ranks, key))];
 }
 
 static inline uint32_t rank_in(const uint64_t *slot, uint64_t key) {

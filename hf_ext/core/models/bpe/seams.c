@@ -53,8 +53,14 @@ void add_seam(Bpe *bpe, Strings tokens, Merge merge) {
     bpe->seams[bit / 8] |= 1 << bit % 8;
 }
 
-size_t next_seam(const Bpe *bpe, const uint8_t *word, size_t start, size_t size) {
-    size_t at = start + 1;
-    while (at < size && (is_continuation(word[at]) || may_join(bpe, word, at, size))) at++;
-    return at;
+/* No branch depends on a lookup, so that their waits for memory overlap. */
+size_t next_seams(const Bpe *bpe, const uint8_t *word, size_t start, size_t size, size_t *seams) {
+    size_t count = 0, at = start + 1;
+    for (; at < size && (at < start + MOST_SEAMS || !count); at++) {
+        if (is_continuation(word[at])) continue;
+        seams[count] = at;
+        count += !may_join(bpe, word, at, size);
+    }
+    if (at == size) seams[count++] = size;
+    return count;
 }
