@@ -10,7 +10,7 @@ from contextlib import suppress
 import hf_ext
 from benchmarks.workload import unpacked
 
-MOMENTS = (0.2, 0.6, 1.4)
+MOMENTS = (0.2, 0.6, 1.4, 2.2, 3.0, 3.8, 4.6, 5.4)
 
 
 def delay(work, moment):

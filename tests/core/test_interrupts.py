@@ -45,6 +45,17 @@ def test_encoding_stops_and_the_engine_goes_on_working(spec, unit, repeats, rows
     assert engine.encode(("word ===",), EncodeOptions()) == expected
 
 
+def test_a_text_that_is_copied_in_slices_gets_the_ids_of_its_parts(spec):
+    engine, unit, repeats = Engine(spec), " naïve 世界 🦒", 500_000
+    one, two = engine.encode((unit, unit * 2), EncodeOptions())[0]["input_ids"]
+    long = engine.encode(("", unit * repeats), EncodeOptions(("attention_mask", "token_type_ids")))[0]
+    assert long["input_ids"][1] == one + two[len(one) :] * (repeats - 1)
+    size = len(long["input_ids"][1])
+    assert long["attention_mask"][1] == [1] * size and long["token_type_ids"][1] == [0] * size
+    with pytest.raises(ValueError, match="row 1"):
+        engine.encode_flat(("", unit * repeats + "\ud800"), EncodeOptions())
+
+
 def test_counting_stops(spec, monkeypatch):
     monkeypatch.setenv("TOKENIZERS_PARALLELISM", "false")
     pretokenizer, text = Engine(spec).native.pretokenizer, "word " * (SIZE // 5)

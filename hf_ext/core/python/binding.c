@@ -66,13 +66,17 @@ PyObject *bytes_of(const void *items, size_t count, size_t item_size) {
 
 PyObject *failure(void) { return PyErr_Occurred() ? NULL : PyErr_NoMemory(); }
 
+bool fits_core(Py_ssize_t size) {
+    if (size > LONGEST_TEXT)
+        PyErr_Format(PyExc_ValueError, "a text of at least %zd bytes is past the limit of 2 GiB", size);
+    return size <= LONGEST_TEXT;
+}
+
 bool to_utf8(PyObject *text, Utf8 *utf8) {
     Py_ssize_t size;
     if (!(utf8->bytes = PyUnicode_AsUTF8AndSize(text, &size))) return false;
-    if (size > LONGEST_TEXT)
-        PyErr_Format(PyExc_ValueError, "a text of %zd bytes is past the limit of 2 GiB", size);
     utf8->size = (size_t)size;
-    return size <= LONGEST_TEXT;
+    return fits_core(size);
 }
 
 static bool no_signal_came(Watch *watch) {

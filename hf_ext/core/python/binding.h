@@ -30,6 +30,7 @@ int to_queue(PyObject *capsule, void *out);
 int to_numbers(PyObject *capsule_or_none, void *out);
 int to_counter(PyObject *capsule, void *out);
 int to_trainer(PyObject *capsule, void *out);
+bool fits_core(Py_ssize_t text_size);
 /* The UTF-8 lives as long as the str. */
 bool to_utf8(PyObject *text, Utf8 *utf8);
 

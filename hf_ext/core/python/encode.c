@@ -5,6 +5,7 @@ enum { FEWEST_CHARACTERS_WITHOUT_GIL = 2048 }; /* handing the GIL over costs mor
 /* Jobs done for each release of the GIL. Taking it back from a busy thread costs 5 ms, in which
  * other workers, if there are any, go on. */
 enum { JOBS_WITH_HELP = 4, JOBS_ALONE = 256 };
+enum { SLICE_CHARACTERS = 1 << 22 };
 
 /* Cuts the rows into jobs, and returns their size in characters, or -1. */
 static Py_ssize_t plan_jobs(Batch *batch, PyObject *texts) {
@@ -26,7 +27,32 @@ static Py_ssize_t plan_jobs(Batch *batch, PyObject *texts) {
     return total;
 }
 
-static bool start_batch(Batch *batch, PyObject *texts, PyObject *capsules) {
+static bool append_bytes(PyObject *array, const void *bytes, size_t size) {
+    Py_ssize_t held = PyByteArray_Size(array);
+    if (PyByteArray_Resize(array, held + (Py_ssize_t)size) < 0) return false;
+    memcpy(PyByteArray_AsString(array) + held, bytes, size);
+    return true;
+}
+
+/* Python makes a text's UTF-8 in one go, deaf to Ctrl-C. So a very long one is copied slice by slice,
+ * into an array that `copies` keeps alive. */
+static bool supply_text(PyObject *text, Utf8 *utf8, PyObject *copies) {
+    Py_ssize_t length = PyUnicode_GetLength(text);
+    if (length <= SLICE_CHARACTERS || length > LONGEST_TEXT) return to_utf8(text, utf8);
+    PyObject *copy = PyByteArray_FromStringAndSize(NULL, 0);
+    bool ok = copy && PyList_Append(copies, copy) == 0;
+    for (Py_ssize_t at = 0; ok && at < length; at += SLICE_CHARACTERS) {
+        PyObject *slice = PyUnicode_Substring(text, at, at + SLICE_CHARACTERS);
+        ok = slice && to_utf8(slice, utf8) && append_bytes(copy, utf8->bytes, utf8->size) &&
+             fits_core(PyByteArray_Size(copy)) && PyErr_CheckSignals() == 0;
+        Py_XDECREF(slice);
+    }
+    if (ok) *utf8 = (Utf8){PyByteArray_AsString(copy), (size_t)PyByteArray_Size(copy)};
+    Py_XDECREF(copy);
+    return ok;
+}
+
+static bool start_batch(Batch *batch, PyObject *texts, PyObject *capsules, PyObject *copies) {
     Queue *queues[MOST_THREADS];
     size_t count = 0, each = batch->options.text_count;
     for (; count < MOST_THREADS && (Py_ssize_t)count < PyList_Size(capsules); count++)
@@ -34,7 +60,7 @@ static bool start_batch(Batch *batch, PyObject *texts, PyObject *capsules) {
     if (!count || !batch_start(batch, queues, batch->job_count > 1 ? count : 1)) return false;
     for (const Job *job = batch->jobs; job < batch->jobs + batch->job_count; job++) {
         for (size_t i = job->first * each; i < job->end * each; i++)
-            if (!to_utf8(PyTuple_GetItem(texts, (Py_ssize_t)i), &batch->texts[i])) return false;
+            if (!supply_text(PyTuple_GetItem(texts, (Py_ssize_t)i), &batch->texts[i], copies)) return false;
         batch_supply(batch);
         if (PyErr_CheckSignals() < 0) return false;
     }
@@ -58,15 +84,8 @@ static PyObject *new_numbers(PyObject *module, PyObject *argument) {
     return PyErr_Occurred() ? NULL : new_capsule(numbers_new(count), "Numbers", NULL);
 }
 
-/* To a bytearray, which numpy can take over as a writable array. */
-static bool append_ids(const Job *job, PyObject *array) {
-    Py_ssize_t held = PyByteArray_Size(array), more = (Py_ssize_t)(job->rows.ids.size * sizeof(uint32_t));
-    if (PyByteArray_Resize(array, held + more) < 0) return false;
-    memcpy(PyByteArray_AsString(array) + held, job->rows.ids.data, (size_t)more);
-    return true;
-}
-
-/* What `encode` returns. With `numbers` the columns are lists, and without, the ids are a bytearray. */
+/* What `encode` returns. With `numbers` the columns are lists, and without, the ids are a bytearray, which
+ * numpy can take over as a writable array. */
 typedef struct {
     Numbers *numbers;
     PyObject *columns[COLUMN_COUNT], *shapes, *refused;
@@ -92,7 +111,8 @@ static bool take_rows(Encoded *out, Job *job, const RowOptions *options) {
         if (length < out->shortest || !(job->first + i)) out->shortest = length;
         if (length > out->longest) out->longest = length;
     }
-    bool ok = out->numbers || append_ids(job, out->columns[IDS]);
+    bool ok = out->numbers ||
+              append_bytes(out->columns[IDS], job->rows.ids.data, job->rows.ids.size * sizeof(uint32_t));
     for (size_t i = 0; ok && i < job->rows.refused.size; i++) {
         PyObject *row = PyLong_FromSize_t(job->first + job->rows.refused.data[i]);
         ok = row && PyList_Append(out->refused, row) == 0;
@@ -152,14 +172,16 @@ static PyObject *encode(PyObject *module, PyObject *args) {
         return NULL;
     batch.options.with_offsets = wanted >> OFFSETS & 1;
     Py_ssize_t size = plan_jobs(&batch, texts);
-    bool ok = size >= 0 &&
+    PyObject *copies = size >= 0 ? PyList_New(0) : NULL;
+    bool ok = copies &&
               begin_encoded(&out, PyTuple_Size(texts) / (Py_ssize_t)batch.options.text_count, wanted) &&
-              start_batch(&batch, texts, queues);
+              start_batch(&batch, texts, queues, copies);
     /* Each job's rows are taken while the other threads go on. */
     for (size_t job = 0; ok && job < batch.job_count; job++)
         ok = finish_job(&batch, job, size >= FEWEST_CHARACTERS_WITHOUT_GIL) &&
              take_rows(&out, &batch.jobs[job], &batch.options);
     batch_free(&batch);
+    Py_XDECREF(copies);
     return end_encoded(&out, ok);
 }
 

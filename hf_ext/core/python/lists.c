@@ -32,11 +32,15 @@ static PyObject *number_pair(Numbers *numbers, const uint32_t *values) {
     return pair;
 }
 
+static bool is_interrupted(size_t item) {
+    return item % ITEMS_BETWEEN_CHECKS == ITEMS_BETWEEN_CHECKS - 1 && PyErr_CheckSignals() < 0;
+}
+
 static bool fill_from_rows(PyObject *row, Column column, const Rows *rows, size_t start, size_t count,
                            Numbers *numbers) {
     const uint32_t *ids = rows->ids.data, *offsets = rows->offsets.data;
     for (size_t i = 0, at = start; i < count; i++, at++) {
-        if (i % ITEMS_BETWEEN_CHECKS == ITEMS_BETWEEN_CHECKS - 1 && PyErr_CheckSignals() < 0) return false;
+        if (is_interrupted(i)) return false;
         PyObject *item = column == IDS ? number(numbers, ids[at]) : number_pair(numbers, offsets + 2 * at);
         if (!item) return false;
         PyList_SetItem(row, (Py_ssize_t)i, item);
@@ -44,13 +48,14 @@ static bool fill_from_rows(PyObject *row, Column column, const Rows *rows, size_
     return true;
 }
 
-/* The row starts as `usual` throughout. */
+/* The row starts as `usual` throughout, or empty if that is negative. */
 static bool fill_from_parts(PyObject *row, Column column, const RowOptions *options, Shape shape,
-                            uint32_t usual, Numbers *numbers) {
+                            int64_t usual, Numbers *numbers) {
     size_t at = 0;
     for (const Part *part = options->parts; part < options->parts + options->part_count; part++) {
         size_t end = at + part_length(*part, shape);
         for (; part_value(column, *part) != usual && at < end; at++) {
+            if (is_interrupted(at)) return false;
             PyObject *item = number(numbers, part_value(column, *part));
             if (!item) return false;
             PyList_SetItem(row, (Py_ssize_t)at, item);
@@ -66,11 +71,14 @@ bool column_fill(PyObject *list, Column column, const Job *job, const RowOptions
     bool ok = unit || column < ATTENTION;
     for (size_t i = 0, start = 0, length; ok && i < job->rows.count; i++, start += length) {
         length = row_length(options, job->rows.shapes[i]);
-        PyObject *row = unit ? PySequence_Repeat(unit, (Py_ssize_t)length) : PyList_New((Py_ssize_t)length);
+        bool repeats = unit && length < ITEMS_BETWEEN_CHECKS; /* quicker, but deaf to Ctrl-C */
+        PyObject *row =
+            repeats ? PySequence_Repeat(unit, (Py_ssize_t)length) : PyList_New((Py_ssize_t)length);
         if (!(ok = row != NULL)) break;
         PyObject_GC_UnTrack(row);
         PyList_SetItem(list, (Py_ssize_t)(job->first + i), row);
-        ok = unit ? fill_from_parts(row, column, options, job->rows.shapes[i], usual, numbers)
+        ok = unit ? fill_from_parts(row, column, options, job->rows.shapes[i], repeats ? (int64_t)usual : -1,
+                                    numbers)
                   : fill_from_rows(row, column, &job->rows, start, length, numbers);
     }
     Py_XDECREF(unit);
