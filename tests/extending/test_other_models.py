@@ -7,7 +7,6 @@ import torch
 from transformers import AutoModelForCausalLM, Gemma2Config, MistralConfig
 
 import hf_ext
-from hf_ext.extending.recipe import learner
 from hf_ext.extending.texts import english
 from tests.tiny_model import invented_text
 
@@ -27,19 +26,14 @@ CONFIGS = {
 }
 
 
-@pytest.fixture(autouse=True)
-def small_samples(monkeypatch):
-    monkeypatch.setattr(learner, "_OLD_WINDOW", 16)
-
-
 @pytest.fixture(scope="module", params=CONFIGS)
 def pretrained(request, tmp_path_factory):
-    """It has read English, and the invented language spelled in bytes."""
+    """It has read mostly English, and the invented language spelled in bytes."""
     tokenizer = hf_ext.ByteFallbackBPETokenizer.train(english(), 400)
     torch.manual_seed(0)
     model = AutoModelForCausalLM.from_config(CONFIGS[request.param](len(tokenizer)))
     optimizer = torch.optim.Adam(model.parameters(), 1e-2)
-    stream = torch.tensor(tokenizer.encode("".join(english() * 6) + invented_text(seed=1), verbose=False))
+    stream = torch.tensor(tokenizer.encode("".join(english() * 48) + invented_text(seed=1), verbose=False))
     for _ in range(150):
         windows = stream[torch.randint(len(stream) - 64, (8, 1)) + torch.arange(64)]
         windows[:, 0] = tokenizer.bos_token_id
