@@ -94,7 +94,9 @@ def test_on_every_code_point(pair_of, exhaustive, name):
     in_use = CHARACTERS if exhaustive else CHARACTERS[:0x20000]
     probes = [f"a{char}1{char}'s .{char}\u0301 " if char < "\U00034000" else char for char in in_use]
     texts = ["".join(probes[at : at + 16]) for at in range(0, len(probes), 16)]
-    assert_answered(name, assert_same(*pair_of(name), texts), 0.02)
+    # SmolLM2 has no token for the first byte of planes 4 to 11, which leaves their offsets to the library.
+    unspelled = 8 * 0x10000 / len(in_use) if name == "smollm2" else 0
+    assert_answered(name, assert_same(*pair_of(name), texts), 0.02 + unspelled)
 
 
 @pytest.mark.parametrize("side", ["right", "left"])
