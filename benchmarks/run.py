@@ -20,8 +20,10 @@ def main():
     if not (DATA / "corpus").is_dir():
         parser.error(f"{DATA} has no corpus folder; set HF_EXT_DATA to the folder of the test data")
 
-    encoding = speed.run(arguments.only or speed.MODELS, arguments.rounds, arguments.peers)
-    (WORK / "rates.json").write_text(json.dumps(list(encoding.items())))
+    encoding = {}
+    for model in arguments.only or speed.MODELS:
+        encoding |= speed.run(model, arguments.rounds, arguments.peers)
+        (WORK / "rates.json").write_text(json.dumps(list(encoding.items())))
     if arguments.only:
         print(report.table(encoding, {}, None))
         return

@@ -153,21 +153,19 @@ def time_task(workers, reference, task, corpora, rounds):
     return rates
 
 
-def run(models, rounds, peer_python):
+def run(model, rounds, peer_python):
     """By (model, task, corpus), then by contender: the rate in each round."""
-    rates = {}
-    for model in models:
-        folder, workers = folder_of(model), {}
-        with ExitStack() as stack:
-            for name in CONTENDERS:
-                worker = Worker(peer_python if name in PEERS else sys.executable, name, folder)
-                if stack.enter_context(closing(worker)).ask("load"):
-                    workers[name] = worker
-            reference = Reference(folder)
-            for task, corpora in tasks_of(model).items():
-                print(f"{model}: {task}", file=sys.stderr)
-                # The larger worst cases only show that our time is linear.
-                timed = {OURS: workers[OURS]} if task.startswith("4") else workers
-                for corpus, row in time_task(timed, reference, task, corpora, rounds).items():
-                    rates[model, task, corpus] = row
+    folder, workers, rates = folder_of(model), {}, {}
+    with ExitStack() as stack:
+        for name in CONTENDERS:
+            worker = Worker(peer_python if name in PEERS else sys.executable, name, folder)
+            if stack.enter_context(closing(worker)).ask("load"):
+                workers[name] = worker
+        reference = Reference(folder)
+        for task, corpora in tasks_of(model).items():
+            print(f"{model}: {task}", file=sys.stderr)
+            # The larger worst cases only show that our time is linear.
+            timed = {OURS: workers[OURS]} if task.startswith("4") else workers
+            for corpus, row in time_task(timed, reference, task, corpora, rounds).items():
+                rates[model, task, corpus] = row
     return rates

@@ -140,6 +140,15 @@ def test_a_packed_document_has_the_logits_of_the_document_alone(model, tmp_path,
     assert not torch.allclose(model(batch["input_ids"]).logits.flatten(0, 1), alone, atol=1e-3)
 
 
+def test_a_compiled_model_keeps_documents_apart_in_one_graph(model, tmp_path):
+    (batch,) = DataLoader(ShardDataset(shards(tmp_path), 9, separate_documents=True), batch_size=2)
+    del batch["labels"]  # GPT-2's loss logs a line, which breaks the graph
+    expected = model(**batch).logits
+    compiled = torch.compile(model, fullgraph=True, backend="eager")
+    logits = compiled(**batch, attention_mask=torch.ones_like(batch["input_ids"])).logits
+    torch.testing.assert_close(logits, expected)
+
+
 def test_padding_and_generation_are_as_before(model, tmp_path):
     ShardDataset(shards(tmp_path), 9, separate_documents=True)
     ids, mask = torch.tensor([[0, 0, 5, 6], [7, 8, 9, 10]]), torch.tensor([[0, 0, 1, 1], [1, 1, 1, 1]])

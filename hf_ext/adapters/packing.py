@@ -27,7 +27,7 @@ def _wrap(module: Any) -> None:
     signature = inspect.signature(prepare)
     cache_name = "cache" if "cache" in signature.parameters else "past_key_values"
     if {"attention_mask", "position_ids", cache_name} <= signature.parameters.keys():
-        setattr(module, _PREPARE, _without_idle_arguments(prepare, list(signature.parameters), cache_name))
+        setattr(module, _PREPARE, _with_documents(prepare, list(signature.parameters), cache_name))
     else:
         warnings.warn(
             "this release of transformers may keep packed documents apart only in calls with "
@@ -36,23 +36,32 @@ def _wrap(module: Any) -> None:
         )
 
 
-def _without_idle_arguments(prepare: Callable[..., Any], names: list[str], cache_name: str) -> Any:
+def _with_documents(prepare: Callable[..., Any], names: list[str], cache_name: str) -> Any:
+    import torch
+
     @wraps(prepare)
     def wrapper(*args: Any, **kwargs: Any) -> Any:
         given = dict(zip(names, args, strict=False)) | kwargs
-        if _only_seems_unpacked(given["position_ids"], given["attention_mask"], given[cache_name]):
-            given |= {"attention_mask": None, cache_name: None}
-        return prepare(**given)
+        done, ready_mask, documents, *sizes = prepare(**given)
+        positions, mask = given["position_ids"], given["attention_mask"]
+        if not done and documents is None and _is_first_pass(positions, mask, given[cache_name]):
+            starts = positions[:, 1:] == 0
+            if mask is not None:
+                starts = starts & (mask[:, 1:] * mask[:, :-1]).to(starts)  # padding also has position 0
+            # A compiled graph cannot branch on values. Elsewhere, no mask at all is the quicker way.
+            if torch.compiler.is_compiling() or starts.any():
+                rows = len(given[names[1]])  # of the input vectors; the positions may have one for all
+                documents = torch.nn.functional.pad(starts.cumsum(1), (1, 0)).expand(rows, -1)
+        return done, ready_mask, documents, *sizes
 
     return wrapper
 
 
-def _only_seems_unpacked(positions: Any, mask: Any, held: Any) -> bool:
-    if positions is None or positions.ndim != 2 or positions.shape[1] < 2 or (mask is None and held is None):
+def _is_first_pass(positions: Any, mask: Any, held: Any) -> bool:
+    """Whether there is a key for each position, and no other."""
+    if positions is None or positions.ndim != 2 or positions.shape[1] < 2:
         return False
     # A static cache, which is the kind that compiles, has keys for more places than the input.
     if held is not None and (getattr(held, "is_compileable", True) or held.get_seq_length()):
         return False
-    if mask is not None and (len(mask.shape) != 2 or mask.shape[1] != positions.shape[1] or not mask.all()):
-        return False
-    return bool((positions[:, 1:] == 0).any())
+    return mask is None or (len(mask.shape) == 2 and mask.shape[1] == positions.shape[1])
