@@ -6,6 +6,7 @@ The other checkout has its core built in place. The two builds take turns. A rat
 import argparse
 import os
 import sys
+from itertools import cycle, islice
 from pathlib import Path
 from statistics import median
 
@@ -18,7 +19,9 @@ from benchmarks.workload import WORK
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("other", type=Path)
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=6)
+    parser.add_argument("--models", nargs="+", choices=BYTE_LEVEL, default=BYTE_LEVEL)
+    parser.add_argument("--tasks", nargs="+", choices=tasks_of(BYTE_LEVEL[0]))
     arguments = parser.parse_args()
     here = Path(__file__).resolve().parents[1]
     WORK.mkdir(parents=True, exist_ok=True)
@@ -30,10 +33,13 @@ def main():
     places = [
         {"cwd": folder, "env": os.environ | {"PYTHONPATH": str(here)}} for folder in (here, link.parent)
     ]
-    for model in BYTE_LEVEL:
+    for model in arguments.models:
         new, old = (Worker(sys.executable, OURS, folder_of(model), **place) for place in places)
         for task, corpora in tasks_of(model).items():
-            rounds = [take_turns({"new": new, "old": old}, task, corpora) for _ in range(arguments.rounds)]
+            if arguments.tasks and task not in arguments.tasks:
+                continue
+            orders = islice(cycle(({"new": new, "old": old}, {"old": old, "new": new})), arguments.rounds)
+            rounds = [take_turns(workers, task, corpora) for workers in orders]
             ratios = ([each[at]["new"][0] / each[at]["old"][0] for each in rounds] for at in corpora)
             print(f"{model}, {task}:", " / ".join(f"{median(row):.2f}" for row in ratios), flush=True)
         new.close()
