@@ -43,7 +43,10 @@ def test_a_tokenizer_keeps_its_class_and_ids_also_when_saved_again(folder, tmp_p
     expected = read(folder / "expected.json")
     loaded = hf_ext.load_tokenizer(folder)
     loaded.save_pretrained(tmp_path)
-    for tokenizer in (loaded, AutoTokenizer.from_pretrained(folder), hf_ext.load_tokenizer(tmp_path)):
+    automatic = AutoTokenizer.from_pretrained(folder)
+    if folder.name == "trimmed":  # which is saved for a stock class
+        automatic = hf_ext.from_stock(automatic)
+    for tokenizer in (loaded, automatic, hf_ext.load_tokenizer(tmp_path)):
         assert_as_saved(tokenizer, expected)
 
 

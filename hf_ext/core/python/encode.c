@@ -35,10 +35,15 @@ static bool append_bytes(PyObject *array, const void *bytes, size_t size) {
 }
 
 /* Python makes a text's UTF-8 in one go, deaf to Ctrl-C. So a very long one is copied slice by slice,
- * into an array that `copies` keeps alive. */
+ * into an array that `copies` keeps alive. An ASCII text is its own UTF-8, and needs no copy. */
 static bool supply_text(PyObject *text, Utf8 *utf8, PyObject *copies) {
     Py_ssize_t length = PyUnicode_GetLength(text);
     if (length <= SLICE_CHARACTERS || length > LONGEST_TEXT) return to_utf8(text, utf8);
+    PyObject *ascii = PyObject_CallMethod((PyObject *)&PyUnicode_Type, "isascii", "O", text);
+    if (!ascii) return false;
+    bool as_it_is = ascii == Py_True;
+    Py_DECREF(ascii);
+    if (as_it_is) return to_utf8(text, utf8);
     PyObject *copy = PyByteArray_FromStringAndSize(NULL, 0);
     bool ok = copy && PyList_Append(copies, copy) == 0;
     for (Py_ssize_t at = 0; ok && at < length; at += SLICE_CHARACTERS) {

@@ -252,6 +252,6 @@ def test_the_normalizer_s_note_quotes_one_line_or_names_whitespace(explain):
 def test_runs_direction_and_labels_of_a_text_in_two_scripts(explain):
     result = explain("Hi 龘\nבוקר")
     assert result.runs(0, 4) == [("Hi", [0]), (" ", [1]), ("龘", [1, 2, 3])]
-    assert "".join(text for text, _ in result.runs()) == result.text
+    assert "".join(text for text, _ in result.runs()) == "Hi 龘↵בוקר"
     assert (result.direction(), result.direction(5)) == ("ltr", "rtl")
     assert result.label(0) == "Hi"
