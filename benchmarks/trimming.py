@@ -118,11 +118,13 @@ def loading(folder):
     return [statistics.median(values) for values in zip(*runs, strict=True)]
 
 
-def bytes_per_second(model, tokenizer):
+def bytes_per_second(model, tokenizer, text):
+    """The two models write different words, so a token counts for its mean size on one text."""
     inputs = tokenizer("The history of the printing press begins", return_tensors="pt")
     began = time.perf_counter()
-    ids = model.generate(**inputs, min_new_tokens=GENERATED_TOKENS, max_new_tokens=GENERATED_TOKENS)[0]
-    return len(tokenizer.decode(ids[-GENERATED_TOKENS:]).encode()) / (time.perf_counter() - began)
+    model.generate(**inputs, min_new_tokens=GENERATED_TOKENS, max_new_tokens=GENERATED_TOKENS)
+    rate = GENERATED_TOKENS / (time.perf_counter() - began)
+    return rate * len(text.encode()) / len(tokenizer.encode(text))
 
 
 def gains(arguments, files, folder):
@@ -139,9 +141,10 @@ def gains(arguments, files, folder):
         for name in (CAUSAL, folder / "causal")
     ]
     # In turns, and the first round only warms up.
-    speeds = [[bytes_per_second(*pair) for pair in pairs] for _ in range(2 * ROUNDS)][1:]
-    before, after = map(statistics.median, zip(*speeds, strict=True))
-    print(f"Generating, at 49,152 and 24,576 tokens: {before:.0f} and {after:.0f} bytes a second")
+    news = "\n".join(heldout(arguments.data, "en", 200))
+    speeds = [[bytes_per_second(*pair, news) for pair in pairs] for _ in range(2 * ROUNDS)][1:]
+    gains = sorted(after / before for before, after in speeds)
+    print(f"Generating at 24,576 tokens: {statistics.median(gains):.2f}× ({gains[0]:.2f} to {gains[-1]:.2f})")
 
 
 def main():

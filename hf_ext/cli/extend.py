@@ -22,7 +22,8 @@ def extend(
     ] = None,
     steps: Annotated[int | None, typer.Option(help="Train for this many steps instead.")] = None,
     keep: Annotated[
-        list[Path] | None, typer.Option(metavar="FILE", help="Text that must be cut as before; repeatable.")
+        list[Path] | None,
+        typer.Option(metavar="FILE", help="Text or chats to cut and predict as before; repeatable."),
     ] = None,
     eval_: Annotated[
         list[Path] | None,
@@ -31,7 +32,7 @@ def extend(
         ),
     ] = None,
     train_body: Annotated[
-        bool, typer.Option("--train-body", help="Also train the model's layers. Meant for a GPU.")
+        bool, typer.Option("--train-body", help="Train the layers in full, not by LoRA. Meant for a GPU.")
     ] = False,
     resume: Annotated[
         bool, typer.Option("--resume", help="Go on with the unfinished run in the output folder.")
@@ -46,6 +47,12 @@ def extend(
     push: Push = None,
     private: Private = False,
     as_json: AsJson = False,
+    freeze_body: Annotated[
+        bool, typer.Option("--freeze-body", help="Leave the model's layers as they are.")
+    ] = False,
+    keep_tied: Annotated[
+        bool, typer.Option("--keep-tied", help="Keep a tied head tied: a smaller model, and a worse one.")
+    ] = False,
 ) -> None:
     """Add tokens for a new language to a model, train their rows, and report what changed."""
     from hf_ext.extending import checks, pipeline, publishing
@@ -68,6 +75,8 @@ def extend(
         eval=corpus(eval_, skip_bad_rows) if eval_ else None,
         field=field,
         train_body=train_body,
+        freeze_body=freeze_body,
+        keep_tied=keep_tied,
         batch_size=batch_size,
         seed=seed,
         output=output,

@@ -70,6 +70,6 @@ class Checkpoints:
         if fingerprint != self.fingerprint:
             raise ValueError(
                 f"{path} is from another run; resume with the same source model, corpus, "
-                "--new-tokens, --keep and --train-body"
+                "--new-tokens, --keep, --keep-tied and --train-body"
             )
         return effort, tensors

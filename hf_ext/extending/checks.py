@@ -10,6 +10,7 @@ from accelerate import Accelerator
 from accelerate.utils import has_offloaded_params
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
+from hf_ext.adapters.transformers import tied_weights
 from hf_ext.embedding.extended import check_plain_layers
 from hf_ext.embedding.placement import input_device, input_table
 from hf_ext.embedding.table import check_fit, rows_needed
@@ -72,17 +73,8 @@ def check_model(
     _check_match(model, tokenizer)
     check_plain_layers(model)
     blocks(model)
-    if train_body and any(has_offloaded_params(module) for module in model.modules()):
-        raise ValueError(
-            "offloaded layers cannot be trained; load the model without offloading to train its body"
-        )
-    if train_body and (getattr(model, "is_quantized", False) or any(map(_is_packed, model.parameters()))):
-        raise ValueError(
-            "quantized weights cannot be trained; load the model in 16 or 32 bits to train its body, "
-            "or leave out train_body and train only the new rows"
-        )
-    if train_body and not any(value.requires_grad for value in blocks(model).parameters()):
-        raise ValueError("every layer is frozen; call model.requires_grad_() first, or leave out train_body")
+    if train_body and (obstacle := why_frozen(model)):
+        raise ValueError(f"{obstacle} to train its body, or leave out train_body and train only the new rows")
     head = output_head(model)
     with ready_to_run(model, accelerator), torch.no_grad():
         ids = torch.tensor([[start_id(tokenizer)]], device=input_device(model))
@@ -90,6 +82,24 @@ def check_model(
         plain = capping(model)(head(final_states(model, ids).to(head.weight.dtype)))
     if not torch.allclose(logits.float().cpu(), plain.float().cpu(), rtol=0.01, atol=0.01):
         raise TypeError(f"{type(model).__name__} scales its logits, which extending does not support")
+
+
+def check_choices(model: PreTrainedModel, train_body: bool, freeze_body: bool, keep_tied: bool) -> None:
+    if train_body and freeze_body:
+        raise ValueError("give train_body or freeze_body, not both")
+    if keep_tied and not tied_weights(model):
+        raise ValueError("this model's head is not tied to its table; leave out keep_tied")
+
+
+def why_frozen(model: PreTrainedModel) -> str | None:
+    """What keeps the body from learning, with the way out."""
+    if any(has_offloaded_params(module) for module in model.modules()):
+        return "offloaded layers cannot be trained; load the model without offloading"
+    if getattr(model, "is_quantized", False) or any(map(_is_packed, model.parameters())):
+        return "quantized weights cannot be trained; load the model in 16 or 32 bits"
+    if not any(value.requires_grad for value in blocks(model).parameters()):
+        return "every layer is frozen; call model.requires_grad_()"
+    return None
 
 
 def _is_packed(weight: torch.Tensor) -> bool:

@@ -46,9 +46,11 @@ def quick_products() -> Iterator[None]:
     """Let oneDNN multiply float32 matrices, on processors that have bfloat16 instructions.
 
     It may round the factors, which training does not mind. On a Zen 5 it is 2.3 times as fast as MKL.
+    On an Ice Lake, which lacks them, a step would take a third longer.
     """
     products = torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
-    usual, products.fp32_precision = products.fp32_precision, "bf16"
+    usual = products.fp32_precision
+    products.fp32_precision = "bf16" if _has_bfloat16() else usual
     try:
         yield
     finally:
@@ -61,12 +63,16 @@ def quick_body(model: PreTrainedModel) -> Iterator[None]:
 
     On a Zen 4 that halves the body's time. Without such instructions it would be six times as slow.
     """
-    if input_device(model).type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16"):
+    if input_device(model).type == "cpu" and _has_bfloat16():
         # The fused attention kernel would lose a third of the gain.
         with torch.autocast("cpu", torch.bfloat16), sdpa_kernel(SDPBackend.MATH):
             yield
     else:
         yield
+
+
+def _has_bfloat16() -> bool:
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
 def _cast(model: PreTrainedModel, dtypes: Mapping[str, torch.dtype]) -> None:

@@ -14,19 +14,23 @@ from rich.console import Console
 from safetensors import SafetensorError
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
-from hf_ext.corpus.documents import Source, read_documents
+from hf_ext.corpus.documents import Source, read_corpus, read_documents
+from hf_ext.corpus.rows import Chat
 from hf_ext.embedding.extended import train_new_rows
 from hf_ext.embedding.growth import grow_embeddings, old_pieces
 from hf_ext.embedding.placement import input_table, read_weight, untie_head
 from hf_ext.embedding.table import rows_needed
 from hf_ext.extending import checks, texts
 from hf_ext.extending.allowed_merges import merge_guard
-from hf_ext.extending.body import start_id
+from hf_ext.extending.body import context_length, start_id
 from hf_ext.extending.checkpoints import Checkpoints
 from hf_ext.extending.device import quick_products, ready_to_run
 from hf_ext.extending.measuring import Bench
 from hf_ext.extending.publishing import source_licence
 from hf_ext.extending.recipe.learner import Learner
+from hf_ext.extending.recipe.low_rank import adaptable_layers, low_rank
+from hf_ext.extending.recipe.rehearsal import Rehearsal
+from hf_ext.extending.recipe.windows import Windows
 from hf_ext.extending.report import ExtendReport
 from hf_ext.extending.snapshot import undone_on_error
 from hf_ext.extending.training import Budget, stage, train
@@ -48,6 +52,8 @@ def extend(
     eval: Source | None = None,
     field: str | None = None,
     train_body: bool = False,
+    freeze_body: bool = False,
+    keep_tied: bool = False,
     batch_size: int = 4,
     seed: int = 0,
     output: str | os.PathLike[str] | None = None,
@@ -56,7 +62,9 @@ def extend(
 ) -> ExtendReport:
     """Fit a model and its tokenizer, both in place, to the language of a corpus.
 
-    It trains for `minutes` of wall time (10 by default), or for `steps`. `keep` is text that must be cut as
+    It trains for `minutes` of wall time (10 by default), or for `steps`. The layers learn by LoRA once
+    the rows have settled, or in full with `train_body`, or not at all with `freeze_body`.
+    `keep` is text that must be cut and predicted as
     before, and `eval` is text of another kind for the report to score. With `output` the result is saved
     there, and an interrupted run can go on: load the source model again, and repeat the call with
     `resume=True`. After an error, the model and the tokenizer are as they were.
@@ -71,37 +79,47 @@ def extend(
     original = checks.check_tokenizer(tokenizer)
     accelerator = Accelerator()
     checks.check_model(model, tokenizer, train_body, accelerator)
+    checks.check_choices(model, train_body, freeze_body, keep_tied)
+    layers, why_frozen = ({}, None) if train_body or freeze_body else _layers_to_adapt(model)
     console = Console(stderr=True, quiet=not show_progress, highlight=False)
     own = texts.for_scoring(read_documents(eval, field)) if eval is not None else []
 
     with stage(console, f"Choosing {new_tokens:,} tokens"):
         began = time.perf_counter()
         chunks, aside = texts.set_aside(texts.chunked(read_documents(files_or_texts, field)))
-        guard = merge_guard(tokenizer, chunks, read_documents(keep))
+        kept: list[str | Chat] = []
+        guard = merge_guard(tokenizer, chunks, texts.noting(read_corpus(keep, texts.whole), kept))
         extended = original.train_more(iter(chunks), new_tokens, allow=guard)
         choosing_seconds = time.perf_counter() - began
         first_new_id, stream = rows_needed(tokenizer), texts.token_stream(extended, chunks)
     # A new byte has no old pieces, so it stands for itself.
     pieces = [ids or [token] for token, ids in enumerate(old_pieces(extended, first_new_id), first_new_id)]
-    checkpoints = Checkpoints(folder, _fingerprint(model, stream, pieces, train_body), resume)
+    checkpoints = Checkpoints(folder, _fingerprint(model, stream, pieces, train_body, keep_tied), resume)
     bench = Bench(model, original, aside, own, accelerator)
 
-    with undone_on_error(model, tokenizer, train_body) as unchanged, torch.random.fork_rng():
+    with undone_on_error(model, tokenizer, train_body or bool(layers)) as unchanged, torch.random.fork_rng():
         torch.manual_seed(seed)
         with stage(console, "Measuring the original model"):
             before = bench.measure()
+        with stage(console, "Noting what it must keep"), ready_to_run(model, accelerator), quick_products():
+            rehearsal = Rehearsal(model, original, first_new_id, stream, kept, chats=bool(before.answers))
+        windows = Windows(stream, start_id(tokenizer), context_length(model))
         vars(tokenizer).update(vars(extended))
         grow_embeddings(model, tokenizer, first_new_id)
-        untie_head(model)
+        if not keep_tied:
+            untie_head(model)
         with ready_to_run(model, accelerator, train_body), quick_products():
-            with train_new_rows(model, first_new_id, train_body=train_body) as table:
+            with (
+                train_new_rows(model, first_new_id, train_body=train_body) as table,
+                low_rank(layers) as factors,
+            ):
                 with stage(console, "Starting the new rows"):
                     learner = Learner(
-                        model, table, pieces, stream, start_id(tokenizer), batch_size, accelerator
+                        model, table, factors, pieces, windows, rehearsal, batch_size, accelerator
                     )
                 effort = train(learner, budget, checkpoints, console)
             learner.outputs.write()
-        tokens_seen, interrupted = learner.tokens_seen, budget.share(effort) < 1
+        interrupted, adapted = budget.share(effort) < 1, bool(layers) and learner.body_learned
         del learner
         if folder is not None:
             with stage(console, "Saving"):
@@ -116,20 +134,35 @@ def extend(
         choosing_seconds=choosing_seconds,
         training_seconds=effort.seconds,
         steps=effort.steps,
-        tokens_seen=tokens_seen,
+        tokens_seen=windows.tokens_seen,
         trained_body=train_body,
         interrupted=interrupted,
         before=before,
         after=after,
+        adapted_body=adapted,
+        why_frozen=why_frozen,
     )
 
 
+def _layers_to_adapt(model: PreTrainedModel) -> tuple[dict[str, torch.nn.Module], str | None]:
+    """The layers that take LoRA, or else the reason that none does."""
+    if obstacle := checks.why_frozen(model):
+        return {}, obstacle
+    layers = adaptable_layers(model)
+    return layers, None if layers else "it has no plain linear layer for LoRA; pass --train-body"
+
+
 def _fingerprint(
-    model: PreTrainedModel, stream: torch.Tensor, pieces: Sequence[Sequence[int]], train_body: bool
+    model: PreTrainedModel,
+    stream: torch.Tensor,
+    pieces: Sequence[Sequence[int]],
+    train_body: bool,
+    keep_tied: bool,
 ) -> str:
     """Equal for two runs that start from the same table and learn the same things from the same text."""
     table = read_weight(input_table(model))
     digest = hashlib.sha256(repr((pieces, train_body, tuple(table.shape))).encode())
+    digest.update(b"tied" * keep_tied)
     digest.update(stream.numpy().tobytes())
     digest.update(table[:1024].float().cpu().numpy().tobytes())
     return digest.hexdigest()

@@ -53,6 +53,8 @@ class ExtendReport:
     interrupted: bool
     before: Measures
     after: Measures
+    adapted_body: bool = False  # by LoRA; `trained_body` is in full
+    why_frozen: str | None = None  # if the layers were to take LoRA, and could not
 
     def to_dict(self) -> dict[str, Any]:
         """The fields and the `notes`, ready for JSON."""
@@ -66,6 +68,8 @@ class ExtendReport:
         before, after, notes = self.before, self.after, []
         if self.interrupted:
             notes.append("Training was interrupted. The model keeps what it had learned.")
+        if self.why_frozen:
+            notes.append(f"Only the new rows were trained: {self.why_frozen} to train its layers too.")
         old, new = (measures.eval or measures.corpus for measures in (before, after))
         if (loss := new.bits_per_byte / old.bits_per_byte - 1) > 0:
             remedies = ["train for longer" if self.steps else "train it (--minutes 10)", "add fewer tokens"]
@@ -99,9 +103,11 @@ class ExtendReport:
         return notes
 
     def __str__(self) -> str:
+        layers = "learned in full" if self.trained_body else "are as they were"
         lines = [
             f"Added {self.new_tokens:,} tokens, from id {self.first_new_id:,}. Trained for "
-            f"{self.training_seconds / 60:.1f} minutes: {self.steps:,} steps, {self.tokens_seen:,} tokens.",
+            f"{self.training_seconds / 60:.1f} minutes: {self.steps:,} steps, {self.tokens_seen:,} tokens. "
+            f"The layers {'learned by LoRA' if self.adapted_body else layers}.",
             "",
             f"{'':<28}{'before':>10}{'after':>10}{'change':>10}",
         ]

@@ -28,11 +28,11 @@ class Snapshot:
 
 @contextmanager
 def undone_on_error(
-    model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, train_body: bool
+    model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, body_learns: bool
 ) -> Iterator[Snapshot]:
     """A body that is trained changes in place, so the CPU keeps a copy of it meanwhile."""
     snapshot = Snapshot(model, tokenizer)
-    body = [(value, value.detach().to("cpu", copy=True)) for value in model.parameters() if train_body]
+    body = [(value, value.detach().to("cpu", copy=True)) for value in model.parameters() if body_learns]
     try:
         yield snapshot
     except BaseException:

@@ -7,15 +7,20 @@ from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from importlib.resources import files
 from tempfile import SpooledTemporaryFile
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 from transformers import PreTrainedTokenizerBase
+
+from hf_ext.corpus.rows import Chat, contents
+
+T = TypeVar("T")
 
 CHUNK_BYTES = 1024
 _SET_ASIDE_CHUNKS = 10
 _SCORED_CHUNKS = 16
 _STREAM_CHUNKS = 32_000
+_NOTED = 10_000
 _BYTES_IN_MEMORY = 1 << 24
 
 
@@ -79,12 +84,31 @@ def for_scoring(documents: Iterable[str]) -> list[str]:
     chunks = chunked(documents)
     if not any(chunk.strip() for chunk in chunks):
         raise ValueError("the text to score (eval) is empty")
-    return chunks[:: (len(chunks) - 1) // _SCORED_CHUNKS + 1]
+    return spread(chunks, _SCORED_CHUNKS)
+
+
+def spread(items: Sequence[T], count: int) -> list[T]:
+    """At most `count` of them, from all over."""
+    return list(items[:: max(len(items) - 1, 0) // count + 1])
+
+
+def whole(chat: Chat) -> list[Chat]:
+    """For `read_corpus`, which names the row of a chat whose contents are refused."""
+    contents(chat)
+    return [chat]
+
+
+def noting(items: Iterable[str | Chat], noted: list[str | Chat]) -> Iterator[str]:
+    """The texts of documents and chats, for a reader that comes once. The first of them are also `noted`."""
+    for item in items:
+        if len(noted) < _NOTED:
+            noted.append(item)
+        yield from [item] if isinstance(item, str) else contents(item)
 
 
 def token_stream(tokenizer: PreTrainedTokenizerBase, chunks: Sequence[str]) -> torch.Tensor:
     """The ids of the chunks, end to end. Of a very large corpus, 32 MB from all over it."""
-    sampled = chunks[:: (len(chunks) - 1) // _STREAM_CHUNKS + 1]
+    sampled = spread(chunks, _STREAM_CHUNKS)
     batches = (encode(tokenizer, sampled[at : at + 1000]) for at in range(0, len(sampled), 1000))
     return torch.cat([torch.tensor([token for ids in batch for token in ids]).long() for batch in batches])
 

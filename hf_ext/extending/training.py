@@ -57,7 +57,9 @@ def train(learner: Learner, budget: Budget, checkpoints: Checkpoints, console: C
                 saved = effort.seconds
             learner.step(budget.share(effort))
             effort = Effort(effort.steps + 1, monotonic() - began)
-            bar.update(task, completed=budget.share(effort), description=f"{learner.tokens_seen:,} tokens")
+            bar.update(
+                task, completed=budget.share(effort), description=f"{learner.windows.tokens_seen:,} tokens"
+            )
         # Also at the end, so that a full disk or a kill while the model is saved loses no training.
         if effort.steps or interrupted.is_set():
             checkpoints.write(learner, effort)

@@ -4,14 +4,14 @@ import signal
 import pytest
 
 import hf_ext
-from hf_ext.extending.recipe import learner
+from hf_ext.extending.recipe import learner, rehearsal
 from tests.tiny_model import invented_text, save_tiny_model
 
 
 @pytest.fixture
 def command(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(learner, "_OLD_WINDOW", 8)
+    monkeypatch.setattr(rehearsal, "_WRITTEN_TOKENS", 8)
     (tmp_path / "corpus.txt").write_text(invented_text(), encoding="utf-8")
     return "extend", save_tiny_model(tmp_path / "model"), "corpus.txt", "--new-tokens", 20, "-o", "out"
 

@@ -11,7 +11,7 @@ from accelerate import dispatch_model
 
 import hf_ext
 from hf_ext.extending import scoring, texts
-from hf_ext.extending.recipe import input_rows, learner
+from hf_ext.extending.recipe import input_rows, learner, rehearsal
 from tests import fake_device
 from tests.chats import user
 from tests.tiny_model import invented_text, save_tiny_model
@@ -23,6 +23,8 @@ CASES = {
     "unplaced": {"placement": None, "train_body": False, "tied": True, "dtype": torch.float16},
     "one device": {"placement": "fake:0"},
     "two devices": {"placement": "both"},
+    "cpu, by LoRA": {"placement": "cpu", "train_body": False},
+    "two devices, by LoRA": {"placement": "both", "train_body": False},
 }
 
 
@@ -51,7 +53,9 @@ def outcome(folder, placement, train_body=True, **saving):
 if __name__ == "__main__":
     os.environ["ACCELERATE_TORCH_DEVICE"] = "fake:0"
     # Every operation passes through Python, so the samples are small.
-    learner._OLD_WINDOW, learner._CALIBRATION_TOKENS, scoring._GENERATED_TOKENS = 2, 256, 2
+    learner._CALIBRATION_TOKENS, scoring._GENERATED_TOKENS = 256, 2
+    rehearsal._WRITTEN_TOKENS, rehearsal._WINDOW, rehearsal._REPLY_TOKENS = 3, 8, 2
+    learner._STEPS_BEFORE_LOW_RANK = 0
     texts.english = lambda: ["The city council met on Monday."]
     input_rows._MATCHED_DEPTHS = (0.5, 1)  # one on each device
     fake_device.install()

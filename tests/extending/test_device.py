@@ -28,7 +28,10 @@ def test_a_model_trains_where_it_was_placed_or_else_visits_the_accelerator(outco
     assert (outcome(name)["ran on"], outcome(name)["left on"]) == (ran_on, left_on)
 
 
-@pytest.mark.parametrize("name", ["one device", "two devices"])
-def test_devices_give_what_the_cpu_gives(outcome, name):
-    assert outcome(name)["replies"] == outcome("cpu")["replies"]
-    assert outcome(name)["bits"] == pytest.approx(outcome("cpu")["bits"], rel=0.005)
+@pytest.mark.parametrize(
+    ("name", "twin"),
+    [("one device", "cpu"), ("two devices", "cpu"), ("two devices, by LoRA", "cpu, by LoRA")],
+)
+def test_devices_give_what_the_cpu_gives(outcome, name, twin):
+    assert outcome(name)["replies"] == outcome(twin)["replies"]
+    assert outcome(name)["bits"] == pytest.approx(outcome(twin)["bits"], rel=0.005)

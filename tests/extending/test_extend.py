@@ -10,7 +10,7 @@ from transformers import AutoModelForCausalLM, GraniteConfig
 
 import hf_ext
 from hf_ext.extending import training
-from hf_ext.extending.recipe import learner, output_rows
+from hf_ext.extending.recipe import learner, output_rows, rehearsal
 from hf_ext.extending.scoring import score
 from hf_ext.extending.texts import chunked, english
 from tests.tiny_model import CHAT_TEMPLATE, invented_text, placement_options, save_tiny_model
@@ -21,8 +21,10 @@ NEW_TOKENS = 100
 @pytest.fixture(scope="module", autouse=True)
 def small_samples():
     with pytest.MonkeyPatch.context() as patch:
-        for name, value in {"_OLD_WINDOW": 8, "_CALIBRATION_TOKENS": 1024}.items():
-            patch.setattr(learner, name, value)
+        patch.setattr(learner, "_CALIBRATION_TOKENS", 1024)
+        patch.setattr(learner, "_STEPS_BEFORE_LOW_RANK", 2)
+        for name, value in {"_WRITTEN_TOKENS": 8, "_WINDOW": 32, "_REPLY_TOKENS": 4}.items():
+            patch.setattr(rehearsal, name, value)
         patch.setattr(output_rows, "_OLD_COLUMNS", 50)
         yield
 
@@ -89,10 +91,44 @@ def test_training_beats_calibration_and_both_shorten_the_text(trained, untrained
     assert start.after.corpus.bits_per_byte < start.before.corpus.bits_per_byte
 
 
-def test_the_body_and_the_old_input_rows_do_not_change(source, trained):
-    old, new = AutoModelForCausalLM.from_pretrained(source).state_dict(), trained[0].state_dict()
+def test_a_frozen_body_and_the_old_input_rows_do_not_change(source):
+    model, _, report = run(source, freeze_body=True)
+    old, new = AutoModelForCausalLM.from_pretrained(source).state_dict(), model.state_dict()
     assert all(torch.equal(new[name][:400], old[name]) for name in old if name != "lm_head.weight")
-    assert type(trained[0].get_input_embeddings()) is hf_ext.TokenEmbedding
+    assert type(model.get_input_embeddings()) is hf_ext.TokenEmbedding
+    assert (report.adapted_body, report.why_frozen) == (False, None)
+
+
+def test_by_default_each_linear_layer_changes_by_a_low_rank(source, trained):
+    old, new = AutoModelForCausalLM.from_pretrained(source).state_dict(), trained[0].state_dict()
+    changed = {name for name in old if not torch.equal(new[name][:400], old[name])} - {"lm_head.weight"}
+    assert changed == {name for name in old if name.endswith("_proj.weight")} and old.keys() == new.keys()
+    assert {torch.linalg.matrix_rank(new[name] - old[name], rtol=1e-5).item() for name in changed} == {16}
+    assert trained[2].adapted_body and not trained[2].trained_body
+
+
+def test_a_run_that_ends_before_the_rows_settle_leaves_the_layers_alone_and_says_so(source, trained):
+    model, _, report = run(source, steps=4)
+    old = AutoModelForCausalLM.from_pretrained(source).model.layers
+    torch.testing.assert_close(model.model.layers.state_dict(), old.state_dict(), rtol=0, atol=0)
+    assert "The layers are as they were" in str(report) and "learned by LoRA" in str(trained[2])
+
+
+def test_a_head_that_stays_tied_grows_the_model_only_by_its_new_rows(tmp_path, source):
+    model, _, report = run(source, steps=40, keep_tied=True, output=tmp_path)
+    saved, old = (AutoModelForCausalLM.from_pretrained(folder) for folder in (tmp_path, source))
+    start = run(source, steps=0, keep_tied=True)[2]
+
+    assert report.after.parameters - report.before.parameters == NEW_TOKENS * 32
+    assert saved.lm_head.weight is saved.get_input_embeddings().weight
+    assert torch.equal(saved.lm_head.weight, model.lm_head.weight)
+    assert torch.equal(saved.lm_head.weight[:400], old.lm_head.weight)
+    assert report.after.corpus.bits_per_byte < 0.9 * start.after.corpus.bits_per_byte
+
+
+def test_keep_tied_is_refused_where_there_is_no_tie(trained):
+    with pytest.raises(ValueError, match="not tied to its table"):
+        run(trained[3], keep_tied=True)
 
 
 def test_the_report_gives_the_added_size_and_is_json(trained):
@@ -138,12 +174,13 @@ def test_other_models_extend_and_reload(tmp_path, options):
 
 @pytest.mark.filterwarnings("ignore:Attempting to save a model with offloaded")
 def test_an_offloaded_model_ends_like_a_plain_one_with_the_same_seed(tmp_path, source):
-    plain, _, expected = run(source)
+    plain, _, expected = run(source, freeze_body=True)
     report = run(source, placement_options("all on disk", tmp_path / "offload"), output=tmp_path / "out")[2]
     saved = AutoModelForCausalLM.from_pretrained(tmp_path / "out")
 
     torch.testing.assert_close(saved.state_dict(), plain.state_dict())
     assert report.before.parameters == expected.before.parameters
+    assert "Only the new rows were trained: offloaded layers" in str(report)
 
 
 @pytest.mark.parametrize("new_tokens", [1, 3])
@@ -203,28 +240,32 @@ def test_ctrl_c_keeps_what_was_learned_and_the_run_resumes(tmp_path, monkeypatch
     with pytest.raises(ValueError, match="from another run"):
         run(source, corpus=invented_text(seed=1), output=tmp_path, resume=True)
 
-    second, unbroken = run(source, steps=40, output=tmp_path, resume=True)[2], trained[2]
+    with pytest.raises(ValueError, match="from another run"):
+        run(source, output=tmp_path, resume=True, keep_tied=True)
+    with pytest.raises(ValueError, match="resume it without --freeze-body"):
+        run(source, output=tmp_path, resume=True, freeze_body=True)
+
+    resumed, _, second = run(source, steps=40, output=tmp_path, resume=True)
     assert taken == [step / 40 for step in range(40)]
-    assert (second.interrupted, second.tokens_seen) == (False, unbroken.tokens_seen)
-    assert second.after.corpus.bits_per_byte == pytest.approx(unbroken.after.corpus.bits_per_byte, rel=0.1)
+    assert (second.interrupted, second.tokens_seen) == (False, trained[2].tokens_seen)
+    torch.testing.assert_close(resumed.state_dict(), trained[0].state_dict(), rtol=0, atol=0)
     assert not (tmp_path / "extend.state").exists()
 
 
-@pytest.mark.parametrize("train_body", [False, True])
-def test_a_crashed_run_resumes_from_its_last_checkpoint(tmp_path, monkeypatch, source, train_body):
+@pytest.mark.parametrize("option", ["freeze_body", "train_body", "keep_tied"])
+def test_a_crashed_run_resumes_from_its_last_checkpoint(tmp_path, monkeypatch, source, option):
     def crash():
         raise MemoryError
 
+    expected = run(source, **{option: True})[0]
     monkeypatch.setattr(training, "_CHECKPOINT_SECONDS", -1)
-    interrupt_at(monkeypatch, 8, crash)
+    taken = interrupt_at(monkeypatch, 8, crash)
     with pytest.raises(MemoryError):
-        run(source, output=tmp_path, train_body=train_body)
-    monkeypatch.setattr(training, "_CHECKPOINT_SECONDS", 300)
-    interrupt_at(monkeypatch, 7)
-    expected = run(source, train_body=train_body)[0]
+        run(source, output=tmp_path, **{option: True})
 
-    resumed = run(source, steps=7, output=tmp_path, resume=True, train_body=train_body)[0]
-    torch.testing.assert_close(resumed.state_dict(), expected.state_dict())
+    resumed = run(source, output=tmp_path, resume=True, **{option: True})[0]
+    assert taken[8:] == [0.7, 0.8, 0.9]
+    torch.testing.assert_close(resumed.state_dict(), expected.state_dict(), rtol=0, atol=0)
 
 
 @pytest.mark.parametrize(
@@ -292,6 +333,8 @@ def test_a_chat_models_replies_are_shown_before_and_after(source, trained):
         ({"minutes": -1}, ValueError, "minutes must be"),
         ({"minutes": float("nan")}, ValueError, "minutes must be"),
         ({"minutes": 1, "steps": 1}, ValueError, "not both"),
+        ({"train_body": True, "freeze_body": True}, ValueError, "not both"),
+        ({"keep": [[{"role": "user"}]]}, ValueError, "message 0 has no content"),
         ({"resume": True}, ValueError, "needs the output folder"),
         ({"resume": True, "output": "new"}, FileNotFoundError, "nothing to resume"),
         ({"output": "."}, FileExistsError, "already holds other work"),

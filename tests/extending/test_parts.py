@@ -92,11 +92,15 @@ def test_a_row_moves_with_the_rows_that_share_its_features_and_only_as_its_metri
     assert rows[:, 1].eq(0).all()
 
 
-def test_the_setting_for_quick_products_is_put_back_after_an_error():
-    usual = torch.backends.mkldnn.matmul.fp32_precision
+@pytest.mark.parametrize("able", [True, False])
+def test_quick_products_need_the_instructions_and_end_with_an_error(monkeypatch, able):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": able})
+    products = torch.backends.mkldnn.matmul
+    usual = products.fp32_precision
     with pytest.raises(KeyboardInterrupt), quick_products():
+        assert (products.fp32_precision == "bf16") == able
         raise KeyboardInterrupt
-    assert torch.backends.mkldnn.matmul.fp32_precision == usual != "bf16"
+    assert products.fp32_precision == usual != "bf16"
 
 
 @pytest.mark.parametrize(("able", "dtype"), [(True, torch.bfloat16), (False, torch.float32)])

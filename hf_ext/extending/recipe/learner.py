@@ -2,146 +2,185 @@
 
 1. The input rows learn to stand in for their old pieces.
 2. The head's rows are calibrated.
-3. The head and the input rows (and the body, if asked) learn from the language model's loss.
+3. The head and the input rows learn from the language model's loss.
+4. The body learns with them.
+
+A tied head skips the first stage, as its rows are the input rows.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import torch
 from accelerate import Accelerator
-from torch.nn import functional
 from transformers import PreTrainedModel
 
 from hf_ext.embedding.extended import ExtendedEmbedding
-from hf_ext.extending.body import capping, context_length, final_states, output_head, sample
+from hf_ext.extending.body import capping, final_states, output_head
 from hf_ext.extending.device import quick_body
+from hf_ext.extending.recipe import low_rank
 from hf_ext.extending.recipe.input_rows import InputRows
 from hf_ext.extending.recipe.output_rows import OutputRows
+from hf_ext.extending.recipe.rehearsal import Rehearsal
+from hf_ext.extending.recipe.windows import Windows, with_repeats
 
 # Where the first stage ends, as a share of the run.
 _INPUT_END = 0.25
 _SHORT_WINDOW, _LONG_WINDOW = 32, 128
 _CALIBRATION_TOKENS = 4096
-_OLD_WINDOWS, _OLD_WINDOW = 64, 64
-_BODY_RATE = 5e-5
+_BODY_RATE, _LOW_RANK_RATE = 5e-5, 1e-3
+# Until the rows have settled, LoRA gains less than the steps that it costs. A body in full starts at once.
+_STEPS_BEFORE_LOW_RANK = 400
+_DRIFT_EVERY, _DRIFT_WEIGHT = 2, 4.0
 
 
 class Learner:
-    """Everything that learns in a run. It lives inside `train_new_rows`."""
+    """Everything that learns in a run. It lives inside `train_new_rows`, and inside `low_rank`."""
 
     def __init__(
         self,
         model: PreTrainedModel,
         table: ExtendedEmbedding,
+        factors: Mapping[str, torch.Tensor],
         pieces: Sequence[Sequence[int]],
-        stream: torch.Tensor,
-        start: int,
+        windows: Windows,
+        rehearsal: Rehearsal,
         batch_size: int,
         accelerator: Accelerator,
     ) -> None:
-        self.model, self.stream, self.start = model, stream, start
+        self.model, self.rows, self.windows, self.rehearsal = model, table.new_rows, windows, rehearsal
         self.batch_size, self.accelerator = batch_size, accelerator
-        self.tokens_seen = 0
-        self.calibrated = False
-        self._unread: dict[int, torch.Tensor] = {}
+        self.calibrated_on: torch.Tensor | None = None
 
-        # The model's own writing stands for its old language, whichever that is.
-        prompts = torch.full((_OLD_WINDOWS, 1), start)
-        old_ids, self.old_states, _ = sample(model, prompts, _OLD_WINDOW, table.first_new_id)
-        self.old_windows = torch.cat([prompts, old_ids[:, :-1]], dim=1)
-
-        self.inputs = InputRows(model, table, pieces, start)
         head = output_head(model)
+        tied = head.new_rows is table.new_rows
+        self.inputs = None if tied else InputRows(model, table, pieces, windows.start)
+        old_states = rehearsal.states.flatten(0, 1)
         self.outputs = OutputRows(
-            head, pieces, table.first_new_id, stream, self.old_states.flatten(0, 1), capping(model)
+            head, pieces, table.first_new_id, windows.stream, old_states, capping(model), tied
         )
-        self.body = {
+        self.body = dict(factors) or {
             name: value
             for name, value in model.named_parameters()
             if value.requires_grad and not name.endswith(".new_rows")
         }
-        self.body_optimizer = torch.optim.Adam(self.body.values(), _BODY_RATE) if self.body else None
+        self.body_rate, self.body_start = (
+            (_LOW_RANK_RATE, _STEPS_BEFORE_LOW_RANK) if factors else (_BODY_RATE, 0)
+        )
+        self.body_optimizer = torch.optim.Adam([{"params": [*self.body.values()]}])
+
+    @property
+    def calibrated(self) -> bool:
+        return self.calibrated_on is not None
+
+    @property
+    def body_learned(self) -> bool:
+        return any(self.body_optimizer.state.values())
 
     def step(self, progress: float) -> None:
         """Take one step of the stage that `progress`, from 0 to 1, falls in."""
-        if progress < _INPUT_END and not self.calibrated:
-            windows = self._windows(self.batch_size * 3 // 2, _SHORT_WINDOW)
-            with quick_body(self.model):
-                mismatch = self.inputs.mismatch(windows)
-            self.accelerator.backward(mismatch, inputs=[self.inputs.rows])
-            self.inputs.optimizer.step(min(2 * (1 - progress / _INPUT_END), 1))
-        elif not self.calibrated:
-            self.calibrate()
-        else:
+        if self.calibrated:
             self._learn_from_loss(min(1.5 * (1 - progress) / (1 - _INPUT_END), 1))
+        elif progress < _INPUT_END and self.inputs:
+            with quick_body(self.model):
+                mismatch = self.inputs.mismatch(self.windows.take(self.batch_size * 3 // 2, _SHORT_WINDOW))
+            self.accelerator.backward(mismatch, inputs=[self.rows])
+            self.inputs.optimizer.step(min(2 * (1 - progress / _INPUT_END), 1))
+        else:
+            self.calibrate()
 
     @torch.no_grad()
-    def calibrate(self) -> None:
+    def calibrate(self, states: torch.Tensor | None = None) -> None:
         """Start the head's rows, on the states that the input rows now give."""
-        states: list[torch.Tensor] = []
-        while sum(map(len, states)) < _CALIBRATION_TOKENS:
-            windows = self._windows(2 * self.batch_size, _LONG_WINDOW)
-            states.append(self._states(windows).flatten(0, 1))
-        self.outputs.calibrate(torch.cat(states)[:_CALIBRATION_TOKENS])
-        self.inputs.switch_to_loss()
-        self.calibrated = True
+        self.calibrated_on = self._sampled_states() if states is None else states
+        self.outputs.calibrate(self.calibrated_on)
+        if self.inputs:
+            self.inputs.switch_to_loss()
+        self._follow_head()
 
     def state(self) -> dict[str, torch.Tensor]:
-        """What `restore` needs. The optimizers' moments are left out, as a few steps bring them back."""
-        state = {"tokens_seen": torch.tensor(self.tokens_seen), "input_rows": self.inputs.rows, **self.body}
-        state |= {f"unread.{length}": starts for length, starts in self._unread.items()}
-        if self.calibrated:
-            state["output_rows"] = self.outputs.rows
+        """All that `restore` needs for the run to go on as if it had never stopped."""
+        state = dict(self._learned()) | {"random": torch.get_rng_state()}
+        state["tokens_seen"] = torch.tensor(self.windows.tokens_seen)
+        state |= {f"unread.{length}": starts for length, starts in self.windows.unread.items()}
+        if self.calibrated_on is not None:
+            state["calibrated_on"] = self.calibrated_on
+        for name, value in self.body.items():
+            state |= {f"adam.{name}.{part}": kept for part, kept in self.body_optimizer.state[value].items()}
         return {name: value.detach().contiguous() for name, value in state.items()}
 
     @torch.no_grad()
     def restore(self, state: dict[str, torch.Tensor]) -> None:
-        """Go on from the `state` of a run on the same model and corpus."""
-        for name, value in {"input_rows": self.inputs.rows, **self.body}.items():
-            value.copy_(state[name])
+        """Go on from the `state` of a run on the same model and corpus. 0.1.0 saved only the weights."""
+        if any(name.startswith(low_rank.PREFIX) and name not in self.body for name in state):
+            raise ValueError(
+                "the unfinished run was training the model's layers; resume it without --freeze-body"
+            )
+        self.rows.copy_(state["input_rows"])
         if "output_rows" in state:
-            self.calibrate()
-            self.outputs.rows.copy_(state["output_rows"])
-        self.tokens_seen = int(state["tokens_seen"])
-        self._unread = {int(name[7:]): value for name, value in state.items() if name.startswith("unread.")}
+            self.calibrate(state.get("calibrated_on"))
+        for name, value in self._learned():
+            value.copy_(state.get(name, value))
+        moments = {
+            at: {part: state[f"adam.{name}.{part}"] for part in ("step", "exp_avg", "exp_avg_sq")}
+            for at, name in enumerate(self.body)
+            if f"adam.{name}.step" in state
+        }
+        self.body_optimizer.load_state_dict(self.body_optimizer.state_dict() | {"state": moments})
+        self.windows.tokens_seen = int(state["tokens_seen"])
+        self.windows.unread = {
+            int(name[7:]): value for name, value in state.items() if name.startswith("unread.")
+        }
+        torch.set_rng_state(state.get("random", torch.get_rng_state()))
+
+    def _learned(self) -> Iterator[tuple[str, torch.Tensor]]:
+        """The tensors that a step changes in place."""
+        yield "input_rows", self.rows
+        yield from self.body.items()
+        if self.inputs:
+            yield from self.inputs.optimizer.moments("input_rows")
+        if self.calibrated:
+            yield "output_rows", self.outputs.rows
+            yield from self.outputs.optimizer.moments("output_rows")
 
     def _learn_from_loss(self, scale: float) -> None:
-        windows = self._windows(self.batch_size, _LONG_WINDOW)
-        self.accelerator.backward(self.outputs.loss(self._states(windows), windows))
-        if self.body_optimizer is not None:
-            self.accelerator.backward(self._drift())
-            torch.nn.utils.clip_grad_norm_(self.body.values(), 1.0)
-            self.body_optimizer.param_groups[0]["lr"] = _BODY_RATE * scale
-            self.body_optimizer.step()
-            self.body_optimizer.zero_grad()
-        self.inputs.optimizer.step(scale)
+        body_steps = int(self.outputs.optimizer.steps) - self.body_start
+        for value in self.body.values():
+            value.requires_grad_(body_steps >= 0)
+        windows, copied = with_repeats(self.windows.take(self.batch_size, _LONG_WINDOW))
+        self.accelerator.backward(self.outputs.loss(self._states(windows), windows, copied))
+        if self.body and body_steps >= 0:
+            self._step_body(scale, rehearse=body_steps % _DRIFT_EVERY == 0)
+        if self.inputs:
+            self.inputs.optimizer.step(scale)
+        else:
+            self.outputs.take_gradient(self.rows)
         self.outputs.optimizer.step(scale)
+        self._follow_head()
+
+    def _step_body(self, scale: float, rehearse: bool) -> None:
+        if rehearse:
+            drift = self.rehearsal.drift(max(self.batch_size // 4, 1))
+            self.accelerator.backward(_DRIFT_WEIGHT * drift, inputs=[*self.body.values()])
+        torch.nn.utils.clip_grad_norm_(self.body.values(), 1.0)
+        self.body_optimizer.param_groups[0]["lr"] = self.body_rate * scale
+        self.body_optimizer.step()
+        self.body_optimizer.zero_grad()
+
+    @torch.no_grad()
+    def _follow_head(self) -> None:
+        if not self.inputs:
+            new = self.outputs.rows[self.outputs.old_count :]
+            self.rows[: len(new)] = new
+
+    def _sampled_states(self) -> torch.Tensor:
+        states: list[torch.Tensor] = []
+        while sum(map(len, states)) < _CALIBRATION_TOKENS:
+            states.append(self._states(self.windows.take(2 * self.batch_size, _LONG_WINDOW)).flatten(0, 1))
+        return torch.cat(states)[:_CALIBRATION_TOKENS]
 
     def _states(self, windows: torch.Tensor) -> torch.Tensor:
         """The final states after all but the last token of each window."""
         with quick_body(self.model):
             return final_states(self.model, windows[:, :-1])
-
-    def _drift(self) -> torch.Tensor:
-        """How far the body has moved its predictions for the old language, as a KL divergence."""
-        drawn = torch.randint(len(self.old_windows), (self.batch_size,))
-        old_rows = self.outputs.head.weight.detach()[: self.inputs.first_new_id].float()
-        now, before = (
-            self.outputs.capped(states.flatten(0, 1).to(old_rows.device) @ old_rows.T).log_softmax(1)
-            for states in (final_states(self.model, self.old_windows[drawn]), self.old_states[drawn])
-        )
-        return functional.kl_div(now, before, reduction="batchmean", log_target=True)
-
-    def _windows(self, count: int, length: int) -> torch.Tensor:
-        """Runs of the corpus after a start token. None comes twice until all have come."""
-        length = min(length, len(self.stream), context_length(self.model) - 1)
-        starts = self._unread.get(length, torch.empty(0, dtype=torch.long))
-        while len(starts) < count:
-            starts = torch.cat([starts, torch.randperm(len(self.stream) // length) * length])
-        self._unread[length] = starts[count:]
-        self.tokens_seen += count * length
-        return functional.pad(
-            self.stream[starts[:count, None] + torch.arange(length)], (1, 0), value=self.start
-        )

@@ -37,7 +37,10 @@ _OLD_ROW_RATIO = 5.0
 
 
 class OutputRows:
-    """The rows of the head that can change, and their optimizer. `write` puts them into the head."""
+    """The rows of the head that can change, and their optimizer. `write` puts them into the head.
+
+    In a head that stays tied, old rows are input rows too, and do not move.
+    """
 
     def __init__(
         self,
@@ -47,8 +50,9 @@ class OutputRows:
         stream: torch.Tensor,
         old_states: torch.Tensor,
         capped: Callable[[torch.Tensor], torch.Tensor],
+        tied: bool,
     ) -> None:
-        self.head, self.device, self.capped = head, head.weight.device, capped
+        self.head, self.device, self.capped, self.tied = head, head.weight.device, capped, tied
         weight = head.weight.detach().float().cpu()
         bias = torch.zeros(len(weight)) if head.bias is None else head.bias.detach().float().cpu()
         first, second, last = (torch.tensor([ids[at % len(ids)] for ids in pieces]) for at in (0, 1, -1))
@@ -92,7 +96,8 @@ class OutputRows:
         self._drop_vetoes(new.to(self.rows))
         counts = self.trigrams.counts[:-1]
         shares = counts / torch.zeros_like(counts).index_add_(0, self.heads, counts)[self.heads]
-        self.rows.addr_(shares.log().to(self.device), is_new)
+        free = slice(self.old_count if self.tied else 0, None)
+        self.rows[free].addr_(shares.log().to(self.device)[free], is_new)
         self.rows[self.old_count :] -= _SUPPRESSION * is_old
 
         rest = self._rest(states, self.rest_ids)
@@ -104,21 +109,29 @@ class OutputRows:
         self.guide = self.rows.clone()
         self.rows.requires_grad_()
         for_old, for_new = _metrics(new, old)
-        metrics = [(slice(self.old_count), for_old), (slice(self.old_count, None), for_new)]
+        metrics = [(slice(self.old_count), for_old * (not self.tied)), (slice(self.old_count, None), for_new)]
         self.optimizer = SharedRows(self.rows, self.features, _OWN_RATE, _SHARED_RATE, metrics)
 
-    def loss(self, states: torch.Tensor, windows: torch.Tensor) -> torch.Tensor:
+    def loss(self, states: torch.Tensor, windows: torch.Tensor, copied: torch.Tensor) -> torch.Tensor:
         """The cross-entropy of the states after `windows[:, :-1]`, plus that of some of the old language."""
         states = states.flatten(0, 1).to(self.device)
         sampled = self.rest_ids[torch.randperm(len(self.rest_ids))[:_REST_SAMPLE]]
         rest = self._rest(states, sampled) + math.log(max(len(self.rest_ids), 1) / max(len(sampled), 1))
-        loss = _cross_entropy(self._logits(states, rest, self.rows), self._targets(states, rest, windows))
+        loss = _cross_entropy(
+            self._logits(states, rest, self.rows), self._targets(states, rest, windows, copied)
+        )
 
         drawn = torch.randint(len(self.old_states), (_OLD_BATCH,))
         logits = self._logits(self.old_states[drawn], self.old_rest[drawn], self.rows)
         targets = torch.zeros_like(logits)
         targets[:, [*range(self.old_count), -1]] = self.old_targets[drawn]
         return loss + _OLD_WEIGHT * _cross_entropy(logits, targets)
+
+    def take_gradient(self, input_rows: torch.Tensor) -> None:
+        """Add what a tied head's new rows were told as input rows."""
+        assert self.rows.grad is not None and input_rows.grad is not None
+        self.rows.grad[self.old_count :] += input_rows.grad[: len(self.ids) - self.old_count]
+        input_rows.grad = None
 
     @torch.no_grad()
     def write(self) -> None:
@@ -128,10 +141,13 @@ class OutputRows:
             self.head.bias[self.ids] = self.bias.to(self.head.bias.dtype)
 
     @torch.no_grad()
-    def _targets(self, states: torch.Tensor, rest: torch.Tensor, windows: torch.Tensor) -> torch.Tensor:
+    def _targets(
+        self, states: torch.Tensor, rest: torch.Tensor, windows: torch.Tensor, copied: torch.Tensor
+    ) -> torch.Tensor:
         """The product of what the old head knows about a context and what the corpus knows about its end.
 
-        It favours the tokens already read, which teaches the rows to let the model copy them.
+        It favours the tokens already read, which teaches the rows to let the model copy them. Where a
+        token is `copied`, the target is that token alone.
         """
         # For each state, the columns of all that was read, padded on the left, and of the next token.
         length = windows.shape[1]
@@ -142,9 +158,9 @@ class OutputRows:
         guess.add_(self.trigrams.counts.log(), alpha=1 - _OLD_HEAD_POWER - _TRIGRAM_POWER)
         guide = self._logits(states, rest, self.guide)
         guess = guess.to(self.device).add_(guide, alpha=_OLD_HEAD_POWER).softmax(1)
-        targets = self.trigrams.favour_repeats(guess, tokens[:, :-1]).mul_(_SOFTNESS)
-        targets[torch.arange(len(targets)), tokens[:, -1]] += 1 - _SOFTNESS
-        return targets
+        softness = (_SOFTNESS * ~copied.view(-1, 1)).to(self.device)
+        targets = self.trigrams.favour_repeats(guess, tokens[:, :-1]).mul_(softness)
+        return targets.scatter_add_(1, tokens[:, -1:].to(self.device), 1 - softness)
 
     def _drop_vetoes(self, moment: torch.Tensor) -> None:
         """Where a token's later pieces swing its logit far, it starts from its first piece alone.

@@ -6,7 +6,7 @@ its own, and by a linear map of its token's features, which every token helps to
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import torch
 from torch.nn import functional
@@ -51,7 +51,12 @@ class SharedRows:
         self.momentum = torch.zeros_like(rows)
         self.squares = rows.new_zeros(len(rows), 1)
         self.shared_momentum = rows.new_zeros(features.shape[1], rows.shape[1])
-        self.steps = 0
+        self.steps = torch.tensor(0)
+
+    def moments(self, prefix: str) -> Iterator[tuple[str, torch.Tensor]]:
+        """What it remembers between steps, by name."""
+        for name in ("steps", "momentum", "squares", "shared_momentum"):
+            yield f"{prefix}.{name}", getattr(self, name)
 
     @torch.no_grad()
     def step(self, scale: float) -> None:
@@ -60,12 +65,12 @@ class SharedRows:
         if gradient is None:
             return
         self.steps += 1
-        scale *= min(self.steps / _WARM_UP_STEPS, 1)
+        scale *= min(int(self.steps) / _WARM_UP_STEPS, 1)
         for run, metric in self.metrics:
             gradient[run] = gradient[run] @ metric.T
         self.momentum.lerp_(gradient, 1 - _MOMENTUM)
         self.squares.lerp_(gradient.square().mean(1, keepdim=True), 1 - _SQUARES_MOMENTUM)
-        size = (self.squares / (1 - _SQUARES_MOMENTUM**self.steps)).sqrt() + 1e-9
+        size = (self.squares / (1 - _SQUARES_MOMENTUM ** int(self.steps))).sqrt() + 1e-9
         update = self.momentum * (self.own_rate / size)
 
         shared = self.features.T @ gradient
