@@ -64,10 +64,10 @@ def extend(
 
     It trains for `minutes` of wall time (10 by default), or for `steps`. The layers learn by LoRA once
     the rows have settled, or in full with `train_body`, or not at all with `freeze_body`.
-    `keep` is text that must be cut and predicted as
-    before, and `eval` is text of another kind for the report to score. With `output` the result is saved
-    there, and an interrupted run can go on: load the source model again, and repeat the call with
-    `resume=True`. After an error, the model and the tokenizer are as they were.
+    `keep` is text that must be cut and predicted as before, and `eval` is text of another kind for the
+    report to score. With `output` the result is saved there, and an interrupted run can go on: load the
+    source model again, and repeat the call with `resume=True`. After an error, the model and the tokenizer
+    are as they were.
 
     >>> model, tokenizer = hf_ext.load("HuggingFaceTB/SmolLM2-135M")  # doctest: +SKIP
     >>> print(extend(model, tokenizer, ["hebrew.txt"], 4096, minutes=10, output="he"))  # doctest: +SKIP

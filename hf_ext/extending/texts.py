@@ -103,7 +103,12 @@ def noting(items: Iterable[str | Chat], noted: list[str | Chat]) -> Iterator[str
     for item in items:
         if len(noted) < _NOTED:
             noted.append(item)
-        yield from [item] if isinstance(item, str) else contents(item)
+        yield from said(item)
+
+
+def said(item: str | Chat) -> list[str]:
+    """A document itself, or what each message of a chat says."""
+    return [item] if isinstance(item, str) else contents(item)
 
 
 def token_stream(tokenizer: PreTrainedTokenizerBase, chunks: Sequence[str]) -> torch.Tensor:

@@ -13,7 +13,7 @@ import torch
 from torch.nn import functional
 from transformers import PreTrainedModel
 
-from hf_ext.corpus.rows import MESSAGES, Chat, contents
+from hf_ext.corpus.rows import MESSAGES, Chat
 from hf_ext.extending import texts
 from hf_ext.extending.body import capping, context_length, final_states, output_head, sample, start_id
 from hf_ext.model.generate import generate
@@ -100,9 +100,7 @@ def _kept_rows(tokenizer: Tokenizer, kept: Sequence[str | Chat]) -> list[list[in
     """A few chats, and a few chunks of the rest. Without a template, a chat is what its messages say."""
     chats = [item for item in kept if not isinstance(item, str) and tokenizer.chat_template]
     prose = [item for item in kept if isinstance(item, str) or not tokenizer.chat_template]
-    chunks = texts.chunked(
-        text for item in prose for text in ([item] if isinstance(item, str) else contents(item))
-    )
+    chunks = texts.chunked(text for item in prose for text in texts.said(item))
     rows = [[start_id(tokenizer), *ids] for ids in texts.encode(tokenizer, texts.spread(chunks, _KEPT))]
     return rows + [
         _rendered(tokenizer, chat[MESSAGES], tools=chat.get("tools")) for chat in texts.spread(chats, _KEPT)
