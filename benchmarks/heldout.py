@@ -30,9 +30,9 @@ def technical():
     return [line for text in texts for line in text.split("\n")][:TECHNICAL_LINES]
 
 
-def opening(lines):
-    """The whole lines among the first 16 kB, in chunks."""
-    text = "\n".join(lines).encode()[:SCORED_BYTES]
+def opening(lines, size=SCORED_BYTES):
+    """The whole lines among the first `size` bytes, in chunks."""
+    text = "\n".join(lines).encode()[:size]
     return chunked([text[: text.rindex(b"\n")].decode()])
 
 

@@ -37,7 +37,10 @@ def extend(
     resume: Annotated[
         bool, typer.Option("--resume", help="Go on with the unfinished run in the output folder.")
     ] = False,
-    batch_size: Annotated[int, typer.Option(help="Windows of 128 tokens in a step.")] = 4,
+    batch_size: Annotated[
+        int | None,
+        typer.Option(help="Windows of 128 tokens in a step: 4 on a CPU, else as many as fit, up to 32."),
+    ] = None,
     seed: int = 0,
     device_map: Annotated[str | None, typer.Option(help="As in transformers, such as auto.")] = None,
     offload_folder: Annotated[Path | None, typer.Option(help="Where layers may go on disk.")] = None,

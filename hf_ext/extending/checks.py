@@ -24,8 +24,9 @@ from hf_ext.tokenizer import ByteBPETokenizer, CharBPETokenizer, Tokenizer
 _MOST_SPARE_ROWS = 8192
 
 
-def check_amounts(new_tokens: int, minutes: float | None, steps: int | None, batch_size: int) -> None:
-    counts = {"new_tokens": (new_tokens, 1), "batch_size": (batch_size, 1), "steps": (steps or 0, 0)}
+def check_amounts(new_tokens: int, minutes: float | None, steps: int | None, batch_size: int | None) -> None:
+    counts = {"new_tokens": (new_tokens, 1), "steps": (steps or 0, 0)}
+    counts["batch_size"] = (1 if batch_size is None else batch_size, 1)
     for name, (value, least) in counts.items():
         if not isinstance(value, int):
             raise TypeError(f"{name} must be a whole number, not {value!r}")

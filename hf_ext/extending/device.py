@@ -71,6 +71,11 @@ def quick_body(model: PreTrainedModel) -> Iterator[None]:
         yield
 
 
+def runs_on_cpu(model: PreTrainedModel) -> bool:
+    """Whether any of it does, or is offloaded."""
+    return any(value.device.type in ("cpu", "meta") for value in model.parameters())
+
+
 def _has_bfloat16() -> bool:
     return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 

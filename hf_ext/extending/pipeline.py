@@ -24,7 +24,7 @@ from hf_ext.extending import checks, texts
 from hf_ext.extending.allowed_merges import merge_guard
 from hf_ext.extending.body import context_length, start_id
 from hf_ext.extending.checkpoints import Checkpoints
-from hf_ext.extending.device import quick_products, ready_to_run
+from hf_ext.extending.device import quick_products, ready_to_run, runs_on_cpu
 from hf_ext.extending.measuring import Bench
 from hf_ext.extending.publishing import source_licence
 from hf_ext.extending.recipe.learner import Learner
@@ -54,7 +54,7 @@ def extend(
     train_body: bool = False,
     freeze_body: bool = False,
     keep_tied: bool = False,
-    batch_size: int = 4,
+    batch_size: int | None = None,
     seed: int = 0,
     output: str | os.PathLike[str] | None = None,
     resume: bool = False,
@@ -102,7 +102,8 @@ def extend(
         with stage(console, "Measuring the original model"):
             before = bench.measure()
         with stage(console, "Noting what it must keep"), ready_to_run(model, accelerator), quick_products():
-            rehearsal = Rehearsal(model, original, first_new_id, stream, kept, chats=bool(before.answers))
+            long_run = budget.is_long(runs_on_cpu(model))
+            rehearsal = Rehearsal(model, original, first_new_id, stream, kept, bool(before.answers), long_run)
         windows = Windows(stream, start_id(tokenizer), context_length(model))
         vars(tokenizer).update(vars(extended))
         grow_embeddings(model, tokenizer, first_new_id)
@@ -141,6 +142,7 @@ def extend(
         after=after,
         adapted_body=adapted,
         why_frozen=why_frozen,
+        passes=windows.tokens_seen / len(stream) if effort.steps else 0.0,
     )
 
 

@@ -11,6 +11,7 @@ from hf_ext.extending.scoring import Score
 # The sampled texts are short, so a smaller change is not worth a warning.
 _ENGLISH_TOLERANCE = 0.005
 _COPYING_TOLERANCE = 1.5
+_MOST_PASSES = 4
 _OWN_KIND = (
     "Bits per byte is on text of the corpus's own kind, which flatters: the model also learned that style. "
     "To see the cost on other text, pass --eval FILE."
@@ -55,6 +56,7 @@ class ExtendReport:
     after: Measures
     adapted_body: bool = False  # by LoRA; `trained_body` is in full
     why_frozen: str | None = None  # if the layers were to take LoRA, and could not
+    passes: float = 0.0  # over the corpus
 
     def to_dict(self) -> dict[str, Any]:
         """The fields and the `notes`, ready for JSON."""
@@ -70,10 +72,15 @@ class ExtendReport:
             notes.append("Training was interrupted. The model keeps what it had learned.")
         if self.why_frozen:
             notes.append(f"Only the new rows were trained: {self.why_frozen} to train its layers too.")
+        if reread := self.passes > _MOST_PASSES:
+            notes.append(
+                f"The corpus was read {self.passes:.0f} times, so the model may have learned it by heart. "
+                "A shorter run may do better on other text."
+            )
         old, new = (measures.eval or measures.corpus for measures in (before, after))
         if (loss := new.bits_per_byte / old.bits_per_byte - 1) > 0:
-            remedies = ["train for longer" if self.steps else "train it (--minutes 10)", "add fewer tokens"]
-            remedies.append("use a larger corpus")
+            remedies = [] if reread else ["train for longer" if self.steps else "train it (--minutes 10)"]
+            remedies += ["add fewer tokens", "use a larger corpus"]
             if not self.trained_body:
                 remedies.append("train the whole model on a GPU (--train-body)")
             notes.append(

@@ -24,6 +24,7 @@ from hf_ext.extending.checkpoints import Checkpoints, Effort
 from hf_ext.extending.recipe.learner import Learner
 
 _CHECKPOINT_SECONDS = 300
+_LONG_RUN_STEPS, _STEPS_A_MINUTE_ON_A_CPU = 600, 40
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,11 @@ class Budget:
 
     minutes: float
     steps: int | None
+
+    def is_long(self, on_cpu: bool) -> bool:
+        if self.steps is not None:
+            return self.steps >= _LONG_RUN_STEPS
+        return self.minutes * _STEPS_A_MINUTE_ON_A_CPU >= _LONG_RUN_STEPS if on_cpu else self.minutes > 0
 
     def share(self, effort: Effort) -> float:
         """How much of the budget this effort has used, from 0 to 1."""

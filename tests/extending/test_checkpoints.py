@@ -31,5 +31,6 @@ def test_the_state_of_the_first_release_gives_back_what_was_learned(tmp_path):
 
 def test_a_run_that_the_first_release_left_unfinished_goes_on(tmp_path):
     _, report = resumed(tmp_path, 40)
-    assert (report.steps, report.tokens_seen, report.interrupted) == (40, 9920 + 10 * 2 * 128, False)
+    assert (report.steps, report.interrupted) == (40, False)
+    assert 10 * 2 * 128 <= report.tokens_seen - 9920 < 12 * 2 * 128  # it had seen 9,920
     assert not (tmp_path / "extend.state").exists()

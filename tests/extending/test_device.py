@@ -35,3 +35,15 @@ def test_a_model_trains_where_it_was_placed_or_else_visits_the_accelerator(outco
 def test_devices_give_what_the_cpu_gives(outcome, name, twin):
     assert outcome(name)["replies"] == outcome(twin)["replies"]
     assert outcome(name)["bits"] == pytest.approx(outcome(twin)["bits"], rel=0.005)
+
+
+def test_a_step_on_an_accelerator_leaves_the_cpu_no_arithmetic(outcome):
+    assert (
+        outcome("two devices, by LoRA")["largest on the cpu"]
+        < 100
+        < outcome("cpu, by LoRA")["largest on the cpu"]
+    )
+
+
+def test_an_accelerator_gets_a_larger_batch_unless_one_is_named(outcome):
+    assert outcome("unplaced")["tokens"] > 2 * 32 * 128 > outcome("one device")["tokens"]

@@ -126,6 +126,29 @@ def test_a_head_that_stays_tied_grows_the_model_only_by_its_new_rows(tmp_path, s
     assert report.after.corpus.bits_per_byte < 0.9 * start.after.corpus.bits_per_byte
 
 
+def test_a_batch_that_the_caller_did_not_size_is_halved_until_it_fits(source, monkeypatch):
+    real, fitted = learner.final_states, []
+
+    def cramped(model, ids):
+        if torch.is_grad_enabled():
+            if len(ids) > 2:
+                raise torch.OutOfMemoryError
+            fitted.append(len(ids))
+        return real(model, ids)
+
+    monkeypatch.setattr(learner, "final_states", cramped)
+    assert run(source, steps=4, batch_size=None)[2].steps == 4
+    assert max(fitted) == 2
+    with pytest.raises(torch.OutOfMemoryError):
+        run(source, steps=4, batch_size=4)
+
+
+def test_the_report_says_when_a_small_corpus_was_read_over_and_over(source, untrained):
+    report = run(source, corpus=invented_text(120), new_tokens=30, steps=200)[2]
+    assert any(f"was read {report.passes:.0f} times" in note for note in report.notes)
+    assert not any("was read" in note for note in untrained[2].notes)
+
+
 def test_keep_tied_is_refused_where_there_is_no_tie(trained):
     with pytest.raises(ValueError, match="not tied to its table"):
         run(trained[3], keep_tied=True)

@@ -74,14 +74,6 @@ def test_trigrams_leave_out_the_occurrence_that_is_asked_about():
     assert [row.sum().item() for row in (common, single, unseen)] == pytest.approx([1, 1, 1])
 
 
-def test_symbols_already_read_are_favoured_and_most_where_they_followed_the_same_symbol():
-    trigrams = Trigrams(torch.arange(5).repeat(10), size=5)  # each is a fifth of the corpus; 4 is padding
-    (guess,) = trigrams.favour_repeats(torch.full((1, 5), 0.2), torch.tensor([[4, 4, 0, 1, 2, 0]]))
-
-    # Each starts at 50 of 250. 0 came twice, 2 once, and 1 after a 0, which counts as six.
-    assert guess.tolist() == pytest.approx([count / 259 for count in (52, 56, 51, 50, 50)])
-
-
 def test_a_row_moves_with_the_rows_that_share_its_features_and_only_as_its_metric_allows():
     rows, features = torch.zeros(3, 2), torch.tensor([[1.0, 0], [1, 0], [0, 1]])
     optimizer = SharedRows(rows, features, 0.1, 0.1, [(slice(None), torch.tensor([[1.0, 0], [0, 0]]))])

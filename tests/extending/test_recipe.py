@@ -5,7 +5,9 @@ import torch
 
 import hf_ext
 from hf_ext.extending.recipe import learner, rehearsal, windows
-from hf_ext.extending.recipe.low_rank import adaptable_layers, low_rank
+from hf_ext.extending.recipe.low_rank import adaptable_layers, low_rank, switched_off
+from hf_ext.extending.recipe.mentions import Mentions
+from hf_ext.extending.training import Budget
 from tests.chats import user
 from tests.tiny_model import invented_text, save_tiny_model
 
@@ -20,6 +22,8 @@ def test_lora_starts_as_no_change_and_merges_into_the_same_logits(tmp_path, kind
         assert torch.equal(model(IDS).logits, original)
         for factor in factors.values():
             torch.nn.init.normal_(factor.requires_grad_(), std=0.1)
+        with switched_off(factors.values()):
+            assert torch.equal(model(IDS).logits, original)
         adapted = model(IDS).logits
 
     assert not torch.allclose(adapted, original, atol=0.01)
@@ -57,6 +61,33 @@ def test_the_rehearsal_holds_what_is_to_be_kept_and_drifts_only_when_the_body_mo
     assert held.drift(4).item() > 1e-3
 
 
+@pytest.mark.parametrize("train_body", [False, True])
+def test_layers_never_learn_from_guesses_that_they_made_themselves(tmp_path, monkeypatch, train_body):
+    """On SmolLM2, 50 such steps left Chinese 13% worse than steps with few guesses."""
+    monkeypatch.setattr(learner, "_STEPS_BEFORE_LOW_RANK", 3)
+    model, tokenizer = hf_ext.load(save_tiny_model(tmp_path))
+    real, steps = learner.OutputRows.loss, []
+
+    def noted(outputs, states, windows, copied, guessing):
+        steps.append(guessing)
+        return real(outputs, states, windows, copied, guessing)
+
+    monkeypatch.setattr(learner.OutputRows, "loss", noted)
+    hf_ext.extend(
+        model, tokenizer, [invented_text()], 50, steps=8, train_body=train_body, show_progress=False
+    )
+    assert [bool(guessing) for guessing in steps] == [not train_body] * 3 + [False] * 2
+
+
+def test_a_long_run_rehearses_on_more_text(tmp_path):
+    model, tokenizer = hf_ext.load(save_tiny_model(tmp_path))
+    budgets = [Budget(10, None), Budget(10, 300), Budget(60, None), Budget(10, 1200)]
+    assert [budget.is_long(on_cpu=True) for budget in budgets] == [False, False, True, True]
+    assert budgets[0].is_long(on_cpu=False)
+    held = rehearsal.Rehearsal(model, tokenizer, 400, torch.tensor([1, 2]), [], chats=False, long_run=True)
+    assert len(held.windows.unique(dim=0)) == 4 * 32
+
+
 def test_text_to_keep_is_predicted_more_as_before(tmp_path, monkeypatch):
     monkeypatch.setattr(learner, "_STEPS_BEFORE_LOW_RANK", 0)
     source, kept = save_tiny_model(tmp_path), ["0123456789 " * 11] * 200
@@ -71,3 +102,17 @@ def test_text_to_keep_is_predicted_more_as_before(tmp_path, monkeypatch):
         return (before.exp() * (before - model(ids).logits.log_softmax(2))).sum().item()
 
     assert moved(keep=kept) < 0.9 * moved()
+
+
+def test_a_mention_is_foretold_only_by_the_same_phrase_earlier_and_holds_a_new_token():
+    torch.manual_seed(0)
+    stream, backgrounds = torch.arange(100, 2000), torch.zeros(3, 128, dtype=torch.long)
+    windows, foretold = Mentions(stream, 1900, backgrounds).take(2)
+
+    assert not backgrounds.any()
+    assert foretold.sum(1).tolist() == [30, 30]
+    for window, marks in zip(windows, foretold, strict=True):
+        for first in marks.nonzero()[::3, 0].tolist():
+            phrase = window[first : first + 4]
+            assert (window[:first].unfold(0, 4, 1) == phrase).all(1).any()
+            assert phrase[1:].max() >= 1900

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import chain, groupby
 
 import torch
@@ -12,6 +12,7 @@ from transformers import PreTrainedModel
 
 from hf_ext.embedding.extended import ExtendedEmbedding
 from hf_ext.extending.body import block_states, context_length
+from hf_ext.extending.recipe.low_rank import switched_off
 from hf_ext.extending.recipe.sharing import SharedRows, standardized, token_features
 
 # Depths are shares of the model's blocks. Stopping half way learns nearly as much a token, at half the cost.
@@ -19,6 +20,7 @@ _MATCHED_DEPTHS = (1 / 6, 1 / 3, 1 / 2)
 _DESCRIBED_DEPTHS = (0.1, 0.2, 1 / 3)
 _DESCRIBED_PIECES = 16
 _FEATURES = 512
+_FIRST_PIECE = 0.35  # as a share of how far the rows have moved
 # Step sizes, in units of the old rows' root mean square.
 _OWN_RATE = 0.02
 _SHARED_RATE = 2.3
@@ -39,26 +41,39 @@ class InputRows:
             pieces,
         )
         weight = table.weight.detach()
-        parts = [torch.stack([weight[list(ids)].float().mean(0) for ids in pieces])]
+        self.means = torch.stack([weight[list(ids)].float().mean(0) for ids in pieces])
+        parts = [self.means]
         parts += [weight[[ids[index % len(ids)] for ids in pieces]].float() for index in (0, -2, -1)]
+        self.firsts = parts[1]
         parts += self._read(start).unbind()
         features = token_features([standardized(part.cpu()) for part in parts], _FEATURES)
         self.unit = weight[: self.first_new_id].std().item()
         self.optimizer = SharedRows(self.rows, features, _OWN_RATE * self.unit, _SHARED_RATE * self.unit)
+
+    @torch.no_grad()
+    def recall_first_pieces(self) -> torch.Tensor:
+        """Add each token's first piece to its row, and return what the rows had learned until then.
+
+        A row that stands in for the state after its last piece makes the model copy that piece alone.
+        """
+        rows = self.rows[: len(self.means)]
+        learned, firsts = rows - self.means, self.firsts - self.firsts.mean(0)
+        rows += firsts * (_FIRST_PIECE * learned.norm() / firsts.norm().clamp(min=1e-12))
+        return learned
 
     def switch_to_loss(self) -> None:
         """Start the optimizer afresh: the language model's loss is noisier, and on another scale."""
         rates = _LATE_OWN_RATE * self.unit, _LATE_SHARED_RATE * self.unit
         self.optimizer = SharedRows(self.rows, self.optimizer.features, *rates)
 
-    def mismatch(self, windows: torch.Tensor) -> torch.Tensor:
-        """How far the states after each token lie from those after the same text in old tokens."""
+    def mismatch(self, windows: torch.Tensor, factors: Collection[torch.Tensor] = ()) -> torch.Tensor:
+        """How far the states after each token lie from the original's, after the same text in old tokens."""
         spelled = [[self._spell(token) for token in window] for window in windows.tolist()]
         old = pad_sequence([torch.tensor([*chain(*window)]) for window in spelled], batch_first=True)
         old = old[:, : context_length(self.model)]
         ends = torch.tensor([[len(ids) for ids in window] for window in spelled]).cumsum(1) - 1
         rows, columns = (ends < old.shape[1]).nonzero().T
-        with torch.no_grad():
+        with torch.no_grad(), switched_off(factors):
             wanted = block_states(self.model, old, _MATCHED_DEPTHS)[:, rows, ends[rows, columns]]
         return functional.mse_loss(
             block_states(self.model, windows, _MATCHED_DEPTHS)[:, rows, columns], wanted

@@ -5,7 +5,7 @@ Hooks apply the changes, so no layer is replaced, and no list of layer names is 
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 
 import torch
@@ -65,3 +65,14 @@ def low_rank(layers: Mapping[str, nn.Module]) -> Iterator[dict[str, nn.Parameter
     with torch.no_grad():
         for change in changes.values():
             change.target.add_(change.down @ change.up, alpha=change.scale)
+
+
+@contextmanager
+def switched_off(factors: Collection[torch.Tensor]) -> Iterator[None]:
+    """Inside the block the layers answer as the original's did."""
+    active = [factor.requires_grad_(False) for factor in factors if factor.requires_grad]
+    try:
+        yield
+    finally:
+        for factor in active:
+            factor.requires_grad_()

@@ -24,16 +24,18 @@ _CONTEXT_WEIGHT = 2.0
 _OWN_RATE = 1e-3
 _SHARED_RATE = 0.035
 _CALIBRATIONS = 4
+# A head row takes this share of its input row's change, or less if that would swing logits by more nats.
+_INPUT_SHARE, _INPUT_SWING = 0.25, 1.0
 _WIDEST_SWING = 10.0  # nats, as a root mean square over the new language's states
-# A target is this much a guess by the old head and the trigrams together, and otherwise the actual token.
+# At first a target is this much a guess by the old head and the trigrams, and otherwise the actual token.
 _SOFTNESS = 0.8
 _OLD_HEAD_POWER, _TRIGRAM_POWER = 0.75, 0.5
 # Guards for the old language: new tokens start this many nats down on it, ...
-_SUPPRESSION = 12.0
+_SUPPRESSION = 5.0
 # ... its states weigh this much in the loss, ...
-_OLD_WEIGHT, _OLD_BATCH = 0.3, 128
+_OLD_WEIGHT, _OLD_BATCH = 1.0, 256
 # ... and old rows move freely only where the new language varies this many times more than the old.
-_OLD_ROW_RATIO = 5.0
+_OLD_ROW_RATIO = 10.0
 
 
 class OutputRows:
@@ -62,7 +64,7 @@ class OutputRows:
         self.ids, self.old_count = torch.cat([old, new]), len(old)
         self.columns = torch.full((len(weight),), len(self.ids))
         self.columns[self.ids] = torch.arange(len(self.ids))
-        self.trigrams = Trigrams(self.columns[stream], len(self.ids) + 1)
+        self.trigrams = Trigrams(self.columns[stream], len(self.ids) + 1, self.device)
 
         rest = self.columns[:first_new_id] == len(self.ids)
         self.rest_ids = rest.nonzero()[:, 0]
@@ -70,6 +72,7 @@ class OutputRows:
         # A state foretells mainly a token's first piece, so that row is mixed into the mean of the pieces.
         self.rows = weight[self.ids].lerp(weight[self.ids][self.heads], 0.5).to(self.device)
         self.bias = bias[self.ids][self.heads].to(self.device)
+        self.input_share = self.rows.new_zeros(())
         self.old_states = old_states.to(self.device)
         self.old_rest = self._rest(self.old_states, self.rest_ids)
         before = torch.cat(
@@ -83,6 +86,22 @@ class OutputRows:
         described.append(_CONTEXT_WEIGHT * standardized(contexts))
         self.features = token_features(described, _FEATURES)
 
+    def choose_input_share(self, learned: torch.Tensor, states: torch.Tensor) -> None:
+        """Decide how closely to follow the input rows, from what they have learned so far."""
+        swing = (states.to(self.device) @ (learned - learned.mean(0)).to(self.rows).T).var(0).mean().sqrt()
+        self.input_share = (_INPUT_SWING / swing).clamp(max=_INPUT_SHARE)
+
+    @torch.no_grad()
+    def follow_inputs(self, change: torch.Tensor) -> None:
+        """Add a share of the input rows' change: a model copies a token by way of that row."""
+        self.rows[self.old_count :] += self.input_share * (change - change.mean(0)).to(self.rows)
+
+    def pass_gradient(self, input_rows: torch.Tensor) -> None:
+        """Tell the input rows what their change does to the head that follows them."""
+        assert self.rows.grad is not None and input_rows.grad is not None
+        told = self.input_share * self.rows.grad[self.old_count :]
+        input_rows.grad[: len(told)] += (told - told.mean(0)).to(input_rows)
+
     def calibrate(self, states: torch.Tensor) -> None:
         """Share each old piece's probability among the tokens that start with it, as the corpus does.
 
@@ -95,13 +114,15 @@ class OutputRows:
         is_new, is_old = torch.linalg.solve(new + old, means).T.to(self.rows)
         self._drop_vetoes(new.to(self.rows))
         counts = self.trigrams.counts[:-1]
-        shares = counts / torch.zeros_like(counts).index_add_(0, self.heads, counts)[self.heads]
+        shares = (
+            counts / torch.zeros_like(counts).index_add_(0, self.heads.to(self.device), counts)[self.heads]
+        )
         free = slice(self.old_count if self.tied else 0, None)
-        self.rows[free].addr_(shares.log().to(self.device)[free], is_new)
+        self.rows[free].addr_(shares.log()[free], is_new)
         self.rows[self.old_count :] -= _SUPPRESSION * is_old
 
         rest = self._rest(states, self.rest_ids)
-        wanted = (counts / self.trigrams.counts.sum()).to(self.device)
+        wanted = counts / self.trigrams.counts.sum()
         for _ in range(_CALIBRATIONS):
             given = self._logits(states, rest, self.rows).softmax(1).mean(0)[:-1]
             shift = (wanted / given.clamp(min=1e-12)).log().clamp(-3, 3)
@@ -112,20 +133,35 @@ class OutputRows:
         metrics = [(slice(self.old_count), for_old * (not self.tied)), (slice(self.old_count, None), for_new)]
         self.optimizer = SharedRows(self.rows, self.features, _OWN_RATE, _SHARED_RATE, metrics)
 
-    def loss(self, states: torch.Tensor, windows: torch.Tensor, copied: torch.Tensor) -> torch.Tensor:
-        """The cross-entropy of the states after `windows[:, :-1]`, plus that of some of the old language."""
+    def loss(
+        self, states: torch.Tensor, windows: torch.Tensor, copied: torch.Tensor, guessing: float
+    ) -> torch.Tensor:
+        """The cross-entropy of the states after `windows[:, :-1]`, plus that of some of the old language.
+
+        `guessing`, from 0 to 1, is how much the targets lean on guesses. A `copied` token is its own target.
+        """
         states = states.flatten(0, 1).to(self.device)
-        sampled = self.rest_ids[torch.randperm(len(self.rest_ids))[:_REST_SAMPLE]]
-        rest = self._rest(states, sampled) + math.log(max(len(self.rest_ids), 1) / max(len(sampled), 1))
-        loss = _cross_entropy(
-            self._logits(states, rest, self.rows), self._targets(states, rest, windows, copied)
-        )
+        if guessing:
+            rest = self._sampled_rest(states)
+            softness = ~copied.view(-1, 1).to(self.device) * (guessing * _SOFTNESS)
+            targets = self._targets(states, rest, windows, softness)
+            loss = _cross_entropy(self._logits(states, rest, self.rows), targets)
+        else:
+            loss = self.cost(states, windows[:, 1:].flatten())
 
         drawn = torch.randint(len(self.old_states), (_OLD_BATCH,))
         logits = self._logits(self.old_states[drawn], self.old_rest[drawn], self.rows)
-        targets = torch.zeros_like(logits)
-        targets[:, [*range(self.old_count), -1]] = self.old_targets[drawn]
+        before = self.old_targets[drawn]
+        targets = torch.cat(
+            [before[:, :-1], torch.zeros_like(logits[:, self.old_count : -1]), before[:, -1:]], 1
+        )
         return loss + _OLD_WEIGHT * _cross_entropy(logits, targets)
+
+    def cost(self, states: torch.Tensor, tokens: torch.Tensor) -> torch.Tensor:
+        """The mean cross-entropy of each token, given the state before it."""
+        states = states.to(self.device)
+        logits = self._logits(states, self._sampled_rest(states), self.rows)
+        return functional.cross_entropy(logits, self.columns[tokens].to(self.device))
 
     def take_gradient(self, input_rows: torch.Tensor) -> None:
         """Add what a tied head's new rows were told as input rows."""
@@ -142,25 +178,16 @@ class OutputRows:
 
     @torch.no_grad()
     def _targets(
-        self, states: torch.Tensor, rest: torch.Tensor, windows: torch.Tensor, copied: torch.Tensor
+        self, states: torch.Tensor, rest: torch.Tensor, windows: torch.Tensor, softness: torch.Tensor
     ) -> torch.Tensor:
-        """The product of what the old head knows about a context and what the corpus knows about its end.
-
-        It favours the tokens already read, which teaches the rows to let the model copy them. Where a
-        token is `copied`, the target is that token alone.
-        """
-        # For each state, the columns of all that was read, padded on the left, and of the next token.
-        length = windows.shape[1]
-        columns = functional.pad(self.columns[windows], (length - 1, 0), value=len(self.ids))
-        tokens = columns.unfold(1, length + 1, 1).flatten(0, 1)
-        guess = self.trigrams.predict(tokens[:, -3:]).log_().mul_(_TRIGRAM_POWER)
+        """The next token, mixed with the product of the calibrated head's guess and the trigrams'."""
+        columns = functional.pad(self.columns[windows], (1, 0), value=len(self.ids))
+        triples = columns.unfold(1, 3, 1).flatten(0, 1).to(self.device)
+        guess = self.trigrams.predict(triples).log_().mul_(_TRIGRAM_POWER)
         # Both experts know how common a token is, so the surplus of that knowledge is divided out.
         guess.add_(self.trigrams.counts.log(), alpha=1 - _OLD_HEAD_POWER - _TRIGRAM_POWER)
-        guide = self._logits(states, rest, self.guide)
-        guess = guess.to(self.device).add_(guide, alpha=_OLD_HEAD_POWER).softmax(1)
-        softness = (_SOFTNESS * ~copied.view(-1, 1)).to(self.device)
-        targets = self.trigrams.favour_repeats(guess, tokens[:, :-1]).mul_(softness)
-        return targets.scatter_add_(1, tokens[:, -1:].to(self.device), 1 - softness)
+        guess = guess.add_(self._logits(states, rest, self.guide), alpha=_OLD_HEAD_POWER).softmax(1)
+        return guess.mul_(softness).scatter_add_(1, triples[:, -1:], 1 - softness)
 
     def _drop_vetoes(self, moment: torch.Tensor) -> None:
         """Where a token's later pieces swing its logit far, it starts from its first piece alone.
@@ -174,6 +201,10 @@ class OutputRows:
 
     def _logits(self, states: torch.Tensor, rest: torch.Tensor, rows: torch.Tensor) -> torch.Tensor:
         return torch.cat([self.capped(functional.linear(states, rows, self.bias)), rest], dim=1)
+
+    def _sampled_rest(self, states: torch.Tensor) -> torch.Tensor:
+        sampled = self.rest_ids[torch.randperm(len(self.rest_ids))[:_REST_SAMPLE]]
+        return self._rest(states, sampled) + math.log(max(len(self.rest_ids), 1) / max(len(sampled), 1))
 
     def _rest(self, states: torch.Tensor, ids: torch.Tensor) -> torch.Tensor:
         """The log of the summed odds of these tokens, as a column."""

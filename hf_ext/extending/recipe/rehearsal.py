@@ -20,6 +20,7 @@ from hf_ext.model.generate import generate
 from hf_ext.tokenizer import Tokenizer
 
 _WRITINGS, _WRITTEN_TOKENS = 64, 63
+_ROUNDS_FOR_A_LONG_RUN = 4  # of writing; a long run would learn a single round by heart
 _WINDOW = 128
 _CHATS, _QUOTED_TOKENS, _REPLY_TOKENS = 16, 20, 48
 _KEPT = 16
@@ -43,9 +44,11 @@ class Rehearsal:
         stream: torch.Tensor,
         kept: Sequence[str | Chat],
         chats: bool,
+        long_run: bool = False,
     ) -> None:
         self.model, self.first_new_id = model, first_new_id
-        writings = _writings(model, tokenizer, first_new_id, stream)
+        rounds = range(_ROUNDS_FOR_A_LONG_RUN if long_run else 1)
+        writings = [row for _ in rounds for row in _writings(model, tokenizer, first_new_id, stream)]
         rows = _kept_rows(tokenizer, kept) + (_chat_rows(model, tokenizer, writings) if chats else [])
         length = min(_WINDOW, context_length(model))
         # A long row keeps its end, where a chat stops, and its first token, on which attention rests.
@@ -55,7 +58,7 @@ class Rehearsal:
             while len(row) < length:
                 row += next(fillers)
         self.windows = torch.tensor([row[:length] for row in rows])
-        self.states = torch.cat([final_states(model, part).cpu() for part in self.windows.split(8)])
+        self.states = torch.cat([final_states(model, part) for part in self.windows.split(8)])
 
     def drift(self, count: int) -> torch.Tensor:
         """How far the body has moved the predictions for some of the windows, as a KL divergence."""

@@ -1,0 +1,43 @@
+"""Practice in copying names: text of the old language, in which phrases of the corpus each come twice.
+
+A name is made of rare tokens, and mostly stands in a prompt. The corpus holds too few such cases.
+"""
+
+from __future__ import annotations
+
+import torch
+
+_PHRASE, _GAP = 4, 2
+
+
+class Mentions:
+    """`stream` is the corpus, and `backgrounds` are windows of the old language."""
+
+    def __init__(self, stream: torch.Tensor, first_new_id: int, backgrounds: torch.Tensor) -> None:
+        self.stream, self.backgrounds = stream, backgrounds
+        # Each new token is as likely to be drawn as any other, and an old one only for want of those.
+        places = (stream >= min(first_new_id, int(stream.max()))).nonzero()[:, 0]
+        tokens, order = stream[places].sort(stable=True)
+        self.places, self.counts = places[order], tokens.unique_consecutive(return_counts=True)[1]
+        self.ends = self.counts.cumsum(0)
+
+    def take(self, count: int) -> tuple[torch.Tensor, torch.Tensor]:
+        """Windows, and which of `windows[:, 1:]` an earlier mention foretells."""
+        windows = self.backgrounds[torch.randint(len(self.backgrounds), (count,))]
+        foretold = torch.zeros_like(windows, dtype=torch.bool)
+        phrases = (windows.shape[1] - 1) // (2 * (_GAP + _PHRASE))
+        for window, marks in zip(windows, foretold, strict=True):
+            slots = torch.randperm(2 * phrases).view(phrases, 2).sort().values
+            places = 1 + _GAP + (_GAP + _PHRASE) * slots[..., None] + torch.arange(_PHRASE)
+            window[places] = self._phrases(phrases)[:, None]
+            marks[places[:, 1, 1:]] = True
+        return windows, foretold[:, 1:]
+
+    def _phrases(self, count: int) -> torch.Tensor:
+        """Each holds its drawn token anywhere but first, where nothing could foretell it."""
+        drawn = torch.randint(len(self.counts), (count,))
+        places = self.places[
+            self.ends[drawn] - 1 - torch.randint(len(self.stream), (count,)) % self.counts[drawn]
+        ]
+        starts = places - torch.randint(1, _PHRASE, (count,))
+        return self.stream[(starts[:, None] + torch.arange(_PHRASE)) % len(self.stream)]
