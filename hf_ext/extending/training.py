@@ -66,6 +66,10 @@ def train(learner: Learner, budget: Budget, checkpoints: Checkpoints, console: C
             bar.update(
                 task, completed=budget.share(effort), description=f"{learner.windows.tokens_seen:,} tokens"
             )
+            if budget.share(effort) >= 1:
+                bar.update(task, description="drilling the head in copying")
+                learner.finish()
+                bar.update(task, description=f"{learner.windows.tokens_seen:,} tokens")
         # Also at the end, so that a full disk or a kill while the model is saved loses no training.
         if effort.steps or interrupted.is_set():
             checkpoints.write(learner, effort)

@@ -7,6 +7,8 @@ import torch
 from transformers import AutoModelForCausalLM, Gemma2Config, MistralConfig
 
 import hf_ext
+from hf_ext.extending.recipe import learner
+from hf_ext.extending.recipe.drill import drill
 from hf_ext.extending.texts import english
 from tests.tiny_model import invented_text
 
@@ -67,6 +69,20 @@ def test_new_tokens_start_better_than_a_guess_and_training_beats_the_original(pr
     assert report.after.english.bits_per_byte < 1.15 * report.before.english.bits_per_byte
     ids = torch.tensor([tokenizer.encode(invented_text(1))])
     torch.testing.assert_close(AutoModelForCausalLM.from_pretrained(tmp_path)(ids).logits, model(ids).logits)
+
+
+def test_the_drill_makes_copies_cheaper_by_the_new_head_rows_alone(pretrained, monkeypatch):
+    def watched(outputs, states, tokens, usual):
+        seen.append((outputs.cost(states, tokens).item(), outputs.rows[: outputs.old_count].clone()))
+        drill(outputs, states, tokens, usual)
+        seen.append((outputs.cost(states, tokens).item(), outputs.rows[: outputs.old_count].clone()))
+
+    seen = []
+    monkeypatch.setattr(learner, "drill", watched)
+    hf_ext.extend(*hf_ext.load(pretrained), [invented_text()], 120, steps=20, show_progress=False)
+    (before, old_rows), (after, old_rows_after) = seen
+    assert after < 0.9 * before
+    assert torch.equal(old_rows, old_rows_after)
 
 
 def test_a_scaled_table_gives_the_same_logits_while_its_rows_learn(pretrained):

@@ -116,3 +116,15 @@ def test_a_mention_is_foretold_only_by_the_same_phrase_earlier_and_holds_a_new_t
             phrase = window[first : first + 4]
             assert (window[:first].unfold(0, 4, 1) == phrase).all(1).any()
             assert phrase[1:].max() >= 1900
+
+
+@pytest.mark.parametrize("length", [8, 32, 128])
+def test_the_drill_s_windows_foretell_every_token_even_one_that_the_corpus_lacks(length):
+    torch.manual_seed(0)
+    tokens = torch.arange(1900, 2100)
+    mentions = Mentions(torch.arange(100, 2000), 1900, torch.zeros(3, length, dtype=torch.long))
+    windows, foretold = mentions.all_of(tokens)
+
+    assert torch.bincount(windows[:, 1:][foretold])[tokens].min() >= 2
+    for row, at in foretold.nonzero().tolist():
+        assert (windows[row, :at].unfold(0, 2, 1) == windows[row, at : at + 2]).all(1).any()

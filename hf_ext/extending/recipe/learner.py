@@ -4,8 +4,9 @@
 2. The head's rows are calibrated.
 3. The head and the input rows learn from the language model's loss.
 4. The body learns with them.
+5. The head's new rows are drilled in copying.
 
-A tied head skips the first stage, as its rows are the input rows.
+A tied head skips the first stage and the last, as its rows are the input rows.
 """
 
 from __future__ import annotations
@@ -20,6 +21,7 @@ from hf_ext.embedding.extended import ExtendedEmbedding
 from hf_ext.extending.body import capping, final_states, output_head
 from hf_ext.extending.device import quick_body, runs_on_cpu
 from hf_ext.extending.recipe import low_rank
+from hf_ext.extending.recipe.drill import drill
 from hf_ext.extending.recipe.input_rows import InputRows
 from hf_ext.extending.recipe.mentions import Mentions
 from hf_ext.extending.recipe.output_rows import OutputRows
@@ -121,6 +123,20 @@ class Learner:
             self.inputs.switch_to_loss()
         self.outputs.calibrate(self.calibrated_on)
         self._follow_head()
+
+    def finish(self) -> None:
+        """The last stage, after all steps."""
+        if not self.inputs:
+            return
+        if not self.calibrated:
+            self.calibrate()
+        windows, foretold = self.mentions.all_of(self.outputs.ids[self.outputs.old_count :])
+        with torch.no_grad():
+            batches = zip(windows.split(self.batch_size), foretold.split(self.batch_size), strict=True)
+            states = torch.cat([self._states(batch)[marks] for batch, marks in batches])
+            usual = self._sampled_states()
+        drill(self.outputs, states, windows[:, 1:][foretold], usual)
+        self.windows.tokens_seen += len(states)
 
     def state(self) -> dict[str, torch.Tensor]:
         """All that `restore` needs for the run to go on as if it had never stopped."""

@@ -5,9 +5,14 @@ A name is made of rare tokens, and mostly stands in a prompt. The corpus holds t
 
 from __future__ import annotations
 
+import math
+
 import torch
+from torch.nn import functional
 
 _PHRASE, _GAP = 4, 2
+_LIST, _LISTINGS = 7, 2
+_LISTS_TO_PHRASES = 1.5  # in windows
 
 
 class Mentions:
@@ -32,6 +37,24 @@ class Mentions:
             window[places] = self._phrases(phrases)[:, None]
             marks[places[:, 1, 1:]] = True
         return windows, foretold[:, 1:]
+
+    def all_of(self, tokens: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        """As `take`, in enough windows to foretell each of `tokens` about twice. Most hold bare lists."""
+        room = self.backgrounds.shape[1] - 1
+        length = min(_LIST, room // 2)
+        lists = room // (2 * length)
+        count = math.ceil(_LISTINGS * len(tokens) / (lists * (length - 1)))
+        shuffles = math.ceil(count * lists * (length - 1) / len(tokens))
+        listed = torch.cat([tokens[torch.randperm(len(tokens))] for _ in range(shuffles)])
+        cues = self.stream[torch.randint(len(self.stream), (count, lists, 1))]
+        said = torch.cat([cues, listed[: count * lists * (length - 1)].view(count, lists, -1)], 2).repeat(
+            1, 1, 2
+        )
+        marks = (torch.arange(2 * length) > length).repeat(lists)
+        windows, foretold = self.take(count + math.ceil(count / _LISTS_TO_PHRASES))
+        windows[:count, 1 : 1 + len(marks)] = said.flatten(1)
+        foretold[:count] = functional.pad(marks, (0, room - len(marks)))
+        return windows, foretold
 
     def _phrases(self, count: int) -> torch.Tensor:
         """Each holds its drawn token anywhere but first, where nothing could foretell it."""

@@ -109,7 +109,7 @@ class OutputRows:
         states of the old language 0.
         """
         states = states.to(self.device)
-        new, old = _second_moment(states), _second_moment(self.old_states)
+        new, old = second_moment(states), second_moment(self.old_states)
         means = torch.stack([states.mean(0), self.old_states.mean(0)], dim=1).cpu().double()
         is_new, is_old = torch.linalg.solve(new + old, means).T.to(self.rows)
         self._drop_vetoes(new.to(self.rows))
@@ -162,6 +162,13 @@ class OutputRows:
         states = states.to(self.device)
         logits = self._logits(states, self._sampled_rest(states), self.rows)
         return functional.cross_entropy(logits, self.columns[tokens].to(self.device))
+
+    @torch.no_grad()
+    def old_odds(self, states: torch.Tensor) -> torch.Tensor:
+        """The log of the summed odds of all old tokens, as a column."""
+        logits = functional.linear(states, self.rows[: self.old_count], self.bias[: self.old_count])
+        rest = self._rest(states, self.rest_ids)
+        return torch.cat([self.capped(logits), rest], 1).logsumexp(1, keepdim=True)
 
     def take_gradient(self, input_rows: torch.Tensor) -> None:
         """Add what a tied head's new rows were told as input rows."""
@@ -222,11 +229,11 @@ def _cross_entropy(logits: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
     return -(logits.log_softmax(1).clamp(min=-1e4) * targets).sum(1).mean()
 
 
-def _second_moment(states: torch.Tensor) -> torch.Tensor:
+def second_moment(states: torch.Tensor, ridge: float = 1e-3) -> torch.Tensor:
     """The mean of h h', with a ridge that keeps it invertible for few states."""
     states = states.cpu().double()
     moment = states.T @ states / len(states)
-    return moment + 1e-3 * states.var(0).median() * torch.eye(len(moment))
+    return moment + ridge * states.var(0).median() * torch.eye(len(moment))
 
 
 def _metrics(new: torch.Tensor, old: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
