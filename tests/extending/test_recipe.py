@@ -7,6 +7,7 @@ import hf_ext
 from hf_ext.extending.recipe import learner, rehearsal, windows
 from hf_ext.extending.recipe.low_rank import adaptable_layers, low_rank, switched_off
 from hf_ext.extending.recipe.mentions import Mentions
+from hf_ext.extending.recipe.output_rows import OutputRows
 from hf_ext.extending.training import Budget
 from tests.chats import user
 from tests.tiny_model import invented_text, save_tiny_model
@@ -128,3 +129,16 @@ def test_the_drill_s_windows_foretell_every_token_even_one_that_the_corpus_lacks
     assert torch.bincount(windows[:, 1:][foretold])[tokens].min() >= 2
     for row, at in foretold.nonzero().tolist():
         assert (windows[row, :at].unfold(0, 2, 1) == windows[row, at : at + 2]).all(1).any()
+
+
+def test_following_its_input_row_makes_no_token_likelier_everywhere():
+    torch.manual_seed(0)
+    states = torch.randn(256, 16) + 200 * torch.eye(16)[3]  # as GPT-2's, far out in one direction
+    pieces, stream = torch.randint(30, (10, 2)).tolist(), torch.randint(40, (500,))
+    outputs = OutputRows(torch.nn.Linear(16, 40), pieces, 30, stream, states, lambda logits: logits, False)
+    change, before = torch.randn(10, 16), outputs.rows.clone()
+    outputs.choose_input_share(change, states)
+    outputs.follow_inputs(change)
+    moved = states @ (outputs.rows - before)[outputs.old_count :].T
+    assert moved.mean(0).abs().max() < 0.01
+    assert moved.std(0).min() > 0.3

@@ -90,17 +90,18 @@ class OutputRows:
         """Decide how closely to follow the input rows, from what they have learned so far."""
         swing = (states.to(self.device) @ (learned - learned.mean(0)).to(self.rows).T).var(0).mean().sqrt()
         self.input_share = (_INPUT_SWING / swing).clamp(max=_INPUT_SHARE)
+        self.usual_direction = functional.normalize(states.mean(0), dim=0).to(self.rows)
 
     @torch.no_grad()
     def follow_inputs(self, change: torch.Tensor) -> None:
         """Add a share of the input rows' change: a model copies a token by way of that row."""
-        self.rows[self.old_count :] += self.input_share * (change - change.mean(0)).to(self.rows)
+        self.rows[self.old_count :] += self._followed(change.to(self.rows))
 
     def pass_gradient(self, input_rows: torch.Tensor) -> None:
         """Tell the input rows what their change does to the head that follows them."""
         assert self.rows.grad is not None and input_rows.grad is not None
-        told = self.input_share * self.rows.grad[self.old_count :]
-        input_rows.grad[: len(told)] += (told - told.mean(0)).to(input_rows)
+        told = self._followed(self.rows.grad[self.old_count :])
+        input_rows.grad[: len(told)] += told.to(input_rows)
 
     def calibrate(self, states: torch.Tensor) -> None:
         """Share each old piece's probability among the tokens that start with it, as the corpus does.
@@ -195,6 +196,14 @@ class OutputRows:
         guess.add_(self.trigrams.counts.log(), alpha=1 - _OLD_HEAD_POWER - _TRIGRAM_POWER)
         guess = guess.add_(self._logits(states, rest, self.guide), alpha=_OLD_HEAD_POWER).softmax(1)
         return guess.mul_(softness).scatter_add_(1, triples[:, -1:], 1 - softness)
+
+    def _followed(self, change: torch.Tensor) -> torch.Tensor:
+        """The share of a change that tells the tokens apart, less what would make one likelier everywhere.
+
+        GPT-2's states all lie far out in one direction, where the least change outweighs all the others.
+        """
+        change = change - change.mean(0)
+        return self.input_share * change.addr(change @ self.usual_direction, self.usual_direction, alpha=-1)
 
     def _drop_vetoes(self, moment: torch.Tensor) -> None:
         """Where a token's later pieces swing its logit far, it starts from its first piece alone.
