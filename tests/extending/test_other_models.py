@@ -116,3 +116,16 @@ def test_a_piece_that_the_model_rules_out_does_not_rule_out_the_tokens_that_hold
         ] -= 300 * starting
     hf_ext.extend(model, tokenizer, [invented_text()], 120, minutes=0, show_progress=False)
     assert new_token_bits(model, tokenizer, 400) < math.log2(len(tokenizer))
+
+
+def test_a_text_opens_as_it_did_before(pretrained, monkeypatch):
+    def moved():
+        model, tokenizer = hf_ext.load(pretrained)
+        start = torch.tensor([[tokenizer.bos_token_id]])
+        before = model(start).logits[0, 0].softmax(0)
+        hf_ext.extend(model, tokenizer, [invented_text()], 120, steps=40, show_progress=False)
+        return 1 - torch.minimum(model(start).logits[0, 0].softmax(0)[:400], before).sum()
+
+    assert moved() < 0.15
+    monkeypatch.setattr(learner, "restore_opening", lambda *_: None)
+    assert moved() > 0.3

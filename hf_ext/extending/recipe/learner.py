@@ -4,7 +4,7 @@
 2. The head's rows are calibrated.
 3. The head and the input rows learn from the language model's loss.
 4. The body learns with them.
-5. The head's new rows are drilled in copying.
+5. The head's new rows are drilled in copying, and a text opens as it did before.
 
 A tied head skips the first stage and the last, as its rows are the input rows.
 """
@@ -24,6 +24,7 @@ from hf_ext.extending.recipe import low_rank
 from hf_ext.extending.recipe.drill import drill
 from hf_ext.extending.recipe.input_rows import InputRows
 from hf_ext.extending.recipe.mentions import Mentions
+from hf_ext.extending.recipe.opening import restore_opening
 from hf_ext.extending.recipe.output_rows import OutputRows
 from hf_ext.extending.recipe.rehearsal import Rehearsal
 from hf_ext.extending.recipe.windows import Windows, with_repeats
@@ -137,6 +138,9 @@ class Learner:
             usual = self._sampled_states()
         drill(self.outputs, states, windows[:, 1:][foretold], usual)
         self.windows.tokens_seen += len(states)
+        # The rehearsal's last window opens with the start token, as each window of the corpus does.
+        before = self.outputs.old_predictions(torch.tensor([-self.rehearsal.windows.shape[1]]))
+        restore_opening(self.outputs, before[0], usual)
 
     def state(self) -> dict[str, torch.Tensor]:
         """All that `restore` needs for the run to go on as if it had never stopped."""

@@ -152,11 +152,17 @@ class OutputRows:
 
         drawn = torch.randint(len(self.old_states), (_OLD_BATCH,))
         logits = self._logits(self.old_states[drawn], self.old_rest[drawn], self.rows)
+        return loss + _OLD_WEIGHT * _cross_entropy(logits, self.old_predictions(drawn))
+
+    def predictions(self, states: torch.Tensor) -> torch.Tensor:
+        """The probability of each column."""
+        return self._logits(states, self._rest(states, self.rest_ids), self.rows).softmax(1)
+
+    def old_predictions(self, drawn: torch.Tensor) -> torch.Tensor:
+        """The same by the original model, for some of the old language's states."""
         before = self.old_targets[drawn]
-        targets = torch.cat(
-            [before[:, :-1], torch.zeros_like(logits[:, self.old_count : -1]), before[:, -1:]], 1
-        )
-        return loss + _OLD_WEIGHT * _cross_entropy(logits, targets)
+        new = before.new_zeros(len(before), len(self.ids) - self.old_count)
+        return torch.cat([before[:, :-1], new, before[:, -1:]], 1)
 
     def cost(self, states: torch.Tensor, tokens: torch.Tensor) -> torch.Tensor:
         """The mean cross-entropy of each token, given the state before it."""
