@@ -62,8 +62,8 @@ def extend(
 ) -> ExtendReport:
     """Fit a model and its tokenizer, both in place, to the language of a corpus.
 
-    It trains for `minutes` of wall time (10 by default), or for `steps`. The layers learn by LoRA once
-    the rows have settled, or in full with `train_body`, or not at all with `freeze_body`.
+    It trains for `minutes` of wall time (10 by default), or for `steps`. The layers learn by LoRA,
+    or in full with `train_body`, or not at all with `freeze_body`.
     `keep` is text that must be cut and predicted as before, and `eval` is text of another kind for the
     report to score. With `output` the result is saved there, and an interrupted run can go on: load the
     source model again, and repeat the call with `resume=True`. After an error, the model and the tokenizer
@@ -120,7 +120,8 @@ def extend(
                     )
                 effort = train(learner, budget, checkpoints, console)
             learner.outputs.write()
-        interrupted, adapted = budget.share(effort) < 1, bool(layers) and learner.body_learned
+        interrupted = budget.share(effort) < 1 or learner.unfinished
+        adapted = bool(layers) and learner.body_learned
         del learner
         if folder is not None:
             with stage(console, "Saving"):

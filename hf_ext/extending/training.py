@@ -66,13 +66,17 @@ def train(learner: Learner, budget: Budget, checkpoints: Checkpoints, console: C
             bar.update(
                 task, completed=budget.share(effort), description=f"{learner.windows.tokens_seen:,} tokens"
             )
-            if budget.share(effort) >= 1:
-                bar.update(task, description="drilling the head in copying")
-                learner.finish()
-                bar.update(task, description=f"{learner.windows.tokens_seen:,} tokens")
         # Also at the end, so that a full disk or a kill while the model is saved loses no training.
         if effort.steps or interrupted.is_set():
             checkpoints.write(learner, effort)
+        if learner.unfinished and not interrupted.is_set():
+            bar.reset(task, visible=True, description="fitting the head")
+            for done in learner.finish():
+                bar.update(task, completed=done)
+                if interrupted.is_set():
+                    break
+            else:
+                bar.update(task, completed=1, description=f"{learner.windows.tokens_seen:,} tokens")
         if not learner.calibrated:
             bar.update(task, visible=True, description="calibrating the head")
             learner.calibrate()

@@ -89,7 +89,6 @@ if __name__ == "__main__":
     # Every operation passes through Python, so the samples are small.
     learner._CALIBRATION_TOKENS, scoring._GENERATED_TOKENS = 256, 2
     rehearsal._WRITTEN_TOKENS, rehearsal._WINDOW, rehearsal._REPLY_TOKENS = 3, 8, 2
-    learner._STEPS_BEFORE_LOW_RANK = 0
     texts.english = lambda: ["The city council met on Monday."]
     input_rows._MATCHED_DEPTHS = (0.5, 1)  # one on each device
     fake_device.install()

@@ -22,7 +22,6 @@ NEW_TOKENS = 100
 def small_samples():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(learner, "_CALIBRATION_TOKENS", 1024)
-        patch.setattr(learner, "_STEPS_BEFORE_LOW_RANK", 2)
         for name, value in {"_WRITTEN_TOKENS": 8, "_WINDOW": 32, "_REPLY_TOKENS": 4}.items():
             patch.setattr(rehearsal, name, value)
         patch.setattr(output_rows, "_OLD_COLUMNS", 50)
@@ -99,16 +98,16 @@ def test_a_frozen_body_and_the_old_input_rows_do_not_change(source):
     assert (report.adapted_body, report.why_frozen) == (False, None)
 
 
-def test_by_default_each_linear_layer_changes_by_a_low_rank(source, trained):
+def test_by_default_each_feed_forward_layer_changes_by_a_low_rank(source, trained):
     old, new = AutoModelForCausalLM.from_pretrained(source).state_dict(), trained[0].state_dict()
     changed = {name for name in old if not torch.equal(new[name][:400], old[name])} - {"lm_head.weight"}
-    assert changed == {name for name in old if name.endswith("_proj.weight")} and old.keys() == new.keys()
+    assert changed == {name for name in old if ".mlp." in name} and old.keys() == new.keys()
     assert {torch.linalg.matrix_rank(new[name] - old[name], rtol=1e-5).item() for name in changed} == {16}
     assert trained[2].adapted_body and not trained[2].trained_body
 
 
-def test_a_run_that_ends_before_the_rows_settle_leaves_the_layers_alone_and_says_so(source, trained):
-    model, _, report = run(source, steps=4)
+def test_a_run_that_ends_before_the_loss_leaves_the_layers_alone_and_says_so(source, trained):
+    model, _, report = run(source, steps=2)
     old = AutoModelForCausalLM.from_pretrained(source).model.layers
     torch.testing.assert_close(model.model.layers.state_dict(), old.state_dict(), rtol=0, atol=0)
     assert "The layers are as they were" in str(report) and "learned by LoRA" in str(trained[2])
@@ -273,6 +272,27 @@ def test_ctrl_c_keeps_what_was_learned_and_the_run_resumes(tmp_path, monkeypatch
     assert (second.interrupted, second.tokens_seen) == (False, trained[2].tokens_seen)
     torch.testing.assert_close(resumed.state_dict(), trained[0].state_dict(), rtol=0, atol=0)
     assert not (tmp_path / "extend.state").exists()
+
+
+def test_ctrl_c_cuts_the_last_fit_short_and_the_run_resumes(tmp_path, monkeypatch, source, trained):
+    real, shares = learner.fit_head, []
+
+    def interrupted(*arguments):
+        for share in real(*arguments):
+            shares.append(share)
+            if share > 0.9:
+                signal.raise_signal(signal.SIGINT)
+            yield share
+
+    with monkeypatch.context() as patch:
+        patch.setattr(learner, "fit_head", interrupted)
+        first = run(source, steps=40, output=tmp_path)[2]
+    assert (first.interrupted, first.steps) == (True, 40)
+    assert shares == sorted(shares) and shares[-2] <= 0.9
+
+    resumed, _, second = run(source, steps=40, output=tmp_path, resume=True)
+    assert (second.interrupted, second.tokens_seen) == (False, trained[2].tokens_seen)
+    torch.testing.assert_close(resumed.state_dict(), trained[0].state_dict(), rtol=0, atol=0)
 
 
 @pytest.mark.parametrize("option", ["freeze_body", "train_body", "keep_tied"])

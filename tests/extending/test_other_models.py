@@ -7,8 +7,7 @@ import torch
 from transformers import AutoModelForCausalLM, Gemma2Config, MistralConfig
 
 import hf_ext
-from hf_ext.extending.recipe import learner
-from hf_ext.extending.recipe.drill import drill
+from hf_ext.extending.recipe import head_fit, learner, output_rows
 from hf_ext.extending.texts import english
 from tests.tiny_model import invented_text
 
@@ -71,18 +70,18 @@ def test_new_tokens_start_better_than_a_guess_and_training_beats_the_original(pr
     torch.testing.assert_close(AutoModelForCausalLM.from_pretrained(tmp_path)(ids).logits, model(ids).logits)
 
 
-def test_the_drill_makes_copies_cheaper_by_the_new_head_rows_alone(pretrained, monkeypatch):
-    def watched(outputs, states, tokens, usual):
-        seen.append((outputs.cost(states, tokens).item(), outputs.rows[: outputs.old_count].clone()))
-        drill(outputs, states, tokens, usual)
-        seen.append((outputs.cost(states, tokens).item(), outputs.rows[: outputs.old_count].clone()))
+def test_the_last_fit_makes_copies_cheaper(pretrained, monkeypatch):
+    def watched(outputs, texts, read, batch):
+        with torch.no_grad():
+            copies = read(texts.lists)[texts.foretold], texts.lists[:, 1:][texts.foretold]
+        costs.append(outputs.cost(*copies).item())
+        yield from head_fit.fit_head(outputs, texts, read, batch)
+        costs.append(outputs.cost(*copies).item())
 
-    seen = []
-    monkeypatch.setattr(learner, "drill", watched)
+    costs = []
+    monkeypatch.setattr(learner, "fit_head", watched)
     hf_ext.extend(*hf_ext.load(pretrained), [invented_text()], 120, steps=20, show_progress=False)
-    (before, old_rows), (after, old_rows_after) = seen
-    assert after < 0.9 * before
-    assert torch.equal(old_rows, old_rows_after)
+    assert costs[1] < 0.9 * costs[0]
 
 
 def test_a_scaled_table_gives_the_same_logits_while_its_rows_learn(pretrained):
@@ -127,5 +126,6 @@ def test_a_text_opens_as_it_did_before(pretrained, monkeypatch):
         return 1 - torch.minimum(model(start).logits[0, 0].softmax(0)[:400], before).sum()
 
     assert moved() < 0.15
-    monkeypatch.setattr(learner, "restore_opening", lambda *_: None)
-    assert moved() > 0.3
+    monkeypatch.setattr(head_fit, "_OPENING_MOVED", 1)
+    monkeypatch.setattr(output_rows, "_OPENING_WEIGHT", 1)
+    assert moved() > 0.2

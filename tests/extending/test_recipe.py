@@ -1,13 +1,18 @@
-"""LoRA, the repeats, and the text that holds a model to what it could do."""
+"""LoRA, the teacher, the repeats, and the text that holds a model to what it could do."""
+
+import math
 
 import pytest
 import torch
 
 import hf_ext
-from hf_ext.extending.recipe import learner, rehearsal, windows
-from hf_ext.extending.recipe.low_rank import adaptable_layers, low_rank, switched_off
+from hf_ext.extending.recipe import learner, low_rank_steps, rehearsal, windows
+from hf_ext.extending.recipe.low_rank import Factors, adaptable_layers, low_rank, switched_off, to_train
+from hf_ext.extending.recipe.low_rank_steps import LowRankSteps
 from hf_ext.extending.recipe.mentions import Mentions
+from hf_ext.extending.recipe.ngrams import Trigrams
 from hf_ext.extending.recipe.output_rows import OutputRows
+from hf_ext.extending.recipe.teacher import Teacher
 from hf_ext.extending.training import Budget
 from tests.chats import user
 from tests.tiny_model import invented_text, save_tiny_model
@@ -48,7 +53,7 @@ def test_only_tokens_that_go_on_from_a_repeat_count_as_copied():
         assert row[:41] == before[:41] and (any(marks) or row == before)
 
 
-def test_the_rehearsal_holds_what_is_to_be_kept_and_drifts_only_when_the_body_moves(tmp_path):
+def test_the_rehearsal_holds_what_is_to_be_kept_and_drifts_when_the_body_moves_or_new_tokens_come(tmp_path):
     model, tokenizer = hf_ext.load(save_tiny_model(tmp_path))
     kept = ["Der Bote kam.", {"messages": [user("Wer kam?"), {"role": "assistant", "content": "Der Bote."}]}]
     held = rehearsal.Rehearsal(model, tokenizer, 400, torch.tensor([1, 2]), kept, chats=True)
@@ -57,27 +62,71 @@ def test_the_rehearsal_holds_what_is_to_be_kept_and_drifts_only_when_the_body_mo
     for start in ("<|endoftext|>Der Bote kam.\n", "Wer kam?<|endoftext|>Der Bote.<|endoftext|>"):
         assert any(text.startswith(start) for text in texts)
     assert len(texts) == 2 + 16 + 32
-    assert held.drift(4).item() == pytest.approx(0, abs=1e-6)
+
+    def drift(new_logit=-1e4):
+        return held.drift(4, lambda states: torch.full((len(states), 1), new_logit)).item()
+
+    assert drift() == pytest.approx(0, abs=1e-5)
+    # A new token that is 100 nats up takes that, less the log of the old tokens' odds: about 400.
+    assert drift(100.0) == pytest.approx(100 - math.log(400), abs=0.3)
     model.model.layers[0].mlp.up_proj.weight.data *= 2
-    assert held.drift(4).item() > 1e-3
+    assert drift() > 1e-3
 
 
-@pytest.mark.parametrize("train_body", [False, True])
-def test_layers_never_learn_from_guesses_that_they_made_themselves(tmp_path, monkeypatch, train_body):
-    """On SmolLM2, 50 such steps left Chinese 13% worse than steps with few guesses."""
-    monkeypatch.setattr(learner, "_STEPS_BEFORE_LOW_RANK", 3)
-    model, tokenizer = hf_ext.load(save_tiny_model(tmp_path))
-    real, steps = learner.OutputRows.loss, []
+def read_by(layer, *scales):
+    return lambda: layer(torch.randn(8, 64, 4) * torch.tensor(scales))
 
-    def noted(outputs, states, windows, copied, guessing):
-        steps.append(guessing)
-        return real(outputs, states, windows, copied, guessing)
 
-    monkeypatch.setattr(learner.OutputRows, "loss", noted)
-    hf_ext.extend(
-        model, tokenizer, [invented_text()], 50, steps=8, train_body=train_body, show_progress=False
-    )
-    assert [bool(guessing) for guessing in steps] == [not train_body] * 3 + [False] * 2
+def test_a_lora_step_moves_a_layer_mostly_where_the_old_language_is_not():
+    torch.manual_seed(0)
+    layer, down, up = torch.nn.Linear(4, 4), torch.zeros(4, 4), torch.eye(4)
+    optimizer = LowRankSteps({"down": down, "up": up})
+    optimizer.whiten({layer: Factors(down, up)}, read_by(layer, 1, 1, 1, 1), read_by(layer, 1, 0, 0, 0))
+    optimizer.param_groups[0]["lr"], down.grad = 1, torch.eye(4)
+    optimizer.step()
+
+    shared, *own = down.diagonal()
+    assert max(own) < 2 * shared < 0
+    assert torch.equal(up, torch.eye(4))
+
+
+def test_a_wide_input_is_whitened_in_blocks(monkeypatch):
+    monkeypatch.setattr(low_rank_steps, "_WIDEST_BLOCK", 3)
+    layer, down, up = torch.nn.Linear(4, 4), torch.ones(4, 2), torch.zeros(2, 4)
+    optimizer = LowRankSteps({"down": down, "up": up})
+    optimizer.whiten({layer: Factors(down, up)}, read_by(layer, 1, 1, 1, 1), read_by(layer, 0, 0, 1, 1))
+
+    assert [block.shape for block in optimizer.whitenings[down]] == [(2, 2), (2, 2)]
+    assert down[:2].min() > 3 * down[2:].max() > 0
+
+
+def test_a_layer_that_an_unfinished_run_had_adapted_goes_on_learning(tmp_path):
+    model = hf_ext.load(save_tiny_model(tmp_path))[0]
+    attention = model.model.layers[0].self_attn.q_proj
+    with low_rank(adaptable_layers(model)) as factors:
+        assert attention not in to_train(model, factors)
+        factors["low_rank.0.self_attn.q_proj.up"][0, 0] = 1
+        assert attention in to_train(model, factors)
+
+
+@pytest.mark.parametrize("informed", [0, 1])
+def test_the_teacher_learns_which_expert_to_trust(informed):
+    torch.manual_seed(0)
+    teacher = Teacher(Trigrams(torch.randint(20, (50_000,)), 21))
+    for _ in range(60):
+        truth, noise = 2 * torch.randn(2, 256, 21)
+        columns = torch.nn.functional.pad(truth.softmax(1).multinomial(1).view(4, 64), (1, 0))
+        targets = teacher.targets([noise, truth] if informed else [truth, noise], columns, torch.ones(4, 64))
+
+    assert teacher.powers[[informed, 1 - informed]].tolist() == pytest.approx([1, 0], abs=0.1)
+    assert (targets - truth.softmax(1)).abs().sum(1).mean() < 0.25
+
+
+def test_the_teacher_favours_what_a_window_has_held_and_never_looks_ahead():
+    teacher = Teacher(Trigrams(torch.arange(20), 21))
+    tokens, pairs = teacher._repeats(torch.tensor([[20, 3, 7, 5, 3]]))
+    assert [row.nonzero()[:, 0].tolist() for row in tokens] == [[], [3], [3, 7], [3, 5, 7], [3, 5, 7]]
+    assert pairs.nonzero().tolist() == [[4, 7]]
 
 
 def test_a_long_run_rehearses_on_more_text(tmp_path):
@@ -89,8 +138,7 @@ def test_a_long_run_rehearses_on_more_text(tmp_path):
     assert len(held.windows.unique(dim=0)) == 4 * 32
 
 
-def test_text_to_keep_is_predicted_more_as_before(tmp_path, monkeypatch):
-    monkeypatch.setattr(learner, "_STEPS_BEFORE_LOW_RANK", 0)
+def test_text_to_keep_is_predicted_more_as_before(tmp_path):
     source, kept = save_tiny_model(tmp_path), ["0123456789 " * 11] * 200
     model, tokenizer = hf_ext.load(source)
     ids = torch.tensor([[0, *tokenizer.encode(kept[0])]])
@@ -120,7 +168,7 @@ def test_a_mention_is_foretold_only_by_the_same_phrase_earlier_and_holds_a_new_t
 
 
 @pytest.mark.parametrize("length", [8, 32, 128])
-def test_the_drill_s_windows_foretell_every_token_even_one_that_the_corpus_lacks(length):
+def test_the_last_fit_s_windows_foretell_every_token_even_one_that_the_corpus_lacks(length):
     torch.manual_seed(0)
     tokens = torch.arange(1900, 2100)
     mentions = Mentions(torch.arange(100, 2000), 1900, torch.zeros(3, length, dtype=torch.long))
@@ -137,8 +185,23 @@ def test_following_its_input_row_makes_no_token_likelier_everywhere():
     pieces, stream = torch.randint(30, (10, 2)).tolist(), torch.randint(40, (500,))
     outputs = OutputRows(torch.nn.Linear(16, 40), pieces, 30, stream, states, lambda logits: logits, False)
     change, before = torch.randn(10, 16), outputs.rows.clone()
-    outputs.choose_input_share(change, states)
-    outputs.follow_inputs(change)
+    outputs.start_following(change, states)
     moved = states @ (outputs.rows - before)[outputs.old_count :].T
     assert moved.mean(0).abs().max() < 0.01
     assert moved.std(0).min() > 0.3
+
+
+def test_the_teacher_s_share_fades_in_a_long_run(tmp_path, monkeypatch):
+    real, shares = OutputRows.loss, []
+
+    def noted(outputs, states, windows, copied, softness):
+        shares.append(softness)
+        return real(outputs, states, windows, copied, softness)
+
+    monkeypatch.setattr(learner, "_TAUGHT_STEPS", 1)
+    monkeypatch.setattr(learner, "_FADING_STEPS", 2)
+    monkeypatch.setattr(OutputRows, "loss", noted)
+    hf_ext.extend(
+        *hf_ext.load(save_tiny_model(tmp_path)), [invented_text()], 50, steps=8, show_progress=False
+    )
+    assert shares == [0.8, 0.8, 0.4, 0, 0]

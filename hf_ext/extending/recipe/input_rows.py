@@ -14,6 +14,7 @@ from hf_ext.embedding.extended import ExtendedEmbedding
 from hf_ext.extending.body import block_states, context_length
 from hf_ext.extending.recipe.low_rank import switched_off
 from hf_ext.extending.recipe.sharing import SharedRows, standardized, token_features
+from hf_ext.extending.recipe.windows import spell
 
 # Depths are shares of the model's blocks. Stopping half way learns nearly as much a token, at half the cost.
 _MATCHED_DEPTHS = (1 / 6, 1 / 3, 1 / 2)
@@ -68,7 +69,7 @@ class InputRows:
 
     def mismatch(self, windows: torch.Tensor, factors: Collection[torch.Tensor] = ()) -> torch.Tensor:
         """How far the states after each token lie from the original's, after the same text in old tokens."""
-        spelled = [[self._spell(token) for token in window] for window in windows.tolist()]
+        spelled = [spell(window, self.pieces, self.first_new_id) for window in windows.tolist()]
         old = pad_sequence([torch.tensor([*chain(*window)]) for window in spelled], batch_first=True)
         old = old[:, : context_length(self.model)]
         ends = torch.tensor([[len(ids) for ids in window] for window in spelled]).cumsum(1) - 1
@@ -78,9 +79,6 @@ class InputRows:
         return functional.mse_loss(
             block_states(self.model, windows, _MATCHED_DEPTHS)[:, rows, columns], wanted
         )
-
-    def _spell(self, token: int) -> list[int]:
-        return [token] if token < self.first_new_id else list(self.pieces[token - self.first_new_id])
 
     @torch.no_grad()
     def _read(self, start: int) -> torch.Tensor:

@@ -2,15 +2,15 @@
 
 1. The input rows learn to stand in for their old pieces.
 2. The head's rows are calibrated.
-3. The head and the input rows learn from the language model's loss.
-4. The body learns with them.
-5. The head's new rows are drilled in copying, and a text opens as it did before.
+3. The head, the input rows and the body learn from the language model's loss, with a teacher's targets.
+4. The head is fitted once more, to the body as it ended.
 
 A tied head skips the first stage and the last, as its rows are the input rows.
 """
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 
 import torch
@@ -21,10 +21,10 @@ from hf_ext.embedding.extended import ExtendedEmbedding
 from hf_ext.extending.body import capping, final_states, output_head
 from hf_ext.extending.device import quick_body, runs_on_cpu
 from hf_ext.extending.recipe import low_rank
-from hf_ext.extending.recipe.drill import drill
+from hf_ext.extending.recipe.head_fit import Texts, fit_head, taught_tokens
 from hf_ext.extending.recipe.input_rows import InputRows
+from hf_ext.extending.recipe.low_rank_steps import LowRankSteps
 from hf_ext.extending.recipe.mentions import Mentions
-from hf_ext.extending.recipe.opening import restore_opening
 from hf_ext.extending.recipe.output_rows import OutputRows
 from hf_ext.extending.recipe.rehearsal import Rehearsal
 from hf_ext.extending.recipe.windows import Windows, with_repeats
@@ -34,13 +34,14 @@ _INPUT_END = 0.25
 _SHORT_WINDOW, _LONG_WINDOW = 32, 128
 _CALIBRATION_TOKENS = 4096
 _CPU_BATCH, _LARGEST_BATCH = 4, 32
-_BODY_RATE, _LOW_RANK_RATE = 5e-5, 5e-4
-# Over these steps the targets' guesses fade. Only then does LoRA start: the guesses are made from the model's
-# own states, so layers that learned from them would chase their own errors. A body in full starts at once.
-_STEPS_BEFORE_LOW_RANK = 100
-_DRIFT_EVERY, _DRIFT_WEIGHT = 2, 8.0
+_BODY_RATE, _LOW_RANK_RATE = 5e-5, 4e-4
+_WHITENED_WINDOWS = 16
+# The teacher's share of a target. It then fades, as more of it fits only the corpus's own kind of text.
+_SOFTNESS, _TAUGHT_STEPS, _FADING_STEPS = 0.8, 350, 50
+_DRIFT_EVERY, _DRIFT_WEIGHT = 2, 16.0
 _MISMATCH_EVERY, _MISMATCH_WEIGHT = 4, 16.0
-_MENTIONS_EVERY, _MENTIONS_WEIGHT = 2, 1.0
+_MENTIONS_EVERY = 2
+_MOMENTS = "step", "exp_avg", "exp_avg_sq"
 
 
 class Learner:
@@ -61,6 +62,8 @@ class Learner:
         self.accelerator, self.fits_batch = accelerator, batch_size is None
         self.batch_size = batch_size or (_CPU_BATCH if runs_on_cpu(model) else _LARGEST_BATCH)
         self.calibrated_on: torch.Tensor | None = None
+        self.unfinished = False  # whether steps were taken, and `finish` has yet to follow them
+        self.pieces, self.first_new_id = pieces, table.first_new_id
 
         head = output_head(model)
         tied = head.new_rows is table.new_rows
@@ -70,16 +73,16 @@ class Learner:
             head, pieces, table.first_new_id, windows.stream, old_states, capping(model), tied
         )
         self.mentions = Mentions(windows.stream, table.first_new_id, rehearsal.windows)
-        self.factors = [*factors.values()]
-        self.body = dict(factors) or {
+        self.factors = dict(factors)
+        self.body = self.factors or {
             name: value
             for name, value in model.named_parameters()
             if value.requires_grad and not name.endswith(".new_rows")
         }
-        self.body_rate, self.body_start = (
-            (_LOW_RANK_RATE, _STEPS_BEFORE_LOW_RANK) if factors else (_BODY_RATE, 0)
+        self.body_rate = _LOW_RANK_RATE if factors else _BODY_RATE
+        self.body_optimizer = (
+            LowRankSteps(factors) if factors else torch.optim.Adam([{"params": [*self.body.values()]}])
         )
-        self.body_optimizer = torch.optim.Adam([{"params": [*self.body.values()]}])
 
     @property
     def calibrated(self) -> bool:
@@ -94,6 +97,7 @@ class Learner:
 
         Unless the caller chose the batch size, it is halved until the step fits the device's memory.
         """
+        self.unfinished = True
         while True:
             try:
                 return self._step(progress)
@@ -117,35 +121,33 @@ class Learner:
     def calibrate(self, states: torch.Tensor | None = None) -> None:
         """Start the head's rows, on the states that the input rows now give."""
         learned = self.inputs.recall_first_pieces() if self.inputs else None
-        self.calibrated_on = self._sampled_states() if states is None else states
+        self.calibrated_on = self._calibration_states() if states is None else states
         if self.inputs and learned is not None:
-            self.outputs.choose_input_share(learned, self.calibrated_on)
-            self.outputs.follow_inputs(learned)
+            self.outputs.start_following(learned, self.calibrated_on)
             self.inputs.switch_to_loss()
         self.outputs.calibrate(self.calibrated_on)
         self._follow_head()
 
-    def finish(self) -> None:
-        """The last stage, after all steps."""
-        if not self.inputs:
-            return
-        if not self.calibrated:
-            self.calibrate()
-        windows, foretold = self.mentions.all_of(self.outputs.ids[self.outputs.old_count :])
-        with torch.no_grad():
-            batches = zip(windows.split(self.batch_size), foretold.split(self.batch_size), strict=True)
-            states = torch.cat([self._states(batch)[marks] for batch, marks in batches])
-            usual = self._sampled_states()
-        drill(self.outputs, states, windows[:, 1:][foretold], usual)
-        self.windows.tokens_seen += len(states)
-        # The rehearsal's last window opens with the start token, as each window of the corpus does.
-        before = self.outputs.old_predictions(torch.tensor([-self.rehearsal.windows.shape[1]]))
-        restore_opening(self.outputs, before[0], usual)
+    def finish(self) -> Iterator[float]:
+        """The last stage. It yields the share that is done, and changes no weight until its end."""
+        if self.inputs:
+            if not self.calibrated:
+                self.calibrate()
+            tokens = max(taught_tokens(self.windows.tokens_seen, self.outputs), _CALIBRATION_TOKENS)
+            corpus = self.windows.take(
+                math.ceil(tokens / min(_LONG_WINDOW, self.windows.longest)), _LONG_WINDOW
+            )
+            lists, foretold = self.mentions.all_of(self.outputs.ids[self.outputs.old_count :])
+            texts = Texts(corpus, lists, foretold, self.rehearsal.windows)
+            yield from fit_head(self.outputs, texts, self._states, self.batch_size)
+            self.windows.tokens_seen += int(foretold.sum())
+        self.unfinished = False
 
     def state(self) -> dict[str, torch.Tensor]:
         """All that `restore` needs for the run to go on as if it had never stopped."""
         state = dict(self._learned()) | {"random": torch.get_rng_state()}
         state["tokens_seen"] = torch.tensor(self.windows.tokens_seen)
+        state["unfinished"] = torch.tensor(self.unfinished)
         state["batch_size"] = torch.tensor(self.batch_size)
         state |= {f"unread.{length}": starts for length, starts in self.windows.unread.items()}
         if self.calibrated_on is not None:
@@ -167,13 +169,16 @@ class Learner:
         for name, value in self._learned():
             value.copy_(state.get(name, value))
         moments = {
-            at: {part: state[f"adam.{name}.{part}"] for part in ("step", "exp_avg", "exp_avg_sq")}
+            at: {part: state[key] for part in _MOMENTS if (key := f"adam.{name}.{part}") in state}
             for at, name in enumerate(self.body)
             if f"adam.{name}.step" in state
         }
         self.body_optimizer.load_state_dict(self.body_optimizer.state_dict() | {"state": moments})
+        if moments:
+            self._start_low_rank()
         if self.fits_batch:
             self.batch_size = min(self.batch_size, int(state.get("batch_size", self.batch_size)))
+        self.unfinished = bool(state.get("unfinished", False))
         self.windows.tokens_seen = int(state["tokens_seen"])
         self.windows.unread = {
             int(name[7:]): value for name, value in state.items() if name.startswith("unread.")
@@ -190,24 +195,21 @@ class Learner:
             yield "output_rows", self.outputs.rows
             yield "input_share", self.outputs.input_share
             yield "guide", self.outputs.guide
+            yield "powers", self.outputs.teacher.powers
             yield from self.outputs.optimizer.moments("output_rows")
 
     def _learn_from_loss(self, scale: float) -> None:
         steps = int(self.outputs.optimizer.steps)
-        body_learns = bool(self.body) and steps >= self.body_start
-        for value in self.body.values():
-            value.requires_grad_(body_learns)
-        guessing = (
-            0 if body_learns or steps >= _STEPS_BEFORE_LOW_RANK else 1 - (steps / _STEPS_BEFORE_LOW_RANK) ** 2
-        )
+        self._start_low_rank()
         windows, copied = with_repeats(self.windows.take(self.batch_size, _LONG_WINDOW))
-        self.accelerator.backward(self.outputs.loss(self._states(windows), windows, copied, guessing))
+        softness = _SOFTNESS * min(max(1 - (steps - _TAUGHT_STEPS) / _FADING_STEPS, 0), 1)
+        self.accelerator.backward(self.outputs.loss(self._states(windows), windows, copied, softness))
         if steps % _MENTIONS_EVERY == 0:
             self._practise_names()
         # The loss alone would let the rows lose what their pieces meant. A body in full leaves no teacher.
         if self.inputs and (self.factors or not self.body) and (steps + 1) % _MISMATCH_EVERY == 0:
             self.accelerator.backward(_MISMATCH_WEIGHT * self._mismatch(self.inputs))
-        if body_learns:
+        if self.body:
             self._step_body(scale, rehearse=steps % _DRIFT_EVERY == 0)
         if self.inputs:
             before = self.rows.detach().clone()
@@ -219,21 +221,36 @@ class Learner:
         self.outputs.optimizer.step(scale)
         self._follow_head()
 
+    def _start_low_rank(self) -> None:
+        """Switch LoRA on. The original model gives the whitening, so a resumed run gets the same."""
+        if not isinstance(self.body_optimizer, LowRankSteps) or self.body_optimizer.whitenings:
+            return
+        layers, old = low_rank.to_train(self.model, self.factors), self.rehearsal.windows
+        new = self.windows.spelled(
+            min(_WHITENED_WINDOWS, len(old)), old.shape[1], self.pieces, self.first_new_id
+        )
+        self.body_optimizer.whiten(layers, lambda: self._states(new), lambda: self._states(old[: len(new)]))
+        for pair in layers.values():
+            for factor in pair:
+                factor.requires_grad_()
+
     def _practise_names(self) -> None:
         windows, foretold = self.mentions.take(max(self.batch_size // 4, 1))
         if foretold.any():
             cost = self.outputs.cost(self._states(windows)[foretold], windows[:, 1:][foretold])
-            self.accelerator.backward(_MENTIONS_WEIGHT * cost)
+            self.accelerator.backward(cost)
             self.windows.tokens_seen += int(foretold.sum())
 
     def _mismatch(self, inputs: InputRows) -> torch.Tensor:
         with quick_body(self.model):
-            return inputs.mismatch(self.windows.take(self.batch_size * 3 // 2, _SHORT_WINDOW), self.factors)
+            windows = self.windows.take(self.batch_size * 3 // 2, _SHORT_WINDOW)
+            return inputs.mismatch(windows, self.factors.values())
 
     def _step_body(self, scale: float, rehearse: bool) -> None:
         if rehearse:
-            drift = self.rehearsal.drift(max(self.batch_size // 4, 1))
-            self.accelerator.backward(_DRIFT_WEIGHT * drift, inputs=[*self.body.values()])
+            drift = self.rehearsal.drift(max(self.batch_size // 4, 1), self.outputs.new_logits)
+            learning = [value for value in self.body.values() if value.requires_grad]
+            self.accelerator.backward(_DRIFT_WEIGHT * drift, inputs=learning)
         torch.nn.utils.clip_grad_norm_(self.body.values(), 1.0)
         self.body_optimizer.param_groups[0]["lr"] = self.body_rate * scale
         self.body_optimizer.step()
@@ -245,7 +262,7 @@ class Learner:
             new = self.outputs.rows[self.outputs.old_count :]
             self.rows[: len(new)] = new
 
-    def _sampled_states(self) -> torch.Tensor:
+    def _calibration_states(self) -> torch.Tensor:
         states: list[torch.Tensor] = []
         count = 2 * min(self.batch_size, _CPU_BATCH)
         while sum(map(len, states)) < _CALIBRATION_TOKENS:

@@ -1,4 +1,4 @@
-"""LoRA: each linear layer of the blocks learns a change of low rank, which is then added to its weight.
+"""LoRA: a linear layer of the blocks learns a change of low rank, which is then added to its weight.
 
 Hooks apply the changes, so no layer is replaced, and no list of layer names is needed for each kind of model.
 """
@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from typing import NamedTuple
 
 import torch
 from torch import nn
@@ -20,12 +21,38 @@ _RANK = 16
 _GAIN = 10.0  # times the spread of the layer's weights, so that one learning rate suits every model
 
 
+class Factors(NamedTuple):
+    """A layer's change is their product."""
+
+    down: torch.Tensor
+    up: torch.Tensor
+
+
 def adaptable_layers(model: PreTrainedModel) -> dict[str, nn.Module]:
     """The layers that only multiply, less those that the caller has frozen."""
     return {
         name: layer
         for name, layer in blocks(model).named_modules()
         if type(layer).forward in (nn.Linear.forward, Conv1D.forward) and layer.weight.requires_grad
+    }
+
+
+def to_train(model: PreTrainedModel, factors: Mapping[str, torch.Tensor]) -> dict[nn.Module, Factors]:
+    """The layers that are wider than the states, if there are some, and any that has already learned.
+
+    Those are mostly the feed-forward ones. With the others a step is a fifth slower, and no better.
+    """
+    pairs = {
+        name.removeprefix(PREFIX).removesuffix(".down"): Factors(down, factors[f"{name[:-4]}up"])
+        for name, down in factors.items()
+        if name.endswith(".down")
+    }
+    widths = {name: max(len(pair.down), pair.up.shape[1]) for name, pair in pairs.items()}
+    wide = min(min(widths.values()) + 1, max(widths.values()))
+    return {
+        blocks(model).get_submodule(name): pair
+        for name, pair in pairs.items()
+        if widths[name] >= wide or pair.up.any()
     }
 
 

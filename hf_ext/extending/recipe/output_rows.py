@@ -15,9 +15,11 @@ from torch.nn import functional
 
 from hf_ext.extending.recipe.ngrams import Trigrams
 from hf_ext.extending.recipe.sharing import SharedRows, standardized, token_features
+from hf_ext.extending.recipe.teacher import Teacher
 
 _OLD_COLUMNS = 2048
 _REST_SAMPLE = 2048
+_EMPTY_LOGIT = -1e4  # where "the rest" holds no token; -inf would make the loss NaN
 _FEATURES = 384
 _CONTEXT_WIDTH = 256
 _CONTEXT_WEIGHT = 2.0
@@ -27,13 +29,12 @@ _CALIBRATIONS = 4
 # A head row takes this share of its input row's change, or less if that would swing logits by more nats.
 _INPUT_SHARE, _INPUT_SWING = 0.25, 1.0
 _WIDEST_SWING = 10.0  # nats, as a root mean square over the new language's states
-# At first a target is this much a guess by the old head and the trigrams, and otherwise the actual token.
-_SOFTNESS = 0.8
-_OLD_HEAD_POWER, _TRIGRAM_POWER = 0.75, 0.5
+# Every window follows the start token. At full weight, most unprompted texts would open in the new language.
+_OPENING_WEIGHT = 0.1
 # Guards for the old language: new tokens start this many nats down on it, ...
 _SUPPRESSION = 5.0
-# ... its states weigh this much in the loss, ...
-_OLD_WEIGHT, _OLD_BATCH = 1.0, 256
+# ... this many of its states are in each step, ...
+_OLD_BATCH = 256
 # ... and old rows move freely only where the new language varies this many times more than the old.
 _OLD_ROW_RATIO = 10.0
 
@@ -65,6 +66,7 @@ class OutputRows:
         self.columns = torch.full((len(weight),), len(self.ids))
         self.columns[self.ids] = torch.arange(len(self.ids))
         self.trigrams = Trigrams(self.columns[stream], len(self.ids) + 1, self.device)
+        self.teacher = Teacher(self.trigrams)
 
         rest = self.columns[:first_new_id] == len(self.ids)
         self.rest_ids = rest.nonzero()[:, 0]
@@ -74,7 +76,7 @@ class OutputRows:
         self.bias = bias[self.ids][self.heads].to(self.device)
         self.input_share = self.rows.new_zeros(())
         self.old_states = old_states.to(self.device)
-        self.old_rest = self._rest(self.old_states, self.rest_ids)
+        self.old_rest = self.rest(self.old_states)
         before = torch.cat(
             [capped(self.old_states @ self.rows[: len(old)].T + self.bias[: len(old)]), self.old_rest], 1
         )
@@ -86,11 +88,12 @@ class OutputRows:
         described.append(_CONTEXT_WEIGHT * standardized(contexts))
         self.features = token_features(described, _FEATURES)
 
-    def choose_input_share(self, learned: torch.Tensor, states: torch.Tensor) -> None:
-        """Decide how closely to follow the input rows, from what they have learned so far."""
+    def start_following(self, learned: torch.Tensor, states: torch.Tensor) -> None:
+        """Decide how to follow the input rows, and follow what they have `learned` so far."""
         swing = (states.to(self.device) @ (learned - learned.mean(0)).to(self.rows).T).var(0).mean().sqrt()
         self.input_share = (_INPUT_SWING / swing).clamp(max=_INPUT_SHARE)
         self.usual_direction = functional.normalize(states.mean(0), dim=0).to(self.rows)
+        self.follow_inputs(learned)
 
     @torch.no_grad()
     def follow_inputs(self, change: torch.Tensor) -> None:
@@ -122,44 +125,53 @@ class OutputRows:
         self.rows[free].addr_(shares.log()[free], is_new)
         self.rows[self.old_count :] -= _SUPPRESSION * is_old
 
-        rest = self._rest(states, self.rest_ids)
+        rest = self.rest(states)
         wanted = counts / self.trigrams.counts.sum()
         for _ in range(_CALIBRATIONS):
-            given = self._logits(states, rest, self.rows).softmax(1).mean(0)[:-1]
+            given = self.logits(states, rest, self.rows).softmax(1).mean(0)[:-1]
             shift = (wanted / given.clamp(min=1e-12)).log().clamp(-3, 3)
             self.rows[self.old_count :].addr_(shift[self.old_count :], is_new)
         self.guide = self.rows.clone()
         self.rows.requires_grad_()
-        for_old, for_new = _metrics(new, old)
-        metrics = [(slice(self.old_count), for_old * (not self.tied)), (slice(self.old_count, None), for_new)]
-        self.optimizer = SharedRows(self.rows, self.features, _OWN_RATE, _SHARED_RATE, metrics)
+        (old_run, for_old), for_new = metrics(new, old, self.old_count, power=0.35)
+        runs = [(old_run, for_old * (not self.tied)), for_new]
+        self.optimizer = SharedRows(self.rows, self.features, _OWN_RATE, _SHARED_RATE, runs)
 
     def loss(
-        self, states: torch.Tensor, windows: torch.Tensor, copied: torch.Tensor, guessing: float
+        self, states: torch.Tensor, windows: torch.Tensor, copied: torch.Tensor, softness: float
     ) -> torch.Tensor:
         """The cross-entropy of the states after `windows[:, :-1]`, plus that of some of the old language.
 
-        `guessing`, from 0 to 1, is how much the targets lean on guesses. A `copied` token is its own target.
+        A target is the teacher's by `softness`, from 0 to 1, and otherwise the actual token. A `copied`
+        token is its own target.
         """
-        states = states.flatten(0, 1).to(self.device)
-        if guessing:
-            rest = self._sampled_rest(states)
-            softness = ~copied.view(-1, 1).to(self.device) * (guessing * _SOFTNESS)
-            targets = self._targets(states, rest, windows, softness)
-            loss = _cross_entropy(self._logits(states, rest, self.rows), targets)
-        else:
-            loss = self.cost(states, windows[:, 1:].flatten())
+        states, natural = states.flatten(0, 1).to(self.device), ~copied.to(self.device)
+        rest, columns = self._sampled_rest(states), self.columns[windows].to(self.device)
+        logits = self.logits(states, rest, self.rows)
+        targets, taught = torch.zeros_like(logits), natural.view(-1, 1) * softness
+        if softness:
+            guesses = logits.detach(), self.logits(states.detach(), rest.detach(), self.guide)
+            targets = self.teacher.targets(guesses, columns, natural).mul_(taught)
+        targets.scatter_add_(1, columns[:, 1:].reshape(-1, 1), 1 - taught)
+        targets[:: copied.shape[1]] *= _OPENING_WEIGHT
 
         drawn = torch.randint(len(self.old_states), (_OLD_BATCH,))
-        logits = self._logits(self.old_states[drawn], self.old_rest[drawn], self.rows)
-        return loss + _OLD_WEIGHT * _cross_entropy(logits, self.old_predictions(drawn))
+        old = self.logits(self.old_states[drawn], self.old_rest[drawn], self.rows)
+        return functional.cross_entropy(logits, targets) + functional.cross_entropy(
+            old, self.old_predictions(drawn)
+        )
 
-    def predictions(self, states: torch.Tensor) -> torch.Tensor:
-        """The probability of each column."""
-        return self._logits(states, self._rest(states, self.rest_ids), self.rows).softmax(1)
+    @torch.no_grad()
+    def taught(self, states: torch.Tensor, rest: torch.Tensor, windows: torch.Tensor) -> torch.Tensor:
+        """The teacher's targets alone, for the states after `windows[:, :-1]`."""
+        columns = self.columns[windows].to(self.device)
+        guesses = [self.logits(states, rest, rows) for rows in (self.rows, self.guide)]
+        targets = self.teacher.targets(guesses, columns, torch.ones_like(columns[:, 1:]))
+        targets[:: windows.shape[1] - 1] *= _OPENING_WEIGHT
+        return targets
 
     def old_predictions(self, drawn: torch.Tensor) -> torch.Tensor:
-        """The same by the original model, for some of the old language's states."""
+        """The original model's probability of each column, for some of the old language's states."""
         before = self.old_targets[drawn]
         new = before.new_zeros(len(before), len(self.ids) - self.old_count)
         return torch.cat([before[:, :-1], new, before[:, -1:]], 1)
@@ -167,15 +179,28 @@ class OutputRows:
     def cost(self, states: torch.Tensor, tokens: torch.Tensor) -> torch.Tensor:
         """The mean cross-entropy of each token, given the state before it."""
         states = states.to(self.device)
-        logits = self._logits(states, self._sampled_rest(states), self.rows)
+        logits = self.logits(states, self._sampled_rest(states), self.rows)
         return functional.cross_entropy(logits, self.columns[tokens].to(self.device))
 
-    @torch.no_grad()
-    def old_odds(self, states: torch.Tensor) -> torch.Tensor:
-        """The log of the summed odds of all old tokens, as a column."""
-        logits = functional.linear(states, self.rows[: self.old_count], self.bias[: self.old_count])
-        rest = self._rest(states, self.rest_ids)
-        return torch.cat([self.capped(logits), rest], 1).logsumexp(1, keepdim=True)
+    def new_logits(self, states: torch.Tensor) -> torch.Tensor:
+        """Those of the new tokens, with the rows as they now are."""
+        new = slice(self.old_count, None)
+        return self.capped(functional.linear(states.to(self.device), self.rows.detach()[new], self.bias[new]))
+
+    def logits(self, states: torch.Tensor, rest: torch.Tensor, rows: torch.Tensor) -> torch.Tensor:
+        """Of each column, if the head had these `rows`."""
+        return torch.cat([self.capped(functional.linear(states, rows, self.bias)), rest], dim=1)
+
+    def rest(self, states: torch.Tensor, ids: torch.Tensor | None = None) -> torch.Tensor:
+        """The last column: the log of the summed odds of the tokens that have no other, or of some `ids`."""
+        ids = self.rest_ids if ids is None else ids
+        rows = self.head.weight.detach()[ids].float()
+        bias = None if self.head.bias is None else self.head.bias.detach()[ids].float()
+        sums = [
+            self.capped(functional.linear(part, rows, bias)).logsumexp(1, keepdim=True)
+            for part in states.split(256)
+        ]
+        return torch.cat(sums).clamp(min=_EMPTY_LOGIT)
 
     def take_gradient(self, input_rows: torch.Tensor) -> None:
         """Add what a tied head's new rows were told as input rows."""
@@ -189,19 +214,6 @@ class OutputRows:
         self.head.weight[self.ids] = self.rows.to(self.head.weight.dtype)
         if self.head.bias is not None:
             self.head.bias[self.ids] = self.bias.to(self.head.bias.dtype)
-
-    @torch.no_grad()
-    def _targets(
-        self, states: torch.Tensor, rest: torch.Tensor, windows: torch.Tensor, softness: torch.Tensor
-    ) -> torch.Tensor:
-        """The next token, mixed with the product of the calibrated head's guess and the trigrams'."""
-        columns = functional.pad(self.columns[windows], (1, 0), value=len(self.ids))
-        triples = columns.unfold(1, 3, 1).flatten(0, 1).to(self.device)
-        guess = self.trigrams.predict(triples).log_().mul_(_TRIGRAM_POWER)
-        # Both experts know how common a token is, so the surplus of that knowledge is divided out.
-        guess.add_(self.trigrams.counts.log(), alpha=1 - _OLD_HEAD_POWER - _TRIGRAM_POWER)
-        guess = guess.add_(self._logits(states, rest, self.guide), alpha=_OLD_HEAD_POWER).softmax(1)
-        return guess.mul_(softness).scatter_add_(1, triples[:, -1:], 1 - softness)
 
     def _followed(self, change: torch.Tensor) -> torch.Tensor:
         """The share of a change that tells the tokens apart, less what would make one likelier everywhere.
@@ -221,41 +233,28 @@ class OutputRows:
         swings = ((added @ moment) * added).sum(1, keepdim=True).sqrt()
         self.rows = torch.where(swings > _WIDEST_SWING, self.rows[self.heads], self.rows)
 
-    def _logits(self, states: torch.Tensor, rest: torch.Tensor, rows: torch.Tensor) -> torch.Tensor:
-        return torch.cat([self.capped(functional.linear(states, rows, self.bias)), rest], dim=1)
-
     def _sampled_rest(self, states: torch.Tensor) -> torch.Tensor:
         sampled = self.rest_ids[torch.randperm(len(self.rest_ids))[:_REST_SAMPLE]]
-        return self._rest(states, sampled) + math.log(max(len(self.rest_ids), 1) / max(len(sampled), 1))
-
-    def _rest(self, states: torch.Tensor, ids: torch.Tensor) -> torch.Tensor:
-        """The log of the summed odds of these tokens, as a column."""
-        rows = self.head.weight.detach()[ids].float()
-        bias = None if self.head.bias is None else self.head.bias.detach()[ids].float()
-        sums = [
-            self.capped(functional.linear(part, rows, bias)).logsumexp(1, keepdim=True)
-            for part in states.split(256)
-        ]
-        return torch.cat(sums)
+        return self.rest(states, sampled) + math.log(max(len(self.rest_ids), 1) / max(len(sampled), 1))
 
 
-def _cross_entropy(logits: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
-    """Unlike torch's, it stays finite where "the rest" holds no token and so has a logit of -inf."""
-    return -(logits.log_softmax(1).clamp(min=-1e4) * targets).sum(1).mean()
-
-
-def second_moment(states: torch.Tensor, ridge: float = 1e-3) -> torch.Tensor:
+def second_moment(states: torch.Tensor) -> torch.Tensor:
     """The mean of h h', with a ridge that keeps it invertible for few states."""
     states = states.cpu().double()
     moment = states.T @ states / len(states)
-    return moment + ridge * states.var(0).median() * torch.eye(len(moment))
+    return moment + 1e-3 * states.var(0).median() * torch.eye(len(moment))
 
 
-def _metrics(new: torch.Tensor, old: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-    """How freely old rows and new rows move in each direction, given both languages' second moments."""
-    # States vary far more in a few directions, where a step of the usual size would swing every logit.
+def metrics(
+    new: torch.Tensor, old: torch.Tensor, old_count: int, power: float
+) -> list[tuple[slice, torch.Tensor]]:
+    """How freely old rows and new rows move in each direction, given both languages' second moments.
+
+    States vary far more in a few directions, where a step of the usual size would swing every logit.
+    A `power` of 0.5 evens that out in full.
+    """
     sizes, axes = torch.linalg.eigh(new + old)
-    damping = (axes * (sizes + 0.05 * sizes.median()) ** -0.35) @ axes.T
+    damping = (axes * (sizes + 0.05 * sizes.median()) ** -power) @ axes.T
     damping /= (damping @ new @ damping).diagonal().mean().sqrt()
     mostly_new = torch.linalg.solve(new + _OLD_ROW_RATIO * old, new).T
-    return (damping @ mostly_new).float(), damping.float()
+    return [(slice(old_count), (damping @ mostly_new).float()), (slice(old_count, None), damping.float())]

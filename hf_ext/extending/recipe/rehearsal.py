@@ -5,7 +5,7 @@ That is the model's own writing, chats that it answered, and what the user asked
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import cycle
 from typing import Any
 
@@ -16,6 +16,7 @@ from transformers import PreTrainedModel
 from hf_ext.corpus.rows import MESSAGES, Chat
 from hf_ext.extending import texts
 from hf_ext.extending.body import capping, context_length, final_states, output_head, sample, start_id
+from hf_ext.extending.device import quick_body
 from hf_ext.model.generate import generate
 from hf_ext.tokenizer import Tokenizer
 
@@ -60,15 +61,22 @@ class Rehearsal:
         self.windows = torch.tensor([row[:length] for row in rows])
         self.states = torch.cat([final_states(model, part) for part in self.windows.split(8)])
 
-    def drift(self, count: int) -> torch.Tensor:
-        """How far the body has moved the predictions for some of the windows, as a KL divergence."""
+    def drift(self, count: int, new_logits: Callable[[torch.Tensor], torch.Tensor]) -> torch.Tensor:
+        """How far the body has moved the predictions for some of the windows, as a KL divergence.
+
+        What the new tokens take counts too, or the body could move the old language towards them for free.
+        """
         drawn = torch.randint(len(self.windows), (count,))
-        rows, capped = output_head(self.model).weight.detach()[: self.first_new_id], capping(self.model)
+        head, old, capped = output_head(self.model), slice(self.first_new_id), capping(self.model)
+        rows, bias = head.weight.detach()[old], None if head.bias is None else head.bias.detach()[old]
+        with quick_body(self.model):
+            states = final_states(self.model, self.windows[drawn]).flatten(0, 1)
         now, before = (
-            capped(states.flatten(0, 1).to(rows) @ rows.T).float().log_softmax(1)
-            for states in (final_states(self.model, self.windows[drawn]), self.states[drawn])
+            capped(functional.linear(part.to(rows), rows, bias)).float()
+            for part in (states, self.states[drawn].flatten(0, 1))
         )
-        return functional.kl_div(now, before, reduction="batchmean", log_target=True)
+        now = torch.cat([now, new_logits(states)], 1).log_softmax(1)[:, old]
+        return functional.kl_div(now, before.log_softmax(1), reduction="batchmean", log_target=True)
 
 
 def _writings(

@@ -75,20 +75,20 @@ class SharedRows:
 
         shared = self.features.T @ gradient
         self.shared_momentum.mul_(_MOMENTUM).add_(shared)
-        direction = _orthogonalized(shared.add_(self.shared_momentum, alpha=_MOMENTUM))
+        direction = orthogonalized(shared.add_(self.shared_momentum, alpha=_MOMENTUM))
         update.addmm_(self.features, direction, alpha=self.shared_rate)
         for run, metric in self.metrics:
             update[run] = update[run] @ metric
         self.rows.sub_(update, alpha=scale)
 
 
-def _orthogonalized(matrix: torch.Tensor) -> torch.Tensor:
+def orthogonalized(matrix: torch.Tensor) -> torch.Tensor:
     """Bring every singular value near 1, by Muon's Newton-Schulz iteration.
 
     torch.optim.Muon does this in bfloat16, which many processors run several times slower.
     """
     if matrix.shape[0] < matrix.shape[1]:
-        return _orthogonalized(matrix.T).T
+        return orthogonalized(matrix.T).T
     matrix = matrix / (matrix.norm() + 1e-12)
     for _ in range(5):
         gram = matrix.T @ matrix

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from itertools import chain
+
 import torch
 from torch.nn import functional
 
@@ -27,6 +30,21 @@ class Windows:
         return functional.pad(
             self.stream[starts[:count, None] + torch.arange(length)], (1, 0), value=self.start
         )
+
+    def spelled(
+        self, count: int, length: int, pieces: Sequence[Sequence[int]], first_new_id: int
+    ) -> torch.Tensor:
+        """Windows from all over the corpus, in old tokens. They are the same each time."""
+        starts = torch.arange(count) * len(self.stream) // count
+        runs = self.stream[(starts[:, None] + torch.arange(length)) % len(self.stream)].tolist()
+        return torch.tensor(
+            [[self.start, *chain(*spell(run, pieces, first_new_id))][:length] for run in runs]
+        )
+
+
+def spell(tokens: Sequence[int], pieces: Sequence[Sequence[int]], first_new_id: int) -> list[Sequence[int]]:
+    """The old tokens that each token stands for."""
+    return [[token] if token < first_new_id else pieces[token - first_new_id] for token in tokens]
 
 
 def with_repeats(windows: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
