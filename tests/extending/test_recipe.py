@@ -129,6 +129,16 @@ def test_the_teacher_favours_what_a_window_has_held_and_never_looks_ahead():
     assert pairs.nonzero().tolist() == [[4, 7]]
 
 
+@pytest.mark.parametrize(("offset", "dtype"), [(0, torch.bfloat16), (100, torch.float32)])
+def test_a_body_that_bfloat16_upsets_trains_in_float32(tmp_path, monkeypatch, offset, dtype):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": True})
+    model, tokenizer = hf_ext.load(save_tiny_model(tmp_path, "phi"))
+    model.model.layers[0].mlp.fc2.bias.data += offset  # a layer norm takes it off again, if it has the digits
+    held = rehearsal.Rehearsal(model, tokenizer, 400, torch.tensor([1, 2]), [], chats=False)
+    with held.precision():
+        assert model(IDS).logits.dtype == dtype
+
+
 def test_a_long_run_rehearses_on_more_text(tmp_path):
     model, tokenizer = hf_ext.load(save_tiny_model(tmp_path))
     budgets = [Budget(10, None), Budget(10, 300), Budget(60, None), Budget(10, 1200)]

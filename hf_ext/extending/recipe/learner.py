@@ -19,7 +19,7 @@ from transformers import PreTrainedModel
 
 from hf_ext.embedding.extended import ExtendedEmbedding
 from hf_ext.extending.body import capping, final_states, output_head
-from hf_ext.extending.device import quick_body, runs_on_cpu
+from hf_ext.extending.device import runs_on_cpu
 from hf_ext.extending.recipe import low_rank
 from hf_ext.extending.recipe.head_fit import Texts, fit_head, taught_tokens
 from hf_ext.extending.recipe.input_rows import InputRows
@@ -242,7 +242,7 @@ class Learner:
             self.windows.tokens_seen += int(foretold.sum())
 
     def _mismatch(self, inputs: InputRows) -> torch.Tensor:
-        with quick_body(self.model):
+        with self.rehearsal.precision():
             windows = self.windows.take(self.batch_size * 3 // 2, _SHORT_WINDOW)
             return inputs.mismatch(windows, self.factors.values())
 
@@ -271,5 +271,5 @@ class Learner:
 
     def _states(self, windows: torch.Tensor) -> torch.Tensor:
         """The final states after all but the last token of each window."""
-        with quick_body(self.model):
+        with self.rehearsal.precision():
             return final_states(self.model, windows[:, :-1])

@@ -6,6 +6,7 @@ That is the model's own writing, chats that it answered, and what the user asked
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from itertools import cycle
 from typing import Any
 
@@ -25,6 +26,7 @@ _ROUNDS_FOR_A_LONG_RUN = 4  # of writing; a long run would learn a single round 
 _WINDOW = 128
 _CHATS, _QUOTED_TOKENS, _REPLY_TOKENS = 16, 20, 48
 _KEPT = 16
+_HARMLESS_ROUNDING = 0.003  # nats a token; bfloat16 costs SmolLM2 a tenth of that, and Pythia ten times it
 _REQUESTS = (
     'Repeat this exactly: "{}"',
     'What is this about? Be brief. "{}"',
@@ -60,6 +62,14 @@ class Rehearsal:
                 row += next(fillers)
         self.windows = torch.tensor([row[:length] for row in rows])
         self.states = torch.cat([final_states(model, part) for part in self.windows.split(8)])
+        with quick_body(model):
+            rounded = final_states(model, self.windows[-1:])
+        rounding = _divergence(self._old_logits(rounded), self._old_logits(self.states[-1]))
+        self.bears_rounding = bool(rounding < _HARMLESS_ROUNDING)
+
+    def precision(self) -> AbstractContextManager[None]:
+        """`quick_body`, unless its errors are so large that training would learn to offset them."""
+        return quick_body(self.model) if self.bears_rounding else nullcontext()
 
     def drift(self, count: int, new_logits: Callable[[torch.Tensor], torch.Tensor]) -> torch.Tensor:
         """How far the body has moved the predictions for some of the windows, as a KL divergence.
@@ -67,16 +77,21 @@ class Rehearsal:
         What the new tokens take counts too, or the body could move the old language towards them for free.
         """
         drawn = torch.randint(len(self.windows), (count,))
-        head, old, capped = output_head(self.model), slice(self.first_new_id), capping(self.model)
-        rows, bias = head.weight.detach()[old], None if head.bias is None else head.bias.detach()[old]
-        with quick_body(self.model):
+        with self.precision():
             states = final_states(self.model, self.windows[drawn]).flatten(0, 1)
-        now, before = (
-            capped(functional.linear(part.to(rows), rows, bias)).float()
-            for part in (states, self.states[drawn].flatten(0, 1))
-        )
-        now = torch.cat([now, new_logits(states)], 1).log_softmax(1)[:, old]
-        return functional.kl_div(now, before.log_softmax(1), reduction="batchmean", log_target=True)
+        now = torch.cat([self._old_logits(states), new_logits(states)], 1)
+        return _divergence(now, self._old_logits(self.states[drawn]))
+
+    def _old_logits(self, states: torch.Tensor) -> torch.Tensor:
+        head, old = output_head(self.model), slice(self.first_new_id)
+        rows, bias = head.weight.detach()[old], None if head.bias is None else head.bias.detach()[old]
+        return capping(self.model)(functional.linear(states.flatten(0, -2).to(rows), rows, bias)).float()
+
+
+def _divergence(now: torch.Tensor, before: torch.Tensor) -> torch.Tensor:
+    """Of logits, where those of `now` may go on to more tokens."""
+    now = now.log_softmax(1)[:, : before.shape[1]]
+    return functional.kl_div(now, before.log_softmax(1), reduction="batchmean", log_target=True)
 
 
 def _writings(
