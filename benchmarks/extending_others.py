@@ -31,6 +31,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", nargs="*", default=MODELS)
     parser.add_argument("--steps", type=int, default=40)
+    parser.add_argument("--keep-tied", action="store_true")
     options = parser.parse_args()
     transformers.logging.disable_progress_bar()
     hebrew, english = (opening(news(language), SCORED_BYTES) for language in ("he", "en"))
@@ -41,7 +42,12 @@ def main():
             if steps is not None:
                 with without_the_report():
                     report = hf_ext.extend(
-                        model, tokenizer, DATA / "corpus" / "he.txt.xz", NEW_TOKENS, steps=steps
+                        model,
+                        tokenizer,
+                        DATA / "corpus" / "he.txt.xz",
+                        NEW_TOKENS,
+                        steps=steps,
+                        keep_tied=options.keep_tied,
                     )
                 bits = new_token_bits(model, tokenizer, report.first_new_id, hebrew)
                 line = f"{name}, {report.tokens_seen:,} tokens: a new token costs {bits:.1f} bits"
