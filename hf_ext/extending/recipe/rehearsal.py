@@ -83,9 +83,9 @@ class Rehearsal:
         return _divergence(now, self._old_logits(self.states[drawn]))
 
     def _old_logits(self, states: torch.Tensor) -> torch.Tensor:
-        head, old = output_head(self.model), slice(self.first_new_id)
-        rows, bias = head.weight.detach()[old], None if head.bias is None else head.bias.detach()[old]
-        return capping(self.model)(functional.linear(states.flatten(0, -2).to(rows), rows, bias)).float()
+        head = output_head(self.model)
+        logits = head(states.flatten(0, -2).to(head.weight.dtype))[:, : self.first_new_id]
+        return capping(self.model)(logits).float()
 
 
 def _divergence(now: torch.Tensor, before: torch.Tensor) -> torch.Tensor:
