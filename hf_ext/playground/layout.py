@@ -1,6 +1,7 @@
 """The page's controls, and which view each of them updates."""
 
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -16,6 +17,7 @@ from hf_ext.reports.pages import environment
 COLUMNS = 3
 _FIRST = EXAMPLES["English"]
 # Past Gradio's queue, which looks for work only now and then. While an update runs, the last input waits.
+# That holds within one listener, so a view has only one: with two, an older answer could come last.
 _LIVE: dict[str, Any] = {
     "queue": False,
     "trigger_mode": "always_last",
@@ -60,8 +62,8 @@ def _tokens(
 
     for name, view in columns:
         inputs = [name, corpus, text]
-        _after_opening(views, [page.load, name.change], name, view)(views.tokens, inputs, view, **_LIVE)
-        gr.on([text.change, tab.select], views.tokens, inputs, view, **_LIVE)
+        opened = _opening(views, [page.load, name.change], name, view)
+        gr.on([opened, text.change, tab.select], views.tokens, inputs, view, **_LIVE)
         view.select(choose, inputs, [story, neighbours, chosen], **_LIVE).then(
             lambda token: views.neighbours(*token), chosen, neighbours, **_SLOW
         )
@@ -76,9 +78,8 @@ def _chat(views: Views, model: str, choices: list[str], corpus: gr.Textbox, tab:
             typed = _with_examples(_textbox("chat", "Messages", info=how, lines=8), "chat")
         with gr.Column(scale=3, min_width=300):
             view = _view("rendered")
-    inputs = [name, corpus, typed]
-    _after_opening(views, [tab.select, name.change], name, view)(views.chat, inputs, view, **_LIVE)
-    typed.change(views.chat, inputs, view, **_LIVE)
+    opened = _opening(views, [tab.select, name.change], name, view)
+    gr.on([opened, typed.change], views.chat, [name, corpus, typed], view, **_LIVE)
 
 
 def _training(views: Views, corpus: gr.Textbox, tab: gr.Tab) -> None:
@@ -103,10 +104,16 @@ def _training(views: Views, corpus: gr.Textbox, tab: gr.Tab) -> None:
     gr.on([*retraining, slider.change], views.step, inputs, view, **raw)
 
 
-def _after_opening(views: Views, triggers: list[Any], name: gr.Dropdown, view: gr.HTML) -> Callable[..., Any]:
-    """A download may take a while, so the view shows that it waits, and then reads its inputs afresh."""
-    then: Callable[..., Any] = gr.on(triggers, views.open, name, show_progress_on=view, **_SLOW).then
-    return then
+def _opening(views: Views, triggers: list[Any], name: gr.Dropdown, view: gr.HTML) -> Any:
+    """A download may take a while, so the view shows that it waits. The result is a trigger for its end."""
+
+    def opened_at(name: str | None) -> float:
+        views.open(name)
+        return time.monotonic()
+
+    moment = gr.Number(0, visible="hidden")
+    gr.on(triggers, opened_at, name, moment, show_progress_on=view, **_SLOW)
+    return moment.change
 
 
 def _textbox(part: str, label: str, lines: int = 3, **options: Any) -> gr.Textbox:

@@ -144,6 +144,27 @@ def test_a_chat_shows_what_is_trained_on_or_what_is_wrong(tab):
     expect(page.locator("#rendered .text .masked")).to_have_text(["Hello", "!", "<|im_end|>"])
 
 
+def test_a_late_answer_does_not_undo_what_was_typed_since(browser, address):
+    page, held = browser.new_page(), []
+
+    def has_the_example(request):
+        return "Answer briefly" in (request.post_data or "")
+
+    page.route(
+        "**/*", lambda route: held.append(route) if has_the_example(route.request) else route.continue_()
+    )
+    page.goto(address)
+    with page.expect_request(has_the_example, timeout=60_000):
+        page.get_by_role("tab", name="Chat").click()
+    page.fill("#chat textarea", "user: zebra")
+    page.wait_for_timeout(2000)  # an answer to this would come now, if it could overtake
+    with page.expect_request_finished(has_the_example):
+        held.pop().continue_()
+    page.wait_for_timeout(1000)
+    expect(page.locator("#rendered")).to_contain_text("zebra")
+    page.close()
+
+
 def test_the_slider_goes_through_the_merges_of_a_pasted_text(tab):
     page = tab("Train a BPE")
     slider, tokens = page.locator("#merges input[type=range]"), page.locator("#step .text span")
