@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from typing import NamedTuple
 
 import torch
@@ -40,21 +40,31 @@ def final_states(model: PreTrainedModel, ids: torch.Tensor) -> torch.Tensor:
 
 def block_states(model: PreTrainedModel, ids: torch.Tensor, depths: Sequence[float]) -> torch.Tensor:
     """Normalized states at each depth, given as a share of the blocks: `depths x b x t x width`."""
+    with recorded_blocks(model, depths, stop=True) as states, suppress(_DeepEnough):
+        final_states(model, ids)
+    return torch.stack(states)
+
+
+@contextmanager
+def recorded_blocks(
+    model: PreTrainedModel, depths: Sequence[float], stop: bool = False
+) -> Iterator[list[torch.Tensor]]:
+    """A list that one forward pass fills with its normalized states at each depth."""
     layers = blocks(model)
     wanted = sorted({max(round(depth * len(layers)), 1) - 1 for depth in depths})
     device = input_device(model)
     states: list[torch.Tensor] = []
 
     def record(_: nn.Module, __: object, output: torch.Tensor | tuple[torch.Tensor, ...]) -> None:
-        states.append((output[0] if isinstance(output, tuple) else output).float().to(device))
-        if len(states) == len(wanted):
+        state = (output[0] if isinstance(output, tuple) else output).float().to(device)
+        states.append(functional.rms_norm(state, state.shape[-1:]))
+        if stop and len(states) == len(wanted):
             raise _DeepEnough
 
-    with ExitStack() as hooks, suppress(_DeepEnough):
+    with ExitStack() as hooks:
         for index in wanted:
             hooks.enter_context(layers[index].register_forward_hook(record))
-        final_states(model, ids)
-    return functional.rms_norm(torch.stack(states), states[0].shape[-1:])
+        yield states
 
 
 def blocks(model: PreTrainedModel) -> nn.ModuleList:

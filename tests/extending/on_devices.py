@@ -90,7 +90,7 @@ if __name__ == "__main__":
     learner._CALIBRATION_TOKENS, scoring._GENERATED_TOKENS = 256, 2
     rehearsal._WRITTEN_TOKENS, rehearsal._WINDOW, rehearsal._REPLY_TOKENS = 3, 8, 2
     texts.english = lambda: ["The city council met on Monday."]
-    input_rows._MATCHED_DEPTHS = (0.5, 1)  # one on each device
+    input_rows._EARLY_DEPTHS = input_rows._LATE_DEPTHS = (0.5, 1)  # one on each device
     fake_device.install()
     outcomes = {}
     for name, case in CASES.items():

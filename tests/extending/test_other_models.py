@@ -126,6 +126,23 @@ def test_a_text_opens_as_it_did_before(pretrained, monkeypatch):
         return 1 - torch.minimum(model(start).logits[0, 0].softmax(0)[:400], before).sum()
 
     assert moved() < 0.15
+    # Even where training pulls hard at the opening, the last fit brings it back.
+    monkeypatch.setattr(output_rows, "_OPENING_WEIGHT", 10)
+    assert moved() < 0.15
     monkeypatch.setattr(head_fit, "_OPENING_MOVED", 1)
-    monkeypatch.setattr(output_rows, "_OPENING_WEIGHT", 1)
-    assert moved() > 0.2
+    assert moved() > 0.3
+
+
+@pytest.mark.parametrize("pretrained", ["mistral"], indirect=True)
+def test_the_loss_does_not_make_the_states_forget_the_old_pieces(pretrained, monkeypatch):
+    @torch.no_grad()
+    def note(run):
+        found.append(run.inputs.states_and_mismatch(run.windows.take(32, 64), run.factors.values())[1])
+        yield 1
+
+    found = []
+    monkeypatch.setattr(learner.Learner, "finish", note)
+    for weight in (learner._MISMATCH_WEIGHT, 0):
+        monkeypatch.setattr(learner, "_MISMATCH_WEIGHT", weight)
+        hf_ext.extend(*hf_ext.load(pretrained), [invented_text()], 120, steps=40, show_progress=False)
+    assert found[0] < 0.8 * found[1]

@@ -62,11 +62,12 @@ def test_the_rehearsal_holds_what_is_to_be_kept_and_drifts_when_the_body_moves_o
     for start in ("<|endoftext|>Der Bote kam.\n", "Wer kam?<|endoftext|>Der Bote.<|endoftext|>"):
         assert any(text.startswith(start) for text in texts)
     assert len(texts) == 2 + 16 + 32
+    held.bears_rounding = False
 
     def drift(new_logit=-1e4):
         return held.drift(4, lambda states: torch.full((len(states), 1), new_logit)).item()
 
-    assert drift() == pytest.approx(0, abs=1e-5)
+    assert drift() == pytest.approx(0, abs=1e-6)
     # A new token that is 100 nats up takes that, less the log of the old tokens' odds: about 400.
     assert drift(100.0) == pytest.approx(100 - math.log(400), abs=0.3)
     model.model.layers[0].mlp.up_proj.weight.data *= 2

@@ -11,13 +11,15 @@ from torch.nn.utils.rnn import pad_sequence
 from transformers import PreTrainedModel
 
 from hf_ext.embedding.extended import ExtendedEmbedding
-from hf_ext.extending.body import block_states, context_length
+from hf_ext.extending.body import block_states, context_length, final_states, recorded_blocks
 from hf_ext.extending.recipe.low_rank import switched_off
 from hf_ext.extending.recipe.sharing import SharedRows, standardized, token_features
 from hf_ext.extending.recipe.windows import spell
 
 # Depths are shares of the model's blocks. Stopping half way learns nearly as much a token, at half the cost.
-_MATCHED_DEPTHS = (1 / 6, 1 / 3, 1 / 2)
+_EARLY_DEPTHS = (1 / 6, 1 / 3, 1 / 2)
+_LATE_DEPTHS = (1 / 3, 1 / 2, 2 / 3, 5 / 6, 0.97)
+_MATCHED_PIECES = 192  # of a window, so that a step takes as long in every language
 _DESCRIBED_DEPTHS = (0.1, 0.2, 1 / 3)
 _DESCRIBED_PIECES = 16
 _FEATURES = 512
@@ -67,18 +69,28 @@ class InputRows:
         rates = _LATE_OWN_RATE * self.unit, _LATE_SHARED_RATE * self.unit
         self.optimizer = SharedRows(self.rows, self.optimizer.features, *rates)
 
-    def mismatch(self, windows: torch.Tensor, factors: Collection[torch.Tensor] = ()) -> torch.Tensor:
-        """How far the states after each token lie from the original's, after the same text in old tokens."""
+    def mismatch(self, windows: torch.Tensor) -> torch.Tensor:
+        """How far the early states after each token lie from those after the same text in old tokens."""
+        return self._distance(block_states(self.model, windows, _EARLY_DEPTHS), windows, _EARLY_DEPTHS)
+
+    def states_and_mismatch(
+        self, windows: torch.Tensor, factors: Collection[torch.Tensor]
+    ) -> tuple[torch.Tensor, torch.Tensor]:
+        """The final states, and the mismatch down to the last blocks, with the original: `factors` off."""
+        with recorded_blocks(self.model, _LATE_DEPTHS) as found:
+            states = final_states(self.model, windows)
+        with switched_off(factors):
+            return states, self._distance(torch.stack(found), windows, _LATE_DEPTHS)
+
+    def _distance(self, states: torch.Tensor, windows: torch.Tensor, depths: Sequence[float]) -> torch.Tensor:
         spelled = [spell(window, self.pieces, self.first_new_id) for window in windows.tolist()]
         old = pad_sequence([torch.tensor([*chain(*window)]) for window in spelled], batch_first=True)
-        old = old[:, : context_length(self.model)]
+        old = old[:, : min(_MATCHED_PIECES, context_length(self.model))]
         ends = torch.tensor([[len(ids) for ids in window] for window in spelled]).cumsum(1) - 1
         rows, columns = (ends < old.shape[1]).nonzero().T
-        with torch.no_grad(), switched_off(factors):
-            wanted = block_states(self.model, old, _MATCHED_DEPTHS)[:, rows, ends[rows, columns]]
-        return functional.mse_loss(
-            block_states(self.model, windows, _MATCHED_DEPTHS)[:, rows, columns], wanted
-        )
+        with torch.no_grad():
+            wanted = block_states(self.model, old, depths)[:, rows, ends[rows, columns]]
+        return functional.mse_loss(states[:, rows, columns], wanted)
 
     @torch.no_grad()
     def _read(self, start: int) -> torch.Tensor:

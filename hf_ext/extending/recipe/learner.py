@@ -2,7 +2,8 @@
 
 1. The input rows learn to stand in for their old pieces.
 2. The head's rows are calibrated.
-3. The head, the input rows and the body learn from the language model's loss, with a teacher's targets.
+3. The head, the input rows and the body learn from the language model's loss, with a teacher's targets,
+   while the states are still drawn to those of the old pieces.
 4. The head is fitted once more, to the body as it ended.
 
 A tied head skips the first stage and the last, as its rows are the input rows.
@@ -37,9 +38,9 @@ _CPU_BATCH, _LARGEST_BATCH = 4, 32
 _BODY_RATE, _LOW_RANK_RATE = 5e-5, 4e-4
 _WHITENED_WINDOWS = 16
 # The teacher's share of a target. It then fades, as more of it fits only the corpus's own kind of text.
-_SOFTNESS, _TAUGHT_STEPS, _FADING_STEPS = 0.8, 350, 50
+_SOFTNESS, _TAUGHT_STEPS, _FADING_STEPS = 0.8, 150, 50
 _DRIFT_EVERY, _DRIFT_WEIGHT = 2, 16.0
-_MISMATCH_EVERY, _MISMATCH_WEIGHT = 4, 16.0
+_MISMATCH_WEIGHT = 5.0
 _MENTIONS_EVERY = 2
 _MOMENTS = "step", "exp_avg", "exp_avg_sq"
 
@@ -63,7 +64,7 @@ class Learner:
         self.batch_size = batch_size or (_CPU_BATCH if runs_on_cpu(model) else _LARGEST_BATCH)
         self.calibrated_on: torch.Tensor | None = None
         self.unfinished = False  # whether steps were taken, and `finish` has yet to follow them
-        self.pieces, self.first_new_id = pieces, table.first_new_id
+        self.pieces = pieces
 
         head = output_head(model)
         tied = head.new_rows is table.new_rows
@@ -112,8 +113,7 @@ class Learner:
         if self.calibrated:
             self._learn_from_loss(min(1.5 * (1 - progress) / (1 - _INPUT_END), 1))
         elif progress < _INPUT_END and self.inputs:
-            self.accelerator.backward(self._mismatch(self.inputs), inputs=[self.rows])
-            self.inputs.optimizer.step(min(2 * (1 - progress / _INPUT_END), 1))
+            self._learn_inputs(self.inputs, min(2 * (1 - progress / _INPUT_END), 1))
         else:
             self.calibrate()
 
@@ -203,12 +203,11 @@ class Learner:
         self._start_low_rank()
         windows, copied = with_repeats(self.windows.take(self.batch_size, _LONG_WINDOW))
         softness = _SOFTNESS * min(max(1 - (steps - _TAUGHT_STEPS) / _FADING_STEPS, 0), 1)
-        self.accelerator.backward(self.outputs.loss(self._states(windows), windows, copied, softness))
+        states, mismatch = self._states_and_mismatch(windows)
+        loss = self.outputs.loss(states, windows, copied, softness)
+        self.accelerator.backward(loss + _MISMATCH_WEIGHT * mismatch)
         if steps % _MENTIONS_EVERY == 0:
             self._practise_names()
-        # The loss alone would let the rows lose what their pieces meant. A body in full leaves no teacher.
-        if self.inputs and (self.factors or not self.body) and (steps + 1) % _MISMATCH_EVERY == 0:
-            self.accelerator.backward(_MISMATCH_WEIGHT * self._mismatch(self.inputs))
         if self.body:
             self._step_body(scale, rehearse=steps % _DRIFT_EVERY == 0)
         if self.inputs:
@@ -227,7 +226,7 @@ class Learner:
             return
         layers, old = low_rank.to_train(self.model, self.factors), self.rehearsal.windows
         new = self.windows.spelled(
-            min(_WHITENED_WINDOWS, len(old)), old.shape[1], self.pieces, self.first_new_id
+            min(_WHITENED_WINDOWS, len(old)), old.shape[1], self.pieces, self.rehearsal.first_new_id
         )
         self.body_optimizer.whiten(layers, lambda: self._states(new), lambda: self._states(old[: len(new)]))
         for pair in layers.values():
@@ -241,10 +240,18 @@ class Learner:
             self.accelerator.backward(cost)
             self.windows.tokens_seen += int(foretold.sum())
 
-    def _mismatch(self, inputs: InputRows) -> torch.Tensor:
+    def _learn_inputs(self, inputs: InputRows, scale: float) -> None:
         with self.rehearsal.precision():
-            windows = self.windows.take(self.batch_size * 3 // 2, _SHORT_WINDOW)
-            return inputs.mismatch(windows, self.factors.values())
+            mismatch = inputs.mismatch(self.windows.take(self.batch_size * 3 // 2, _SHORT_WINDOW))
+        self.accelerator.backward(mismatch, inputs=[self.rows])
+        inputs.optimizer.step(scale)
+
+    def _states_and_mismatch(self, windows: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor | float]:
+        """A body that trains in full cannot be switched back to the original, so has nothing to match."""
+        if not self.inputs or (self.body and not self.factors):
+            return self._states(windows), 0
+        with self.rehearsal.precision():
+            return self.inputs.states_and_mismatch(windows[:, :-1], self.factors.values())
 
     def _step_body(self, scale: float, rehearse: bool) -> None:
         if rehearse:

@@ -34,9 +34,8 @@ class LowRankSteps(torch.optim.Optimizer):
         """The callables run the model on each language. A factor that has not learned starts whitened."""
         new, old = (_input_moments(layers, read) for read in (read_new, read_old))
         for layer, (down, up) in layers.items():
-            pairs = zip(
-                new.pop(layer, ()), old.pop(layer, ()), strict=False
-            )  # an expert may have had no turn
+            # In a mixture of experts, a layer may have had no turn.
+            pairs = zip(new.pop(layer, ()), old.pop(layer, ()), strict=False)
             self.whitenings[down] = [_whitening(*pair) for pair in pairs]
             if not up.any():
                 down.copy_(self._whitened(down, down))

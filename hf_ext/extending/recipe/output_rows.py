@@ -126,7 +126,7 @@ class OutputRows:
         self.rows[self.old_count :] -= _SUPPRESSION * is_old
 
         rest = self.rest(states)
-        wanted = counts / self.trigrams.counts.sum()
+        wanted = self.teacher.frequencies[:-1]
         for _ in range(_CALIBRATIONS):
             given = self.logits(states, rest, self.rows).softmax(1).mean(0)[:-1]
             shift = (wanted / given.clamp(min=1e-12)).log().clamp(-3, 3)
