@@ -15,7 +15,7 @@ from torch.nn import functional
 from hf_ext.extending.recipe.output_rows import OutputRows, metrics, second_moment
 from hf_ext.extending.recipe.sharing import SharedRows
 
-_TAUGHT_SHARE, _MOST_TARGETS = 1 / 8, 200_000_000
+_TAUGHT_SHARE, _MOST_TARGETS = 1 / 2, 200_000_000
 _READING = 0.7  # of the time, for the progress bar
 _PASSES, _LEAST_STEPS = 4, 64
 _RATE = 1.15  # about the nats by which a step can move a logit, whatever the model's width
@@ -23,6 +23,8 @@ _SHARED_RATE = 0.01
 _TAUGHT_BATCH = 768
 _COPIED_BATCH, _COPIED_WEIGHT = 512, 0.1
 _OLD_BATCH = 256
+# The rows go back this share of the way to their calibration, which fits no one kind of text.
+_UNLEARNED = 0.15
 _OPENING_MOVED = 0.1  # at most, of the probability
 _OLD_MARGIN = 3.0  # nats by which new tokens must stay down, so that they do on unseen text too
 
@@ -101,7 +103,7 @@ def _learn(outputs: OutputRows, taught: _Lesson, copied: _Lesson, old: _Lesson) 
             (weight * next(lesson)).backward()
         optimizer.step(min(1.5 * (1 - step / steps), 1))
         yield step / steps
-    outputs.rows.data.copy_(rows)
+    outputs.rows.data.copy_(rows.lerp(outputs.guide, _UNLEARNED))
 
 
 @torch.no_grad()
