@@ -32,6 +32,6 @@ def test_the_state_of_the_first_release_gives_back_what_was_learned(tmp_path):
 def test_a_run_that_the_first_release_left_unfinished_goes_on(tmp_path):
     _, report = resumed(tmp_path, 40)
     assert (report.steps, report.interrupted) == (40, False)
-    # It had seen 9,920, and the last fit reads 4,096.
-    assert 10 * 2 * 128 <= report.tokens_seen - 9920 - 4096 < 12 * 2 * 128
+    # It had seen 9,920, and the last fit reads half as much as the whole run.
+    assert 10 * 2 * 128 <= report.tokens_seen / 1.5 - 9920 < 12 * 2 * 128
     assert not (tmp_path / "extend.state").exists()
