@@ -10,7 +10,7 @@ from transformers import AutoModelForCausalLM, GraniteConfig
 
 import hf_ext
 from hf_ext.extending import training
-from hf_ext.extending.recipe import learner, output_rows, rehearsal
+from hf_ext.extending.recipe import input_rows, learner, output_rows, rehearsal
 from hf_ext.extending.scoring import score
 from hf_ext.extending.texts import chunked, english
 from tests.tiny_model import CHAT_TEMPLATE, invented_text, placement_options, save_tiny_model
@@ -135,7 +135,8 @@ def test_a_batch_that_the_caller_did_not_size_is_halved_until_it_fits(source, mo
             fitted.append(len(ids))
         return real(model, ids)
 
-    monkeypatch.setattr(learner, "final_states", cramped)
+    for module in (learner, input_rows):
+        monkeypatch.setattr(module, "final_states", cramped)
     assert run(source, steps=4, batch_size=None)[2].steps == 4
     assert max(fitted) == 2
     with pytest.raises(torch.OutOfMemoryError):

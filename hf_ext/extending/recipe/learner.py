@@ -205,7 +205,7 @@ class Learner:
         softness = _SOFTNESS * min(max(1 - (steps - _TAUGHT_STEPS) / _FADING_STEPS, 0), 1)
         states, mismatch = self._states_and_mismatch(windows)
         loss = self.outputs.loss(states, windows, copied, softness)
-        self.accelerator.backward(loss + _MISMATCH_WEIGHT * mismatch)
+        self.accelerator.backward(loss + _MISMATCH_WEIGHT * mismatch.to(loss.device))
         if steps % _MENTIONS_EVERY == 0:
             self._practise_names()
         if self.body:
@@ -246,10 +246,10 @@ class Learner:
         self.accelerator.backward(mismatch, inputs=[self.rows])
         inputs.optimizer.step(scale)
 
-    def _states_and_mismatch(self, windows: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor | float]:
+    def _states_and_mismatch(self, windows: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         """A body that trains in full cannot be switched back to the original, so has nothing to match."""
         if not self.inputs or (self.body and not self.factors):
-            return self._states(windows), 0
+            return self._states(windows), torch.zeros(())
         with self.rehearsal.precision():
             return self.inputs.states_and_mismatch(windows[:, :-1], self.factors.values())
 
