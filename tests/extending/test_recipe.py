@@ -6,10 +6,10 @@ import pytest
 import torch
 
 import hf_ext
-from hf_ext.extending.recipe import learner, low_rank_steps, rehearsal, windows
+from hf_ext.extending.recipe import head_fit, learner, low_rank_steps, rehearsal, windows
 from hf_ext.extending.recipe.low_rank import Factors, adaptable_layers, low_rank, switched_off, to_train
 from hf_ext.extending.recipe.low_rank_steps import LowRankSteps
-from hf_ext.extending.recipe.mentions import Mentions
+from hf_ext.extending.recipe.mentions import Mentions, with_rivals
 from hf_ext.extending.recipe.ngrams import Trigrams
 from hf_ext.extending.recipe.output_rows import OutputRows
 from hf_ext.extending.recipe.teacher import Teacher
@@ -167,7 +167,7 @@ def test_text_to_keep_is_predicted_more_as_before(tmp_path):
 def test_a_mention_is_foretold_only_by_the_same_phrase_earlier_and_holds_a_new_token():
     torch.manual_seed(0)
     stream, backgrounds = torch.arange(100, 2000), torch.zeros(3, 128, dtype=torch.long)
-    windows, foretold = Mentions(stream, 1900, backgrounds).take(2)
+    windows, foretold = Mentions(stream, torch.arange(1900, 2000), backgrounds).take(2)
 
     assert not backgrounds.any()
     assert foretold.sum(1).tolist() == [30, 30]
@@ -181,11 +181,13 @@ def test_a_mention_is_foretold_only_by_the_same_phrase_earlier_and_holds_a_new_t
 @pytest.mark.parametrize("length", [8, 32, 128])
 def test_the_last_fit_s_windows_foretell_every_token_even_one_that_the_corpus_lacks(length):
     torch.manual_seed(0)
-    tokens = torch.arange(1900, 2100)
-    mentions = Mentions(torch.arange(100, 2000), 1900, torch.zeros(3, length, dtype=torch.long))
-    windows, foretold = mentions.all_of(tokens)
+    new, stream = torch.arange(1900, 2100), torch.cat([torch.arange(100, 2000), torch.arange(500, 700)])
+    mentions = Mentions(stream, with_rivals(new, stream), torch.zeros(3, length, dtype=torch.long))
+    windows, foretold = mentions.take_all()
 
-    assert torch.bincount(windows[:, 1:][foretold])[tokens].min() >= 2
+    counts = torch.bincount(windows[:, 1:][foretold])
+    assert counts[new].min() >= 2
+    assert counts[500:700].min() >= 1 and not counts[710:1890].any()
     for row, at in foretold.nonzero().tolist():
         assert (windows[row, :at].unfold(0, 2, 1) == windows[row, at : at + 2]).all(1).any()
 
@@ -216,3 +218,15 @@ def test_the_teacher_s_share_fades_in_a_long_run(tmp_path, monkeypatch):
         *hf_ext.load(save_tiny_model(tmp_path)), [invented_text()], 50, steps=8, show_progress=False
     )
     assert shares == [0.8, 0.8, 0.4, 0, 0]
+
+
+def test_an_old_token_that_the_corpus_hardly_uses_gets_its_head_row_back(tmp_path, monkeypatch):
+    monkeypatch.setattr(head_fit, "_OPENING_MOVED", 1)
+    model, tokenizer = hf_ext.load(save_tiny_model(tmp_path))
+    before, text = model.lm_head.weight.detach().clone(), invented_text()
+    hf_ext.extend(model, tokenizer, [text], 50, steps=8, show_progress=False)
+
+    moved = (model.lm_head.weight[: len(before)] - before).norm(dim=1)
+    uses = torch.bincount(torch.tensor(tokenizer.encode(text)))[: len(before)]
+    assert moved[tokenizer.encode("QXZ{}")].max() < 1e-4
+    assert moved[uses.argmax()] > 1e-2

@@ -1,7 +1,7 @@
 """The last fit of the head. The body is done by now, so its states are computed once, and steps cost little.
 
 The head learns three lessons at once: the teacher's targets, with none of the noise of the actual tokens;
-copying each new token, which a run meets too seldom; and the old language as the final body reads it.
+copying each token, which a run meets too seldom; and the old language as the final body reads it.
 """
 
 from __future__ import annotations
@@ -25,6 +25,9 @@ _COPIED_BATCH, _COPIED_WEIGHT = 512, 0.1
 _OLD_BATCH = 256
 # The rows go back this share of the way to their calibration, which fits no one kind of text.
 _UNLEARNED = 0.15
+# Old tokens with a smaller share of the corpus go all the way back. They learned from stray passages of the
+# old language, which gained the new one nothing, and was most of what the old one lost.
+_RARE = 2e-5
 _OPENING_MOVED = 0.1  # at most, of the probability
 _OLD_MARGIN = 3.0  # nats by which new tokens must stay down, so that they do on unseen text too
 
@@ -57,17 +60,20 @@ def fit_head(
     It yields the share that is done, and the rows change only at the end.
     """
     groups = texts.corpus, texts.lists, functional.pad(texts.rehearsed, (0, 1))
+    wanted = torch.ones_like(texts.corpus[:, 1:]), texts.foretold, torch.ones_like(texts.rehearsed)
     states: list[list[torch.Tensor]] = [[], [], []]
     batches = [
-        (found, part) for found, group in zip(states, groups, strict=True) for part in group.split(batch)
+        (found, *part)
+        for found, group, marks in zip(states, groups, wanted, strict=True)
+        for part in zip(group.split(batch), marks.bool().split(batch), strict=True)
     ]
-    for done, (found, windows) in enumerate(batches):
+    for done, (found, windows, marks) in enumerate(batches):
         with torch.no_grad():
-            found.append(read(windows).flatten(0, 1).to(outputs.device))
+            found.append(read(windows)[marks].to(outputs.device))
         yield _READING * done / len(batches)
 
-    taught, listed, old = map(torch.cat, states)
-    copied, rest = listed[texts.foretold.flatten()], outputs.rest(taught)
+    taught, copied, old = map(torch.cat, states)
+    rest = outputs.rest(taught)
     parts = zip(states[0], rest.split(len(states[0][0])), texts.corpus.split(batch), strict=True)
     copies = outputs.columns[texts.lists[:, 1:][texts.foretold]].to(outputs.device)
     for share in _learn(
@@ -103,7 +109,10 @@ def _learn(outputs: OutputRows, taught: _Lesson, copied: _Lesson, old: _Lesson) 
             (weight * next(lesson)).backward()
         optimizer.step(min(1.5 * (1 - step / steps), 1))
         yield step / steps
-    outputs.rows.data.copy_(rows.lerp(outputs.guide, _UNLEARNED))
+    uses = outputs.trigrams.counts.floor()  # without their smoothing
+    rare = uses[:-1, None] < _RARE * uses.sum()
+    rare[outputs.old_count :] = False
+    outputs.rows.data.copy_(rows.lerp(outputs.guide, torch.where(rare, 1, _UNLEARNED)))
 
 
 @torch.no_grad()

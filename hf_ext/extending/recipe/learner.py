@@ -25,7 +25,7 @@ from hf_ext.extending.recipe import low_rank
 from hf_ext.extending.recipe.head_fit import Texts, fit_head, taught_tokens
 from hf_ext.extending.recipe.input_rows import InputRows
 from hf_ext.extending.recipe.low_rank_steps import LowRankSteps
-from hf_ext.extending.recipe.mentions import Mentions
+from hf_ext.extending.recipe.mentions import Mentions, with_rivals
 from hf_ext.extending.recipe.output_rows import OutputRows
 from hf_ext.extending.recipe.rehearsal import Rehearsal
 from hf_ext.extending.recipe.windows import Windows, with_repeats
@@ -73,7 +73,8 @@ class Learner:
         self.outputs = OutputRows(
             head, pieces, table.first_new_id, windows.stream, old_states, capping(model), tied
         )
-        self.mentions = Mentions(windows.stream, table.first_new_id, rehearsal.windows)
+        new_ids = self.outputs.ids[self.outputs.old_count :]
+        self.mentions = Mentions(windows.stream, new_ids, rehearsal.windows)
         self.factors = dict(factors)
         self.body = self.factors or {
             name: value
@@ -137,7 +138,8 @@ class Learner:
             corpus = self.windows.take(
                 math.ceil(tokens / min(_LONG_WINDOW, self.windows.longest)), _LONG_WINDOW
             )
-            lists, foretold = self.mentions.all_of(self.outputs.ids[self.outputs.old_count :])
+            practised = with_rivals(self.mentions.tokens, self.windows.stream)
+            lists, foretold = Mentions(self.windows.stream, practised, self.rehearsal.windows).take_all()
             texts = Texts(corpus, lists, foretold, self.rehearsal.windows)
             yield from fit_head(self.outputs, texts, self._states, self.batch_size)
             self.windows.tokens_seen += int(foretold.sum())

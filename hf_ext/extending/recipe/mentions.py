@@ -11,19 +11,20 @@ import torch
 from torch.nn import functional
 
 _PHRASE, _GAP = 4, 2
-_LIST, _LISTINGS = 7, 2
-_LISTS_TO_PHRASES = 1.5  # in windows
+_LIST = 7
+_LISTS_TO_PHRASES = 2  # in windows
 
 
 class Mentions:
-    """`stream` is the corpus, and `backgrounds` are windows of the old language."""
+    """`stream` is the corpus, `tokens` are those to practise, and `backgrounds` are of the old language."""
 
-    def __init__(self, stream: torch.Tensor, first_new_id: int, backgrounds: torch.Tensor) -> None:
-        self.stream, self.backgrounds = stream, backgrounds
-        # Each new token is as likely to be drawn as any other, and an old one only for want of those.
-        places = (stream >= min(first_new_id, int(stream.max()))).nonzero()[:, 0]
-        tokens, order = stream[places].sort(stable=True)
-        self.places, self.counts = places[order], tokens.unique_consecutive(return_counts=True)[1]
+    def __init__(self, stream: torch.Tensor, tokens: torch.Tensor, backgrounds: torch.Tensor) -> None:
+        self.stream, self.tokens, self.backgrounds = stream, tokens, backgrounds
+        # Each of them is as likely to be drawn as any other, and another token only for want of those.
+        held = torch.isin(stream, tokens)
+        places = (held if held.any() else stream == stream.max()).nonzero()[:, 0]
+        found, order = stream[places].sort(stable=True)
+        self.places, self.counts = places[order], found.unique_consecutive(return_counts=True)[1]
         self.ends = self.counts.cumsum(0)
 
     def take(self, count: int) -> tuple[torch.Tensor, torch.Tensor]:
@@ -38,12 +39,12 @@ class Mentions:
             marks[places[:, 1, 1:]] = True
         return windows, foretold[:, 1:]
 
-    def all_of(self, tokens: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        """As `take`, in enough windows to foretell each of `tokens` about twice. Most hold bare lists."""
-        room = self.backgrounds.shape[1] - 1
+    def take_all(self) -> tuple[torch.Tensor, torch.Tensor]:
+        """As `take`, in enough windows to foretell each token as often as it was given. Most hold lists."""
+        tokens, room = self.tokens, self.backgrounds.shape[1] - 1
         length = min(_LIST, room // 2)
         lists = room // (2 * length)
-        count = math.ceil(_LISTINGS * len(tokens) / (lists * (length - 1)))
+        count = math.ceil(len(tokens) / (lists * (length - 1)))
         shuffles = math.ceil(count * lists * (length - 1) / len(tokens))
         listed = torch.cat([tokens[torch.randperm(len(tokens))] for _ in range(shuffles)])
         cues = self.stream[torch.randint(len(self.stream), (count, lists, 1))]
@@ -64,3 +65,12 @@ class Mentions:
         ]
         starts = places - torch.randint(1, _PHRASE, (count,))
         return self.stream[(starts[:, None] + torch.arange(_PHRASE)) % len(self.stream)]
+
+
+def with_rivals(new: torch.Tensor, stream: torch.Tensor) -> torch.Tensor:
+    """The new tokens twice, and up to as many of the corpus's commonest old ones once.
+
+    A head that practises on new tokens alone learns to put one in place of a similar old one.
+    """
+    old, uses = stream[stream < new[0]].unique(return_counts=True)
+    return torch.cat([new, new, old[uses.argsort(stable=True)[-len(new) :]]])
