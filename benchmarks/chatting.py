@@ -1,6 +1,6 @@
 """Whether a chat model still behaves once it is extended: `python -m benchmarks.chatting MODEL EXTENDED`.
 
-Each answers 60 prompts greedily. The names are Portuguese, so extend it to that language.
+Each answers 100 prompts greedily. The names are Portuguese, so extend it to that language.
 """
 
 import argparse
@@ -10,6 +10,7 @@ from itertools import cycle, product
 import torch
 
 import hf_ext
+from benchmarks.heldout import news
 
 GIVEN = ("Constança", "João", "Inês", "Gonçalo", "Conceição", "Sebastião", "Leonor", "Estêvão")
 FAMILY = ("Guimarães", "Magalhães", "Albuquerque", "Brandão", "Vasconcelos")
@@ -33,29 +34,41 @@ TOPICS = (
 )
 QUESTIONS = ("What is {}? Answer in one sentence.", "Give one fact about {}, briefly.")
 ENGLISH_WORDS = re.compile(r"\b(the|is|are|of|and|that|with|it|in)\b", re.IGNORECASE)
+TWO_CAPITALS = re.compile(r"(?<=[a-z,] )[A-ZÁÉ][^\WA-Z\d]{2,} [A-ZÁÉ][^\WA-Z\d]{2,}\b")
 REPLY_TOKENS = 80
 
 
-def counts(name):
-    model, tokenizer = hf_ext.load(name, dtype=torch.float32)
-    names = [" ".join(parts) for parts in product(GIVEN, FAMILY)]
-    prompts = [request.format(name) for request, name in zip(cycle(REQUESTS), names)]
-    prompts += [question.format(topic) for question, topic in product(QUESTIONS, TOPICS)]
-    chats = [[{"role": "user", "content": prompt}] for prompt in prompts]
-    replies = hf_ext.generate(model, tokenizer, chats, max_new_tokens=REPLY_TOKENS, do_sample=False)
+def names():
+    """People's names, on which settings were chosen, and as many from the held-out news, with an accent."""
+    people = [" ".join(parts) for parts in product(GIVEN, FAMILY)]
+    found = dict.fromkeys(TWO_CAPITALS.findall("\n".join(news("pt"))))
     return {
-        "stops": [reply.stop_token is not None for reply in replies],
-        "answers in English": [bool(ENGLISH_WORDS.search(reply.text)) for reply in replies[len(names) :]],
-        "repeats the name": [name in reply.text for name, reply in zip(names, replies, strict=False)],
+        "a person's name": people,
+        "a name from the news": [n for n in found if not n.isascii()][: len(people)],
     }
+
+
+def counts(model, tokenizer):
+    def replies(prompts):
+        chats = [[{"role": "user", "content": prompt}] for prompt in prompts]
+        found = hf_ext.generate(model, tokenizer, chats, max_new_tokens=REPLY_TOKENS, do_sample=False)
+        counted["stops"] += [reply.stop_token is not None for reply in found]
+        return [reply.text for reply in found]
+
+    counted = {"stops": []}
+    answers = replies(question.format(topic) for question, topic in product(QUESTIONS, TOPICS))
+    counted["answers in English"] = [bool(ENGLISH_WORDS.search(text)) for text in answers]
+    for kind, some in names().items():
+        answers = replies(request.format(name) for request, name in zip(cycle(REQUESTS), some))
+        counted[f"repeats {kind}"] = [name in text for name, text in zip(some, answers, strict=True)]
+    return counted
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", nargs="+")
     for model in parser.parse_args().models:
+        counted = counts(*hf_ext.load(model, dtype=torch.float32))
         print(
-            model,
-            *(f"  {what}: {sum(found)} of {len(found)}" for what, found in counts(model).items()),
-            sep="\n",
+            model, *(f"  {what}: {sum(found)} of {len(found)}" for what, found in counted.items()), sep="\n"
         )
