@@ -48,20 +48,19 @@ def names():
     }
 
 
-def counts(model, tokenizer):
-    def replies(prompts):
-        chats = [[{"role": "user", "content": prompt}] for prompt in prompts]
-        found = hf_ext.generate(model, tokenizer, chats, max_new_tokens=REPLY_TOKENS, do_sample=False)
-        counted["stops"] += [reply.stop_token is not None for reply in found]
-        return [reply.text for reply in found]
+def replies(model, tokenizer, prompts):
+    chats = [[{"role": "user", "content": prompt}] for prompt in prompts]
+    return hf_ext.generate(model, tokenizer, chats, max_new_tokens=REPLY_TOKENS, do_sample=False)
 
-    counted = {"stops": []}
-    answers = replies(question.format(topic) for question, topic in product(QUESTIONS, TOPICS))
-    counted["answers in English"] = [bool(ENGLISH_WORDS.search(text)) for text in answers]
+
+def counts(model, tokenizer):
+    found = replies(model, tokenizer, (form.format(topic) for form, topic in product(QUESTIONS, TOPICS)))
+    counted = {"answers in English": [bool(ENGLISH_WORDS.search(reply.text)) for reply in found]}
     for kind, some in names().items():
-        answers = replies(request.format(name) for request, name in zip(cycle(REQUESTS), some))
-        counted[f"repeats {kind}"] = [name in text for name, text in zip(some, answers, strict=True)]
-    return counted
+        answers = replies(model, tokenizer, (form.format(name) for form, name in zip(cycle(REQUESTS), some)))
+        counted[f"repeats {kind}"] = [name in reply.text for name, reply in zip(some, answers, strict=True)]
+        found += answers
+    return {"stops": [reply.stop_token is not None for reply in found]} | counted
 
 
 if __name__ == "__main__":

@@ -19,11 +19,10 @@ from benchmarks.extending import TUNING_LINE, compared, original, same_tokens
 from benchmarks.heldout import figures
 from benchmarks.workload import DATA
 from hf_ext.embedding.extended import train_new_rows
-from hf_ext.embedding.growth import old_pieces
 from hf_ext.embedding.placement import untie_head
 from hf_ext.extending import texts
 from hf_ext.extending.body import context_length, start_id
-from hf_ext.extending.recipe import input_rows, learner, low_rank, output_rows
+from hf_ext.extending.recipe import input_rows, learner, low_rank, low_rank_steps, output_rows, teacher
 from hf_ext.extending.recipe.rehearsal import Rehearsal
 from hf_ext.extending.recipe.windows import Windows
 
@@ -37,6 +36,13 @@ PARTS = {
     "mentions in steps": patch.object(learner.Learner, "_practise_names", lambda self: None),
     "first pieces": patch.object(input_rows, "_FIRST_PIECE", 0),
     "following": patch.object(output_rows, "_INPUT_SHARE", 0),
+    "whitening": patch.object(low_rank_steps, "_whitening", lambda new, old: torch.eye(len(new))),
+    "context vectors": patch.object(output_rows, "_CONTEXT_WEIGHT", 0),
+    "the teacher's repeats": patch.object(
+        teacher.Teacher,
+        "_repeats",
+        lambda self, read: [torch.zeros(1, 1).expand(read.numel(), self.trigrams.size)] * 2,
+    ),
 }
 
 
@@ -48,9 +54,7 @@ class Trials:
             options, DATA / "corpus" / f"{options.language}.txt.xz"
         )
         self.first, self.stream = len(old), texts.token_stream(self.tokenizer, chunks)
-        self.pieces = [
-            ids or [token] for token, ids in enumerate(old_pieces(self.tokenizer, self.first), self.first)
-        ]
+        self.pieces = texts.spellings(self.tokenizer, self.first)
         torch.manual_seed(0)
         self.rehearsal = Rehearsal(self.model, old, self.first, self.stream, [], bool(old.chat_template))
         hf_ext.grow_embeddings(self.model, self.tokenizer, self.first)

@@ -17,7 +17,7 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 from hf_ext.corpus.documents import Source, read_corpus, read_documents
 from hf_ext.corpus.rows import Chat
 from hf_ext.embedding.extended import train_new_rows
-from hf_ext.embedding.growth import grow_embeddings, old_pieces
+from hf_ext.embedding.growth import grow_embeddings
 from hf_ext.embedding.placement import input_table, read_weight, untie_head
 from hf_ext.embedding.table import rows_needed
 from hf_ext.extending import checks, texts
@@ -92,8 +92,7 @@ def extend(
         extended = original.train_more(iter(chunks), new_tokens, allow=guard)
         choosing_seconds = time.perf_counter() - began
         first_new_id, stream = rows_needed(tokenizer), texts.token_stream(extended, chunks)
-    # A new byte has no old pieces, so it stands for itself.
-    pieces = [ids or [token] for token, ids in enumerate(old_pieces(extended, first_new_id), first_new_id)]
+    pieces = texts.spellings(extended, first_new_id)
     checkpoints = Checkpoints(folder, _fingerprint(model, stream, pieces, train_body, keep_tied), resume)
     bench = Bench(model, original, aside, own, accelerator)
 

@@ -13,6 +13,7 @@ import torch
 from transformers import PreTrainedTokenizerBase
 
 from hf_ext.corpus.rows import Chat, contents
+from hf_ext.embedding.growth import old_pieces
 
 T = TypeVar("T")
 
@@ -116,6 +117,11 @@ def token_stream(tokenizer: PreTrainedTokenizerBase, chunks: Sequence[str]) -> t
     sampled = spread(chunks, _STREAM_CHUNKS)
     batches = (encode(tokenizer, sampled[at : at + 1000]) for at in range(0, len(sampled), 1000))
     return torch.cat([torch.tensor([token for ids in batch for token in ids]).long() for batch in batches])
+
+
+def spellings(tokenizer: PreTrainedTokenizerBase, first_new_id: int) -> list[list[int]]:
+    """The old pieces of each new token. A new byte has none, so it stands for itself."""
+    return [ids or [token] for token, ids in enumerate(old_pieces(tokenizer, first_new_id), first_new_id)]
 
 
 def encode(tokenizer: PreTrainedTokenizerBase, texts: Sequence[str]) -> list[list[int]]:
