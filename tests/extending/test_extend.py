@@ -12,7 +12,7 @@ import hf_ext
 from hf_ext.extending import training
 from hf_ext.extending.recipe import input_rows, learner, output_rows, rehearsal
 from hf_ext.extending.scoring import score
-from hf_ext.extending.texts import chunked, english
+from hf_ext.extending.texts import chunked, english, spellings
 from tests.tiny_model import CHAT_TEMPLATE, invented_text, placement_options, save_tiny_model
 
 NEW_TOKENS = 100
@@ -221,9 +221,12 @@ def test_an_extended_model_extends_again(trained):
     assert report.after.corpus.bits_per_byte < report.before.corpus.bits_per_byte
 
 
-def test_most_old_head_rows_stay_as_they_were(source, trained):
+def test_old_head_rows_move_only_for_tokens_that_the_corpus_uses_or_that_start_a_new_one(source, trained):
+    model, tokenizer = trained[:2]
     old = AutoModelForCausalLM.from_pretrained(source).lm_head.weight
-    assert 50 <= trained[0].lm_head.weight[:400].ne(old).any(1).sum() < 100
+    moved = set(model.lm_head.weight[:400].ne(old).any(1).nonzero()[:, 0].tolist())
+    used = {token for token in tokenizer.encode(invented_text(), verbose=False) if token < 400}
+    assert used and used <= moved <= used | {pieces[0] for pieces in spellings(tokenizer, 400)}
 
 
 def test_train_body_trains_the_layers(source):

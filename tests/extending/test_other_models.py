@@ -128,9 +128,24 @@ def test_a_text_opens_as_it_did_before(pretrained, monkeypatch):
     assert moved() < 0.15
     # Even where training pulls hard at the opening, the last fit brings it back.
     monkeypatch.setattr(output_rows, "_OPENING_WEIGHT", 10)
-    assert moved() < 0.15
+    bounded = moved()
     monkeypatch.setattr(head_fit, "_OPENING_MOVED", 1)
-    assert moved() > 0.3
+    assert bounded < 0.15 < moved()
+
+
+def test_a_longer_run_holds_new_tokens_further_down_in_the_old_language(pretrained, monkeypatch):
+    def new_share(steps):
+        def as_if(outputs, *others):
+            outputs.optimizer.steps.fill_(steps)
+            return head_fit.fit_head(outputs, *others)
+
+        monkeypatch.setattr(learner, "fit_head", as_if)
+        model, tokenizer = hf_ext.load(pretrained)
+        hf_ext.extend(model, tokenizer, [invented_text()], 120, steps=20, show_progress=False)
+        ids = torch.tensor([tokenizer.encode(english()[0])[:64]])
+        return model(ids).logits[0, 1:].softmax(1)[:, 400:].sum(1).log().mean().exp()
+
+    assert new_share(1000) < new_share(10) / 4
 
 
 @pytest.mark.parametrize("pretrained", ["mistral"], indirect=True)

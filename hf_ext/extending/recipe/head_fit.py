@@ -29,7 +29,6 @@ _UNLEARNED = 0.15
 # old language, which gained the new one nothing, and was most of what the old one lost.
 _RARE = 2e-5
 _OPENING_MOVED = 0.1  # at most, of the probability
-_OLD_MARGIN = 3.0  # nats by which new tokens must stay down, so that they do on unseen text too
 
 
 class Texts(NamedTuple):
@@ -60,20 +59,15 @@ def fit_head(
     It yields the share that is done, and the rows change only at the end.
     """
     groups = texts.corpus, texts.lists, functional.pad(texts.rehearsed, (0, 1))
-    wanted = torch.ones_like(texts.corpus[:, 1:]), texts.foretold, torch.ones_like(texts.rehearsed)
     states: list[list[torch.Tensor]] = [[], [], []]
-    batches = [
-        (found, *part)
-        for found, group, marks in zip(states, groups, wanted, strict=True)
-        for part in zip(group.split(batch), marks.bool().split(batch), strict=True)
-    ]
-    for done, (found, windows, marks) in enumerate(batches):
-        with torch.no_grad():
-            found.append(read(windows)[marks].to(outputs.device))
-        yield _READING * done / len(batches)
+    for found, group in zip(states, groups, strict=True):
+        for windows in group.split(batch):
+            with torch.no_grad():
+                found.append(read(windows).flatten(0, 1).to(outputs.device))
+            yield _READING * batch * sum(map(len, states)) / sum(len(group) + batch for group in groups)
 
-    taught, copied, old = map(torch.cat, states)
-    rest = outputs.rest(taught)
+    taught, listed, old = map(torch.cat, states)
+    copied, rest = listed[texts.foretold.flatten()], outputs.rest(taught)
     parts = zip(states[0], rest.split(len(states[0][0])), texts.corpus.split(batch), strict=True)
     copies = outputs.columns[texts.lists[:, 1:][texts.foretold]].to(outputs.device)
     for share in _learn(
@@ -93,8 +87,10 @@ def _learn(outputs: OutputRows, taught: _Lesson, copied: _Lesson, old: _Lesson) 
     free = metrics(second_moment(taught.states), second_moment(old.states), outputs.old_count, power=0.5)
     optimizer = SharedRows(rows, outputs.features, _RATE / rows.shape[1], _SHARED_RATE, free)
     steps = max(_PASSES * len(taught.states) // _TAUGHT_BATCH, _LEAST_STEPS)
+    # New tokens must stay this many nats further down on the rehearsal than they need to. The longer the
+    # rows have trained on it, the less it tells of unseen text, where they would break into the old language.
     margin = torch.zeros(len(rows) + 1, device=rows.device)
-    margin[outputs.old_count : -1] = _OLD_MARGIN
+    margin[outputs.old_count : -1] = outputs.optimizer.steps.log1p()
 
     def losses(lesson: _Lesson, batch: int, shift: torch.Tensor | float = 0) -> Iterator[torch.Tensor]:
         while True:
