@@ -23,6 +23,9 @@ _SHARED_RATE = 0.01
 _TAUGHT_BATCH = 768
 _COPIED_BATCH, _COPIED_WEIGHT = 512, 0.1
 _OLD_BATCH = 256
+# New tokens must stay this many nats further down on the rehearsal than they need to, and one more each time
+# that the steps double. The longer the rows have trained on it, the less it tells of unseen text.
+_MARGIN, _SHORT_RUN = 3, 100
 # The rows go back this share of the way to their calibration, which fits no one kind of text.
 _UNLEARNED = 0.15
 # Old tokens with a smaller share of the corpus go all the way back. They learned from stray passages of the
@@ -87,10 +90,8 @@ def _learn(outputs: OutputRows, taught: _Lesson, copied: _Lesson, old: _Lesson) 
     free = metrics(second_moment(taught.states), second_moment(old.states), outputs.old_count, power=0.5)
     optimizer = SharedRows(rows, outputs.features, _RATE / rows.shape[1], _SHARED_RATE, free)
     steps = max(_PASSES * len(taught.states) // _TAUGHT_BATCH, _LEAST_STEPS)
-    # New tokens must stay this many nats further down on the rehearsal than they need to. The longer the
-    # rows have trained on it, the less it tells of unseen text, where they would break into the old language.
     margin = torch.zeros(len(rows) + 1, device=rows.device)
-    margin[outputs.old_count : -1] = outputs.optimizer.steps.log1p()
+    margin[outputs.old_count : -1] = _MARGIN + (outputs.optimizer.steps / _SHORT_RUN).clamp(min=1).log2()
 
     def losses(lesson: _Lesson, batch: int, shift: torch.Tensor | float = 0) -> Iterator[torch.Tensor]:
         while True:
