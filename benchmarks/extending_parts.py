@@ -22,7 +22,16 @@ from hf_ext.embedding.extended import train_new_rows
 from hf_ext.embedding.placement import untie_head
 from hf_ext.extending import texts
 from hf_ext.extending.body import context_length, start_id
-from hf_ext.extending.recipe import input_rows, learner, low_rank, low_rank_steps, output_rows, teacher
+from hf_ext.extending.device import quick_products
+from hf_ext.extending.recipe import (
+    input_rows,
+    learner,
+    low_rank,
+    low_rank_steps,
+    output_rows,
+    sharing,
+    teacher,
+)
 from hf_ext.extending.recipe.rehearsal import Rehearsal
 from hf_ext.extending.recipe.windows import Windows
 
@@ -44,6 +53,12 @@ PARTS = {
         lambda self, read: [torch.zeros(1, 1).expand(read.numel(), self.trigrams.size)] * 2,
     ),
 }
+# Without one of these, a run cannot start from the others' first stage.
+EARLY_PARTS = {
+    "states as features": patch.object(input_rows.InputRows, "_read", lambda self, start: torch.empty(0)),
+    "shared updates": patch.object(sharing, "orthogonalized", torch.zeros_like),
+}
+PARTS |= EARLY_PARTS
 
 
 class Trials:
@@ -59,9 +74,9 @@ class Trials:
         self.rehearsal = Rehearsal(self.model, old, self.first, self.stream, [], bool(old.chat_template))
         hf_ext.grow_embeddings(self.model, self.tokenizer, self.first)
         untie_head(self.model)
-        self.first_stage = None
+        self.first_stages = {}
 
-    def trained(self, input_steps, loss_steps):
+    def trained(self, early_part, input_steps, loss_steps):
         model, rehearsal = copy.deepcopy((self.model, self.rehearsal))
         windows = Windows(self.stream, start_id(self.tokenizer), context_length(model))
         layers = low_rank.adaptable_layers(model)
@@ -69,11 +84,11 @@ class Trials:
         with train_new_rows(model, self.first) as table, low_rank.low_rank(layers) as factors:
             torch.manual_seed(0)
             run = learner.Learner(model, table, factors, self.pieces, windows, rehearsal, None, Accelerator())
-            if self.first_stage is None:
+            if early_part not in self.first_stages:
                 for step in range(input_steps):
                     run.step(learner._INPUT_END * step / input_steps)
-                self.first_stage = run.rows.detach().clone(), windows.tokens_seen
-            run.rows.data[:], windows.tokens_seen = self.first_stage
+                self.first_stages[early_part] = run.rows.detach().clone(), windows.tokens_seen
+            run.rows.data[:], windows.tokens_seen = self.first_stages[early_part]
             for step, progress in enumerate(torch.linspace(learner._INPUT_END, 1, loss_steps + 2)[:-1]):
                 torch.manual_seed(step)
                 run.step(progress.item())
@@ -96,8 +111,8 @@ def main():
     trials = Trials(options)
     before = original(options.model, options.language, TUNING_LINE)
     for part in options.without:
-        with PARTS[part]:
-            model = trials.trained(*options.steps)
+        with PARTS[part], quick_products():
+            model = trials.trained(part if part in EARLY_PARTS else None, *options.steps)
         found = compared(figures(model, trials.tokenizer, options.language, TUNING_LINE), before)
         print(f"without {part}", *(f"  {what}: {found[what]}" for what in SHOWN), sep="\n", flush=True)
 
