@@ -30,7 +30,6 @@ from hf_ext.extending.recipe import (
     low_rank_steps,
     output_rows,
     sharing,
-    teacher,
 )
 from hf_ext.extending.recipe.rehearsal import Rehearsal
 from hf_ext.extending.recipe.windows import Windows
@@ -47,11 +46,6 @@ PARTS = {
     "following": patch.object(output_rows, "_INPUT_SHARE", 0),
     "whitening": patch.object(low_rank_steps, "_whitening", lambda new, old: torch.eye(len(new))),
     "context vectors": patch.object(output_rows, "_CONTEXT_WEIGHT", 0),
-    "the teacher's repeats": patch.object(
-        teacher.Teacher,
-        "_repeats",
-        lambda self, read: [torch.zeros(1, 1).expand(read.numel(), self.trigrams.size)] * 2,
-    ),
 }
 # Without one of these, a run cannot start from the others' first stage.
 EARLY_PARTS = {

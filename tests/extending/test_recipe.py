@@ -123,13 +123,6 @@ def test_the_teacher_learns_which_expert_to_trust(informed):
     assert (targets - truth.softmax(1)).abs().sum(1).mean() < 0.25
 
 
-def test_the_teacher_favours_what_a_window_has_held_and_never_looks_ahead():
-    teacher = Teacher(Trigrams(torch.arange(20), 21))
-    tokens, pairs = teacher._repeats(torch.tensor([[20, 3, 7, 5, 3]]))
-    assert [row.nonzero()[:, 0].tolist() for row in tokens] == [[], [3], [3, 7], [3, 5, 7], [3, 5, 7]]
-    assert pairs.nonzero().tolist() == [[4, 7]]
-
-
 @pytest.mark.parametrize(("offset", "dtype"), [(0, torch.bfloat16), (100, torch.float32)])
 def test_a_body_that_bfloat16_upsets_trains_in_float32(tmp_path, monkeypatch, offset, dtype):
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": True})

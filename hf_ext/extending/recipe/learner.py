@@ -168,6 +168,8 @@ class Learner:
         self.rows.copy_(state["input_rows"])
         if "output_rows" in state:
             self.calibrate(state.get("calibrated_on"))
+        if "powers" in state:  # some saved states hold two more, of experts that the teacher does not ask
+            state["powers"] = state["powers"][: len(self.outputs.teacher.powers)]
         for name, value in self._learned():
             value.copy_(state.get(name, value))
         moments = {

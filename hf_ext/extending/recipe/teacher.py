@@ -13,11 +13,10 @@ from torch.nn import functional
 
 from hf_ext.extending.recipe.ngrams import Trigrams
 
-# The model, the calibrated head, the trigrams, frequency, tokens already read, and pairs already read.
-_FIRST_POWERS = (0.3, 0.2, 0.7, -0.2, 0.4, 1.0)
+# The model, the calibrated head, the trigrams, and frequency.
+_FIRST_POWERS = (0.3, 0.2, 0.7, -0.2)
 _RATE, _RIDGE = 0.1, 0.01
 _LEAST_LOG_PROBABILITY = -30.0
-_PRIOR_TOKENS = 300  # a token that would come once in so many is made twice as likely by being read
 
 
 class Teacher:
@@ -38,7 +37,6 @@ class Teacher:
         triples = functional.pad(columns, (1, 0), value=self.trigrams.size - 1).unfold(1, 3, 1).flatten(0, 1)
         experts = [part.log_softmax(1).clamp_(min=_LEAST_LOG_PROBABILITY) for part in logits]
         experts += [self.trigrams.predict(triples).log_(), self.frequencies.log().expand_as(experts[0])]
-        experts += self._repeats(columns[:, :-1])
         product = torch.zeros_like(experts[0])
         for power, expert in zip(self.powers, experts, strict=True):
             product.addcmul_(expert, power)
@@ -46,20 +44,6 @@ class Teacher:
         surprises = [part.gather(1, triples[:, -1:])[:, 0] - (part * targets).sum(1) for part in experts]
         self._learn(torch.stack(surprises) * natural.flatten())
         return targets
-
-    def _repeats(self, read: torch.Tensor) -> list[torch.Tensor]:
-        """Favour what each window has held so far, and above all what followed its last token."""
-        length = read.shape[1]
-        earlier = read[:, None].expand(-1, length, -1).flatten(0, 1)
-        held = (read != self.trigrams.size - 1)[:, None].expand(-1, length, -1).tril()
-        followed = held & functional.pad(read[:, :, None] == read[:, None, :-1], (1, 0))
-        tokens, pairs = (
-            self.frequencies.new_zeros(len(earlier), self.trigrams.size).scatter_add_(
-                1, earlier, marks.flatten(0, 1).float()
-            )
-            for marks in (held, followed)
-        )
-        return [tokens.div_(_PRIOR_TOKENS * self.frequencies).log1p_(), pairs.clamp_(max=1)]
 
     def _learn(self, slopes: torch.Tensor) -> None:
         """A part of a Newton step, in which the tokens' own slopes give the curvature."""
