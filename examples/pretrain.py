@@ -66,7 +66,13 @@ def run(files, work, steps, prompt):
         save_strategy="no",
         dataloader_pin_memory=False,
     )
-    trainer = Trainer(model, options, train_dataset=windows, processing_class=tokenizer)
+    trainer = Trainer(
+        model,
+        options,
+        train_dataset=windows,
+        processing_class=tokenizer,
+        data_collator=hf_ext.PackingCollator(model),
+    )
     trainer.train()
     losses = [entry["loss"] for entry in trainer.state.log_history if "loss" in entry]
     print(f"loss: {losses[0]:.2f} -> {losses[-1]:.2f} in {steps} steps")

@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     from hf_ext.reports.stats.work import stats
     from hf_ext.reports.table.map import token_map
     from hf_ext.reports.table.similar import similar
+    from hf_ext.shards.packing import PackingCollator
+    from hf_ext.shards.windows import ShardDataset
     from hf_ext.tokenizer import (
         ByteBPETokenizer,
         ByteFallbackBPETokenizer,
@@ -41,7 +43,6 @@ if TYPE_CHECKING:
     from hf_ext.training.compression import compress, expand
     from hf_ext.trimming.pipeline import trim
     from hf_ext.trimming.report import TrimReport
-    from hf_ext.windows import ShardDataset
 
 # Each name is imported on first use: transformers and torch take seconds to load.
 _MODULES = {
@@ -53,7 +54,8 @@ _MODULES = {
     "ExtendReport": "extending.report",
     "ExtendedEmbedding": "embedding.extended",
     "OneHotEmbedding": "embedding.one_hot",
-    "ShardDataset": "windows",
+    "PackingCollator": "shards.packing",
+    "ShardDataset": "shards.windows",
     "TokenEmbedding": "embedding.table",
     "TrimReport": "trimming.report",
     "UnigramTokenizer": "tokenizer",
@@ -93,6 +95,7 @@ __all__ = [
     "ExtendReport",
     "ExtendedEmbedding",
     "OneHotEmbedding",
+    "PackingCollator",
     "ShardDataset",
     "TokenEmbedding",
     "TrimReport",

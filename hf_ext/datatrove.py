@@ -21,6 +21,7 @@ from hf_ext.core.text.patterns import Pattern
 from hf_ext.core.text.pretokenizer import Pretokenizer
 from hf_ext.core.train.counting import count_words
 from hf_ext.corpus.documents import check_text
+from hf_ext.engine.lost_text import check_policy
 from hf_ext.engine.options import EncodeOptions
 from hf_ext.shards import writing
 from hf_ext.shards.encoding import DocumentEncoder
@@ -119,7 +120,7 @@ class CountWords(_PartWriter):
 
 
 class EncodeShards(_PartWriter):
-    """`EncodeShards("shards", "my-tokenizer", append_eos=True)`, then `merge_shards("shards")`.
+    """`EncodeShards("shards", "my-tokenizer")`, then `merge_shards("shards")`.
 
     Each task loads the tokenizer, a folder or a Hub name, so an earlier job may still have to train it.
     """
@@ -132,19 +133,22 @@ class EncodeShards(_PartWriter):
         tokenizer: str | os.PathLike[str],
         *,
         add_special_tokens: bool = True,
-        append_eos: bool = False,
+        append_eos: bool | None = None,
         shard_tokens: int = writing.SHARD_TOKENS,
-        split_special_tokens: bool = False,
+        split_special_tokens: bool = True,
+        missing_bytes: str = "raise",
     ) -> None:
         super().__init__(output_folder)
         if not isinstance(shard_tokens, int) or shard_tokens < 1:
             raise ValueError(f"shard_tokens must be a whole number, 1 or more, not {shard_tokens!r}")
         self.tokenizer, self.shard_tokens = os.fspath(tokenizer), shard_tokens
         self.add_special_tokens, self.append_eos = add_special_tokens, append_eos
-        self.split_special_tokens = split_special_tokens
+        self.split_special_tokens, self.missing_bytes = split_special_tokens, check_policy(missing_bytes)
 
     def _write(self, texts: Iterator[str], folder: Path) -> None:
-        options = EncodeOptions((), self.add_special_tokens, self.split_special_tokens)
+        options = EncodeOptions(
+            (), self.add_special_tokens, self.split_special_tokens, missing_bytes=self.missing_bytes
+        )
         encoder = DocumentEncoder.load(self.tokenizer, options, self.append_eos)
         # With more tasks than files, some get no document, and their parts stay empty.
         if (first := next(texts, None)) is not None:

@@ -50,6 +50,11 @@ def runs(tokenizer, ids, mask):
     return [tokenizer.decode([id_ for id_, _ in run]) for marked, run in grouped if marked]
 
 
+def as_written(tokenizer, messages, **options):
+    """The template's text, whatever the messages hold."""
+    return tokenizer.apply_chat_template(messages, tokenize=False, sanitize_control_tokens=False, **options)
+
+
 def masked(tokenizer, messages, **options):
     batch = tokenizer.apply_chat_template(messages, return_assistant_tokens_mask=True, **options)
     return runs(tokenizer, batch["input_ids"], batch["assistant_masks"])

@@ -93,6 +93,9 @@ def folder_of(tmp_path_factory):
         (folder / "tokenizer.json").write_bytes(lzma.decompress((source / "tokenizer.json.xz").read_bytes()))
         for config in source.glob("*.json"):
             shutil.copyfile(config, folder / config.name)
+        if name == "clip":  # its class has logic of its own, and the tests want its pipeline
+            config = folder / "tokenizer_config.json"
+            config.write_text(config.read_text().replace("CLIPTokenizer", "TokenizersBackend"))
         return folder
 
     return find

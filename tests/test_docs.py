@@ -12,10 +12,11 @@ import sys
 from pathlib import Path
 
 import pytest
+import typer
 from markdown_it import MarkdownIt
 
 import hf_ext
-from tests.compatibility.surface import current_surface
+from hf_ext.cli import app
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -91,9 +92,10 @@ def test_the_readme_lists_every_page():
 
 def test_the_reference_has_every_public_name_command_and_flag():
     reference = (ROOT / "docs" / "reference.md").read_text("utf-8")
-    surface = current_surface()
-    wanted = {*hf_ext.__all__, *(name for name in surface if name.startswith("hf-ext "))}
-    wanted |= {flag for name in surface if name in wanted for flag in surface[name] if flag.startswith("-")}
+    wanted = set(hf_ext.__all__)
+    for name, command in typer.main.get_command(app).commands.items():
+        options = (flag for parameter in command.params for flag in parameter.opts)
+        wanted |= {f"hf-ext {name}", *(flag for flag in options if flag.startswith("-"))}
     assert sorted(name for name in wanted if not re.search(rf"(?<![\w-]){name}(?![\w-])", reference)) == []
 
 

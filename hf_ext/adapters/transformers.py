@@ -11,10 +11,10 @@ def compiled_template(source: str) -> Any:
     return chat_template_utils._compile_jinja_template(source)
 
 
-def render_as_given(source: str, messages: list[dict[str, Any]], variables: Mapping[str, Any]) -> str:
-    """Like `render_jinja_template`, which in later releases turns subclasses of str into plain ones."""
+def render_as_given(template: Any, messages: list[dict[str, Any]], variables: Mapping[str, Any]) -> str:
+    """Like `render_jinja_template` on a compiled template, without its copying of all the data."""
     with_aliases = getattr(chat_template_utils, "_alias_reasoning_fields", list)
-    return compiled_template(source).render(variables, messages=with_aliases(messages))
+    return template.render(variables, messages=with_aliases(messages))
 
 
 def roles_of(tokenizer: Any) -> tuple[dict[str, Any], list[Any]]:

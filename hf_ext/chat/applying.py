@@ -4,15 +4,17 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from hf_ext.chat.content import with_readable_content
 from hf_ext.chat.controls import Controls
-from hf_ext.chat.masks.extents import Span
+from hf_ext.chat.marks import Span
 from hf_ext.chat.masks.replies import check_replies, reply_spans, through_eos
 from hf_ext.chat.messages.checked import checked
-from hf_ext.chat.messages.content import check_roles, with_readable_parts
 from hf_ext.chat.messages.data import OBJECT_TAG, Message, named, plain, printed_object, strings
-from hf_ext.chat.messages.tools import with_readable_arguments
+from hf_ext.chat.messages.tools import check_null_arguments, with_readable_arguments
+from hf_ext.chat.omissions import check_all_written, check_roles
 from hf_ext.chat.rendering import ChatTemplateError, Template
 from hf_ext.chat.safety.guard import Guard
+from hf_ext.chat.safety.processors import with_tokens_broken
 from hf_ext.chat.turns import fit_turns
 from hf_ext.corpus.documents import check_text
 
@@ -30,11 +32,11 @@ class ChatCall:
     find_controls: Callable[[], Controls]
     # The ids of a text in which the control tokens have these other names.
     encode: Callable[[str, Mapping[str, str]], list[int]]
-    prompt: bool
-    continued: bool | str
-    masks: bool
-    limit: int | None
-    batched: bool
+    prompt: bool = False
+    continued: bool | str = False
+    masks: bool = False
+    limit: int | None = None
+    batched: bool = False
     _guard: Guard | None = None
 
     @property
@@ -43,12 +45,57 @@ class ChatCall:
         return self._guard.names if self._guard and self._guard.is_needed else {}
 
     def render(self, conversations: list[Any], safe: bool) -> list[Rendered]:
+        """Texts to encode with `names`."""
+        chats = self._guarded(conversations, safe)
+        return [self._finished(*chat) for chat in self._each(chats, self._rendered)]
+
+    def render_text(self, conversations: list[Any], safe: bool) -> list[str]:
+        """Texts for the caller to encode. One whose content would become a control token is refused."""
+
+        def text_of(messages: list[Message]) -> str:
+            text = self._finished(*self._rendered(messages)).text
+            if not (self._guard and self.names):
+                return text
+            as_given = self._guard.unswapped(text)
+            if self.encode(as_given, {}) != self.encode(text, self.names):
+                raise ValueError(
+                    f"{self._guard.first_holder(messages)}, and in a str that looks just like the template's "
+                    "own. Pass tokenize=True, which keeps it as text, or if you trust the chat, "
+                    "sanitize_control_tokens=False"
+                )
+            return as_given
+
+        return self._each(self._guarded(conversations, safe), text_of)
+
+    def for_processor(self, conversations: list[Any]) -> tuple[list[Any], dict[str, Any]]:
+        """The chats and the variables with their control tokens broken, for a processor to render."""
+        controls, variables = self.find_controls(), self.template.variables
+        chats = [plain(chat) for chat in conversations]
+        guard = Guard(controls, self.template.with_variables(plain), chats)
+        for chat in chats:
+            escaped = guard.escape(chat)
+            if guard.render_harmless(chat, True) is None and (text := guard.template.attempt(escaped, True)):
+                guard.own_starts(escaped, True, False, text)
+        if guard.builds_tokens:
+            raise ValueError(
+                "the chat template makes a control token out of this chat's text; if you trust the chat, "
+                "pass sanitize_control_tokens=False"
+            )
+        return [
+            [
+                with_tokens_broken(m, controls, guard.tags if m.get("role") == "assistant" else ())
+                for m in chat
+            ]
+            for chat in conversations
+        ], with_tokens_broken(variables, controls)
+
+    def _guarded(self, conversations: list[Any], safe: bool) -> list[list[Message]]:
+        self.template = self.template.with_variables(plain)
         chats = self._each(conversations, self._prepared)
         if safe:
-            self._guard = Guard(self.find_controls(), self.template.with_variables(plain), chats)
+            self._guard = Guard(self.find_controls(), self.template, chats)
             self.template = self._guard.template
-        rendered = self._each(chats, self._rendered)
-        return [self._finished(*chat) for chat in rendered]
+        return chats
 
     def _each(self, chats: list[Any], work: Callable[[Any], Any]) -> list[Any]:
         done: list[Any] = []
@@ -63,43 +110,50 @@ class ChatCall:
 
     def _prepared(self, conversation: Any) -> list[Message]:
         messages = checked(conversation, self.template.source)
-        joined = with_readable_parts(self.template, with_readable_arguments(self.template, messages))
-        # Each of the two asks the template, which may fail on what the other one mends.
-        return joined if joined is messages else with_readable_arguments(self.template, joined)
+        if self.masks:
+            check_null_arguments(messages, self.template.variables["tools"])
+        return with_readable_arguments(self.template, with_readable_content(self.template, messages))
 
-    def _rendered(self, messages: list[Message]) -> tuple[str, list[int], list[Span]]:
+    def _rendered(self, messages: list[Message]) -> tuple[str, list[int] | None, list[Span]]:
         if self._guard:
             if self.masks:
-                self._guard.warn_of_inline_calls(messages)
+                self._guard.check_inline_calls(messages)
             messages = self._guard.escape(messages)
         try:
-            text = self.template(messages, self.prompt, self.continued)
+            text, own_starts = self._text(messages)
         except ChatTemplateError as error:
             raise self.template.blame(messages, error) from error.__cause__
-        check_roles(self.template, messages, text)
+        check_roles(self.template, messages, text, warn=not self.masks)
         if OBJECT_TAG in text:
             self._refuse_object(messages, text)
         if not text.isascii():
             _check_unicode(messages, text)
+        if self.masks:
+            check_replies(messages, self.template.source)
+            check_all_written(self.template, messages)
         if self.limit is not None and (kept := fit_turns(messages, self._count, self.limit)) is not messages:
-            messages, text = kept, self.template(kept, self.prompt, self.continued)
-        return text, self._own_starts(messages, text), self._spans(messages, text) if self.masks else []
+            messages, (text, own_starts) = kept, self._text(kept)
+        return text, own_starts, self._spans(messages, text) if self.masks else []
 
-    def _own_starts(self, messages: list[Message], text: str) -> list[int]:
-        return self._guard.own_starts(messages, self.prompt, self.continued, text) if self._guard else []
+    def _text(self, messages: list[Message]) -> tuple[str, list[int] | None]:
+        """With the start of each of the template's own tokens, or None if all of them are."""
+        guard = self._guard
+        if guard and not self.continued and (text := guard.render_harmless(messages, self.prompt)):
+            return text, None
+        text = self.template(messages, self.prompt, self.continued)
+        return text, guard.own_starts(messages, self.prompt, self.continued, text) if guard else None
 
-    def _finished(self, text: str, own_starts: list[int], spans: list[Span]) -> Rendered:
+    def _finished(self, text: str, own_starts: list[int] | None, spans: list[Span]) -> Rendered:
         if self._guard and self._guard.is_needed:
-            text, spans = self._guard.swap(text, own_starts, spans)
+            starts = self._guard.all_starts(text) if own_starts is None else own_starts
+            text, spans = self._guard.swap(text, starts, spans)
         return Rendered(text, spans)
 
     def _count(self, messages: list[Message]) -> int:
-        text = self.template(messages, self.prompt, self.continued)
-        return len(self.encode(self._finished(text, self._own_starts(messages, text), []).text, self.names))
+        return len(self.encode(self._finished(*self._text(messages), []).text, self.names))
 
     def _spans(self, messages: list[Message], text: str) -> list[Span]:
         template = self.template
-        check_replies(messages, template.source)
         eos = (template.special_tokens | template.variables).get("eos_token")
         if spans := template.generation_spans(messages, self.prompt, text):
             return [through_eos(span, text, eos) for span in spans]

@@ -10,6 +10,7 @@ from weakref import WeakKeyDictionary
 from hf_ext.engine.engine import Engine
 
 _BARRED = re.compile(r"<[|｜].+[|｜]>")
+_MEDIA_ROLE = re.compile(r"(\w*(image|img|video|vision|audio)\w*|[be]o[iav])_token")
 _WORDS = re.compile(r"[\w\s]+")
 
 
@@ -23,7 +24,14 @@ class Controls:
 _CONTROLS: WeakKeyDictionary[Engine, Any] = WeakKeyDictionary()
 
 
-def find_controls(engine: Engine, source: str, listed: Iterable[str] | None = None) -> Controls:
+def placeholders(special_tokens: Mapping[str, Any]) -> tuple[str, ...]:
+    """The tokens that stand for an image, a video or audio, which users type on purpose."""
+    return tuple(token for role, token in special_tokens.items() if _MEDIA_ROLE.fullmatch(role))
+
+
+def find_controls(
+    engine: Engine, source: str, listed: Iterable[str] | None = None, spared: tuple[str, ...] = ()
+) -> Controls:
     """The special tokens, and the `listed` ones: by default, markup that the template names, and <|any|>."""
     if engine not in _CONTROLS:
         added = engine.added
@@ -35,17 +43,21 @@ def find_controls(engine: Engine, source: str, listed: Iterable[str] | None = No
             and (token["normalized"] or (engine.vocabulary.kind != "BPE" and text in engine.vocabulary.ids))
         }
         _CONTROLS[engine] = lru_cache(16)(partial(_find_controls, added, late))
-    return _CONTROLS[engine](source, None if listed is None else tuple(listed))
+    return _CONTROLS[engine](source, None if listed is None else tuple(listed), spared)
 
 
 def _find_controls(
-    added: Mapping[str, Any], late: set[str], source: str, listed: tuple[str, ...] | None
+    added: Mapping[str, Any],
+    late: set[str],
+    source: str,
+    listed: tuple[str, ...] | None,
+    spared: tuple[str, ...],
 ) -> Controls:
     def steers(text: str) -> bool:
         if listed is not None:
             return text in listed
         return bool(_BARRED.fullmatch(text)) or (text in source and not _WORDS.fullmatch(text))
 
-    tokens = frozenset(text for text, token in added.items() if token["special"] or steers(text))
+    tokens = frozenset(text for text, token in added.items() if token["special"] or steers(text)) - {*spared}
     pattern = re.compile("|".join(map(re.escape, sorted(tokens, key=len, reverse=True))) or "(?!)")
     return Controls(tokens, pattern, not late.isdisjoint(tokens))

@@ -4,11 +4,17 @@ import json
 import re
 from collections.abc import Iterator
 from itertools import chain
+from typing import NamedTuple
 
 # SignWriting, then rare ideographs. Unlike private-use characters they are printable, so `repr` leaves
 # them alone when a template prints a dict. Trimming, case changes and Unicode normalization do too.
 _CANDIDATES = (range(0x1D800, 0x1DA00), range(0x20000, 0x2A6D7))
 _ESCAPED_PAIR = re.compile(r"\\ud8..\\ud...")
+
+
+class Span(NamedTuple):
+    start: int
+    end: int
 
 
 def free_marks(text: str) -> Iterator[str]:

@@ -8,20 +8,22 @@ from functools import lru_cache
 from inspect import isroutine
 from itertools import accumulate
 from traceback import walk_tb
-from typing import Any
+from typing import Any, TypeVar
 
 from jinja2 import TemplateError, TemplateSyntaxError, nodes
 from transformers.utils.chat_template_utils import get_json_schema, render_jinja_template
 
 from hf_ext.adapters.transformers import compiled_template, render_as_given
-from hf_ext.chat.marks import free_marks
-from hf_ext.chat.masks.extents import Span
+from hf_ext.chat.marks import Span, free_marks
 from hf_ext.chat.messages.data import Message, named
 from hf_ext.chat.messages.tools import plain_schemas
 
 _GENERATION = re.compile(r"(\{%[-+]?\s*)generation(\s*[-+]?%\})")
 _END_GENERATION = re.compile(r"(\{%[-+]?\s*)endgeneration(\s*[-+]?%\})")
 _MARKING_MACRO = "{% macro mark_reply() %}{{ reply_mark + caller() + reply_mark }}{% endmacro %}\n"
+
+
+Fact = TypeVar("Fact")
 
 
 class ChatTemplateError(TemplateError, ValueError):
@@ -56,13 +58,28 @@ class Template:
                 raise
             raise ChatTemplateError(f"{self.name}, line {lines[-1]}: {error}") from error
 
-    def as_given(self, messages: list[Message], prompt: bool, variables: dict[str, Any]) -> str:
+    def as_given(
+        self, messages: list[Message], prompt: bool, variables: dict[str, Any], compiled: Any = None
+    ) -> str:
         """With these variables, and with subclasses of str left as they are. Empty if the template fails."""
         given = {"tools": None, "documents": None} | self.special_tokens | variables
         try:
-            return render_as_given(self.source, messages, given | {"add_generation_prompt": prompt})
+            compiled = compiled or compiled_template(self.source)
+            return render_as_given(compiled, messages, given | {"add_generation_prompt": prompt})
         except Exception:  # a template is code, so it can raise anything
             return ""
+
+    def attempt(self, messages: list[Message], prompt: bool = False) -> str:
+        """For probing what the template does. Empty if it fails."""
+        return self.as_given(messages, prompt, self.variables)
+
+    def learned(self, probe: Callable[..., Fact], *arguments: Any) -> Fact:
+        """`probe(self, *arguments)`, worked out once for this source and these names of variables."""
+        given = tuple(name for name, value in self.variables.items() if value is not None)
+        known, key = _facts_of(self.source), (probe, arguments, given)
+        if key not in known:
+            known[key] = probe(self, *arguments)
+        return known[key]
 
     def with_variables(self, change: Callable[[Any], Any]) -> "Template":
         """A function is the program's own, and stays."""
@@ -100,6 +117,11 @@ class Template:
         if index == len(messages) or fails([{"role": "user", "content": "Hi"}]):
             return error
         return ChatTemplateError(f"{named(index, messages[index])}: {error}")
+
+
+@lru_cache(16)
+def _facts_of(source: str) -> dict[Any, Any]:
+    return {}
 
 
 @lru_cache(16)

@@ -3,6 +3,7 @@
 They import the rest of the package inside their functions, so that `--help` answers at once.
 """
 
+import io
 import os
 import sys
 import warnings
@@ -48,6 +49,7 @@ app.command()(push)
 
 def main(arguments: list[str] | None = None) -> None:
     """Runs a command. Bad input gives one line on stderr, and exit status 1."""
+    _use_utf8()
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: tell(f"warning: {message}")
         try:
@@ -57,3 +59,10 @@ def main(arguments: list[str] | None = None) -> None:
                 raise
             tell(f"error: {str(error) or type(error).__name__}")
             sys.exit(1)
+
+
+def _use_utf8() -> None:
+    """On Windows a pipe or a file gets a legacy code page, which cannot hold most of the world's text."""
+    for stream, encoding in ((sys.stdin, "utf-8-sig"), (sys.stdout, "utf-8"), (sys.stderr, "utf-8")):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding=encoding, errors=stream.errors)

@@ -1,15 +1,19 @@
 """`hf-ext encode`: text to ids, printed or written as shards."""
 
 import sys
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from hf_ext.cli.corpora import FILES_HELP, Field, SkipBadRows, corpus
 from hf_ext.cli.showing import progress
 from hf_ext.cli.terminal import AsJson, Model, Revision, tell, write, write_json
+
+if TYPE_CHECKING:
+    from hf_ext.storage.downloading import Place
 
 _SHARD_TOKENS = 16_777_216
 
@@ -35,14 +39,16 @@ def encode(
         bool, typer.Option(help="Add those that the tokenizer puts around a text.")
     ] = True,
     append_eos: Annotated[
-        bool, typer.Option("--append-eos", help="End each document with the eos token.")
-    ] = False,
+        bool | None,
+        typer.Option(help="End each document with eos. [default: in shards, if nothing else parts them]"),
+    ] = None,
     split_special_tokens: Annotated[
-        bool, typer.Option("--split-special-tokens", help="Keep it as text if a document spells one.")
-    ] = False,
+        bool | None,
+        typer.Option(help="Keep it as text if a document spells a control token. [default: in shards]"),
+    ] = None,
     missing_bytes: Annotated[
-        Literal["warn", "raise", "ignore"], typer.Option(help="What to do about a byte that has no token.")
-    ] = "warn",
+        Literal["raise", "warn", "ignore"], typer.Option(help="What to do about text that has no token.")
+    ] = "raise",
     shard_tokens: Annotated[
         int, typer.Option(min=1, help="Start a new shard after this many tokens.")
     ] = _SHARD_TOKENS,
@@ -50,7 +56,6 @@ def encode(
     as_json: AsJson = False,
 ) -> None:
     """Turn texts and chats into ids: a line for each document, or shards to train on."""
-    import hf_ext
     from hf_ext.corpus.documents import batches, read_corpus
     from hf_ext.corpus.finding import STDIN
     from hf_ext.engine.options import EncodeOptions
@@ -72,19 +77,22 @@ def encode(
             tell(f"warning: {flag} is not used, as {reason}")
     if output:
         check_output_folder(output)
-    place: Any = find(model, revision=revision)
-    options = EncodeOptions((), special_tokens, split_special_tokens, missing_bytes=missing_bytes)
-    encoder = DocumentEncoder.load(place, options, append_eos)
-    chats = ChatEncoder(
-        lambda: hf_ext.load_tokenizer(place, missing_bytes=missing_bytes),
-        append_eos,
-        needs_reply=bool(output),
+    else:
+        append_eos = bool(append_eos)
+    place = find(model, revision=revision)
+    as_text = bool(output) if split_special_tokens is None else split_special_tokens
+    encoder = DocumentEncoder.load(
+        place, EncodeOptions((), special_tokens, as_text, missing_bytes=missing_bytes), append_eos
+    )
+    chats = ChatEncoder(partial(_load, place, missing_bytes), bool(append_eos), needs_reply=bool(output))
+    read = partial(
+        read_corpus, of_chat=chats, field=field, fault_of=encoder.fault_of if encoder.may_refuse else None
     )
     source = corpus(files or [Path(STDIN)], skip_bad_rows) if text is None else iter([text])
 
     if output:
         with progress("Encoding") as on_read:
-            documents = read_corpus(source, chats, field, unit=unit or "paragraph", on_read=on_read)
+            documents = read(source, unit=unit or "paragraph", on_read=on_read)
             manifest = write_shards(encoder, documents, output, shard_tokens)
         if as_json:
             write_json(manifest)
@@ -93,13 +101,19 @@ def encode(
         return
 
     engine = encoder.engine
-    for batch in batches(read_corpus(source, chats, field, unit=unit or "file")):
+    for batch in batches(read(source, unit=unit or "file")):
         flat, bounds = encoder.encode(tuple(document for document in batch if isinstance(document, str)))
         rows = (flat[start:end].tolist() for start, end in pairwise(bounds))
         for ids in (next(rows) if isinstance(document, str) else document.ids for document in batch):
             shown = [engine.shown(engine.id_to_token(id_) or "") for id_ in ids] if tokens else None
             _print_row(ids, shown, as_json)
     sys.stdout.flush()  # so that a full disk is this command's error
+
+
+def _load(place: "Place", missing_bytes: str) -> object:
+    from hf_ext.tokenizer.kinds import load_pipeline
+
+    return load_pipeline(place, missing_bytes=missing_bytes)
 
 
 def _print_row(ids: list[int], tokens: list[str] | None, as_json: bool) -> None:

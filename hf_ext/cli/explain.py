@@ -1,7 +1,6 @@
 """`hf-ext explain`: why a text was cut as it was."""
 
 import gc
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Annotated
@@ -11,7 +10,7 @@ import typer
 from hf_ext.cli.showing import Html, check_output_file, show
 from hf_ext.cli.terminal import AsJson, Model, Revision
 
-_LARGEST_INPUT = 1 << 20  # bytes; far more than can be drawn
+_LARGEST_INPUT = 1 << 20  # characters; far more than can be drawn
 
 
 def explain(
@@ -53,10 +52,14 @@ def _uncollected() -> Iterator[None]:
 
 
 def _read_input() -> str:
-    data = sys.stdin.buffer.read(_LARGEST_INPUT + 1)
-    if len(data) > _LARGEST_INPUT:
-        raise ValueError("standard input is too long to draw; explain a part of it, or measure it with stats")
-    try:
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise ValueError(f"standard input is not UTF-8 text ({error.reason} at byte {error.start})") from None
+    from hf_ext.corpus.files import not_utf8, standard_input
+
+    file, text = standard_input(), ""
+    for block in file.blocks():
+        if len(text := text + block) > _LARGEST_INPUT:
+            raise ValueError(
+                "standard input is too long to draw; explain a part of it, or measure it with stats"
+            )
+    if error := not_utf8(text, file.label, 1):
+        raise error
+    return text

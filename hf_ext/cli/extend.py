@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from hf_ext.cli.corpora import Field, Files, SkipBadRows, corpus
-from hf_ext.cli.push import Private, Push, upload_or_advise
+from hf_ext.cli.push import Private, Push, checked_repo, upload_or_advise
 from hf_ext.cli.terminal import AsJson, Revision, tell, write, write_json
 
 _INTERRUPTED = 130
@@ -60,12 +60,11 @@ def extend(
     """Add tokens for a new language to a model, train their rows, and report what changed."""
     from hf_ext.extending import checks, pipeline, publishing
     from hf_ext.model.load import load
-    from hf_ext.storage.uploading import check_access
 
     # `extend` checks these too, but by then a large model has been downloaded and loaded.
     checks.check_amounts(new_tokens, minutes, steps, batch_size)
     checks.check_output(output, resume)
-    repo = None if push is None else check_access(push)
+    repo = checked_repo(push, private)
     loaded, tokenizer = load(model, revision=revision, device_map=device_map, offload_folder=offload_folder)
     report = pipeline.extend(
         loaded,

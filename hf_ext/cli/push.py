@@ -9,7 +9,7 @@ import typer
 from hf_ext.cli.terminal import AsJson, write, write_json
 
 Push = Annotated[str | None, typer.Option(metavar="REPO", help="Upload the result to this Hub repository.")]
-Private = Annotated[bool, typer.Option("--private", help="Make a new Hub repository private.")]
+Private = Annotated[bool, typer.Option("--private", help="Upload only to a private repository.")]
 Portable = Annotated[bool, typer.Option("--portable", help="Save so that transformers 4.57 loads it too.")]
 
 
@@ -29,11 +29,20 @@ def push(
     if not folder.is_dir():
         raise NotADirectoryError(f"{folder}: no such folder")
     settings.load(folder)
-    url = upload_or_advise(folder, check_access(repo), private, tokenizer_only)
+    url = upload_or_advise(folder, check_access(repo, private=private), private, tokenizer_only)
     if as_json:
         write_json({"url": url})
     else:
         write(f"Uploaded to {url}\n")
+
+
+def checked_repo(push: str | None, private: bool) -> str | None:
+    """The full name of the repository for --push, once nothing is known to stand in the upload's way."""
+    from hf_ext.storage.uploading import check_access
+
+    if private and push is None:
+        raise ValueError("--private goes with --push")
+    return None if push is None else check_access(push, private=private)
 
 
 def upload_or_advise(folder: Path, repo: str, private: bool, tokenizer_only: bool = False) -> str:

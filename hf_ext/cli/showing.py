@@ -1,7 +1,7 @@
 """What the inspecting commands share: a report as text, JSON or a page."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -13,12 +13,14 @@ from hf_ext.cli.terminal import tell, write, write_json
 if TYPE_CHECKING:
     from hf_ext.reports.report import Report
 
+_PAGE_HEAD = 1 << 16  # bytes, within which each of our pages has its style
+
 ModelWithTable = Annotated[str, typer.Argument(metavar="MODEL", help="A Hub name or a folder.")]
 Html = Annotated[Path | None, typer.Option(metavar="FILE", help="Write a page too, which works offline.")]
 
 
-def check_output_file(file: Path | None) -> None:
-    """Refuses, before the work starts, a page that could not be written."""
+def check_output_file(file: Path | None, inputs: Iterable[Path] = ()) -> None:
+    """Refuses, before the work starts, a page that could not be written, or would replace other work."""
     if file is None:
         return
     if file.is_dir():
@@ -27,6 +29,16 @@ def check_output_file(file: Path | None) -> None:
         raise FileNotFoundError(f"{file}: there is no folder {file.parent}")
     if not os.access(file if file.exists() else file.parent, os.W_OK):
         raise PermissionError(f"{file}: cannot write there")
+    if not file.is_file():
+        return
+    if any(given.exists() and given.samefile(file) for given in inputs):
+        raise FileExistsError(f"{file}: the output is also an input; choose another name")
+    with file.open("rb") as held:
+        start = held.read(_PAGE_HEAD)
+    if start and not (start.startswith(b"<!doctype html>") and b"body > .hf-ext" in start):
+        raise FileExistsError(
+            f"{file}: the file is not a page of hf-ext's; choose another name, or delete it"
+        )
 
 
 @contextmanager

@@ -44,7 +44,7 @@ def stats(
     from hf_ext.corpus.finding import label_of
     from hf_ext.reports.stats.work import stats
 
-    check_output_file(html)
+    check_output_file(html, text)
     corpora = {label_of(name): corpus([name], skip_bad_rows) for name in text}
     with progress("Measuring") as advance:
         report = stats(models, corpora, field=field, unit=unit, revision=revision, on_read=advance)

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from hf_ext.cli.corpora import Field, Files, SkipBadRows, corpus
-from hf_ext.cli.push import Portable, Private, Push, upload_or_advise
+from hf_ext.cli.push import Portable, Private, Push, checked_repo, upload_or_advise
 from hf_ext.cli.terminal import AsJson, tell, write, write_json
 
 
@@ -42,6 +42,9 @@ def train(
         Literal["gpt2", "smollm2", "qwen", "llama3", "gpt-oss"] | None,
         typer.Option(help="For byte-bpe: how text is cut into words. [default: gpt2]"),
     ] = None,
+    min_frequency: Annotated[
+        int | None, typer.Option(min=1, help="Merge no pair that is rarer. [default: 2; for word, 1]")
+    ] = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the folder's tokenizer.")] = False,
     portable: Portable = False,
     push: Push = None,
@@ -62,12 +65,17 @@ def train(
             raise ValueError(f"--{name} goes with --kind {its_kind}, not {kind}")
         if value is not None:
             options[name] = value
+    if min_frequency is not None:
+        if kind in ("char", "unigram"):
+            raise ValueError(f"--min-frequency does not go with --kind {kind}")
+        options["min_frequency"] = min_frequency
     if chat_template:
         options["chat_template"] = (
             chat_template if chat_template in TEMPLATE_NAMES else read_text(Path(chat_template))
         )
     check_output_folder(output, overwrite)
-    repo = None if push is None else uploading.check_access(push)
+    if repo := checked_repo(push, private):
+        uploading.check_no_weights(repo)
 
     tokenizer = KINDS[kind].train(
         corpus(files, skip_bad_rows),

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from hf_ext.cli.corpora import Field, Files, SkipBadRows, corpus
-from hf_ext.cli.push import Private, Push
+from hf_ext.cli.push import Private, Push, checked_repo
 from hf_ext.cli.terminal import AsJson, Model, Revision, tell, write, write_json
 
 
@@ -35,21 +35,17 @@ def trim(
     from hf_ext.corpus.documents import read_documents
     from hf_ext.storage.downloading import find
     from hf_ext.storage.staging import check_output_folder
-    from hf_ext.storage.uploading import check_access
-    from hf_ext.tokenizer import load_tokenizer
+    from hf_ext.tokenizer.kinds import load_pipeline
     from hf_ext.trimming import checkpoint, pipeline
-    from hf_ext.trimming.origin import class_defaults
     from hf_ext.trimming.scripts import checked_names
 
     # All that can be refused comes before the weights are downloaded.
-    if private and push is None:
-        raise ValueError("--private goes with --push")
     scripts = checked_names(script or ())
     check_output_folder(output)
     documents = read_documents(corpus(files, skip_bad_rows), field)
-    repo = None if push is None else check_access(push)
+    repo = checked_repo(push, private)
     place = find(model, **({"revision": revision} if revision else {}))
-    tokenizer = load_tokenizer(place, **class_defaults(place))  # type: ignore[arg-type]
+    tokenizer = load_pipeline(place)
     pipeline.check_size(tokenizer, vocab_size)
 
     loaded = None if tokenizer_only else checkpoint.load_model(place)

@@ -7,7 +7,7 @@ from importlib.util import find_spec
 from typing import IO, Any
 
 from hf_ext.corpus.files import PARQUET, File
-from hf_ext.corpus.rows import CHAT_FIELDS, MESSAGES, TEXT, Row, no_such_field
+from hf_ext.corpus.rows import CHAT_FIELDS, MESSAGES, TEXT, Row, no_such_field, with_text_from
 
 _BATCH_BYTES, _BATCH_ROWS = 1 << 20, 2048
 _BUFFER = 1 << 22  # without one, a column of a row group is read whole, and a file may be one group
@@ -25,6 +25,8 @@ def read_arrow(file: File, field: str | None) -> Iterator[Row | list[str]]:
         schema, read = (_open_parquet if file.ending in PARQUET else _open_arrow)(stream)
         paths = dict(_leaves(schema))
         name = field or (MESSAGES if TEXT not in paths and MESSAGES in paths else TEXT)
+        if sole := not field and name not in paths and len(paths) == 1 and _is_text(*paths.values()):
+            (name,) = paths
         wanted = [path for path in paths if path == name or name.startswith(f"{path}.")]
         if wanted:
             beside = CHAT_FIELDS if field else (MESSAGES, *CHAT_FIELDS)
@@ -33,7 +35,8 @@ def read_arrow(file: File, field: str | None) -> Iterator[Row | list[str]]:
             number = 1
             for batch in read(wanted):
                 report()
-                yield from _rows(batch, name, file.label, number)
+                rows = _rows(batch, name, file.label, number)
+                yield from with_text_from(name, rows) if sole else rows
                 number += batch.num_rows
     if not wanted:
         raise no_such_field(file.label, name, list(paths))

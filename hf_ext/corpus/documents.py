@@ -10,9 +10,9 @@ from typing import Any, TypeAlias, TypeVar, get_args
 from hf_ext.corpus.arrow import check_pyarrow, read_arrow
 from hf_ext.corpus.files import ARROW, JSON, OPENERS, PARQUET, ROWS, SPREADSHEETS, File, first_surrogate
 from hf_ext.corpus.finding import STDIN, find_files
-from hf_ext.corpus.json_lines import read_json, warn_if_json
+from hf_ext.corpus.json_lines import json_fields, read_json
 from hf_ext.corpus.prose import LONGEST_PARAGRAPH, Unit, read_prose
-from hf_ext.corpus.rows import MESSAGES, Chat, Row, check_text, contents, document_of
+from hf_ext.corpus.rows import MESSAGES, TEXT, Chat, Row, check_text, contents, document_of, sole_field
 from hf_ext.corpus.spreadsheets import read_spreadsheet
 
 __all__ = [
@@ -69,8 +69,12 @@ def read_corpus(
     *,
     unit: Unit = "paragraph",
     on_read: OnRead | None = None,
+    fault_of: Callable[[str], str] | None = None,
 ) -> Iterator[str | T]:
-    """`read_documents`, with what `of_chat` makes of each chat. A chat that it refuses is a bad row."""
+    """`read_documents`, with what `of_chat` makes of each chat.
+
+    A chat that it refuses is a bad row. So is a text for which `fault_of` gives a reason.
+    """
     if unit not in get_args(Unit):
         raise ValueError(f"unit is {unit!r}, not one of {', '.join(get_args(Unit))}")
     skip = isinstance(source, _Skipping)
@@ -87,7 +91,7 @@ def read_corpus(
         rows = _read_files(source, field, unit, on_read)
     else:
         rows = _read_items(source, field, unit)
-    return _documents(rows, field, of_chat, skip)
+    return _documents(_with_faults(rows, field, fault_of) if fault_of else rows, field, of_chat, skip)
 
 
 def batches(documents: Iterable[T], size: int = _BATCH) -> Iterator[tuple[T, ...]]:
@@ -104,6 +108,25 @@ def batches(documents: Iterable[T], size: int = _BATCH) -> Iterator[tuple[T, ...
         yield tuple(batch)
 
 
+def _with_faults(
+    rows: Iterable[Row | list[str]], field: str | None, fault_of: Callable[[str], str]
+) -> Iterator[Row | list[str]]:
+    for row in rows:
+        if isinstance(row, tuple):
+            try:
+                document = document_of(row[1], field, row[0])
+            except (TypeError, ValueError):
+                document = ""  # the next step reports it
+            fault = fault_of(document) if isinstance(document, str) else ""
+            yield (row[0], ValueError(f"{row[0]}: {fault}")) if fault else row
+        elif not any(map(fault_of, row)):
+            yield row
+        else:
+            for text in row:
+                where = f"the document that starts with {text[:40]!r}"
+                yield (where, ValueError(f"{where}: {fault}")) if (fault := fault_of(text)) else [text]
+
+
 def _documents(
     rows: Iterable[Row | list[str]], field: str | None, of_chat: Callable[[Chat], list[T]], skip: bool
 ) -> Iterator[str | T]:
@@ -115,7 +138,10 @@ def _documents(
             documents = row if isinstance(row, list) else _documents_of(*row, field, of_chat)
         except (TypeError, ValueError) as error:
             if not skip:
-                error.args = (f"{error} (--skip-bad-rows, or hf_ext.skip_bad_rows, skips such rows)",)
+                if not isinstance(
+                    error, UnicodeError
+                ):  # in another encoding, every row with an accent is bad
+                    error.args = (f"{error} (--skip-bad-rows, or hf_ext.skip_bad_rows, skips such rows)",)
                 raise
             first, skipped = first or error, skipped + 1
         else:
@@ -161,13 +187,15 @@ def _names_files(items: list[Any] | tuple[Any, ...]) -> bool:
 
 
 def _read_items(items: Iterable[Any], field: str | None, unit: Unit) -> Iterator[Row | list[str]]:
+    sole = None
     for number, item in enumerate(items):
+        sole = sole_field(item) if number == 0 and not field else sole
         if isinstance(item, str) and first_surrogate(item) is None:
             yield [item]
         elif isinstance(item, os.PathLike):
             yield from _read_files([item], field, unit, None)
         elif isinstance(item, Mapping):
-            yield f"document {number}", item
+            yield f"document {number}", {TEXT: item[sole]} if sole in item else item
         elif not isinstance(item, list | tuple):
             yield _bare(item, f"document {number}")
         elif item and isinstance(item[0], Mapping):
@@ -188,10 +216,9 @@ def _read_files(
 ) -> Iterator[Row | list[str]]:
     files = [file for name in names for file in find_files(name)]
     for file in files:
+        file.check_ending()
         if file.ending in (*PARQUET, *ARROW):
             check_pyarrow(file)
-    if field and files and all(file.ending == ".txt" for file in files):
-        warnings.warn(f'the field "{field}" is not used: a .txt file is plain text', stacklevel=2)
     return chain.from_iterable(_read_file(file, field, unit) for file in _reporting(files, on_read))
 
 
@@ -211,7 +238,22 @@ def _read_file(file: File, field: str | None, unit: Unit) -> Iterator[Row | list
     if file.ending in (*PARQUET, *ARROW):
         return read_arrow(file, field)
     if file.ending in SPREADSHEETS:
-        return read_spreadsheet(file, field, unit)
+        return read_spreadsheet(file, field)
     if file.ending in JSON or (field and file.ending != ".txt"):
-        return read_json(file)
-    return read_prose(file.blocks() if file.ending == ".txt" else warn_if_json(file), file.label, unit)
+        return read_json(file.blocks(), file.label, field)
+    return _read_text(file, field, unit)
+
+
+def _read_text(file: File, field: str | None, unit: Unit) -> Iterator[Row | list[str]]:
+    """JSON Lines also comes through pipes, and as .txt. Read as prose, all its fields would be text."""
+    blocks = file.blocks()
+    start = next(blocks)
+    blocks = chain([start], blocks)
+    if not (fields := json_fields(start)):
+        if field:
+            warnings.warn(f'the field "{field}" is not used for a .txt file of plain text', stacklevel=2)
+        yield from read_prose(blocks, file.label, unit)
+    elif field:
+        yield from read_json(blocks, file.label, field)
+    else:
+        raise ValueError(f"{file.label} holds rows of JSON; name one of {fields!s:.400} as the field")

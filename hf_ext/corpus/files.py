@@ -6,7 +6,7 @@ import io
 import lzma
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import PurePath
 from typing import IO, Any
@@ -30,6 +30,7 @@ def _open_zstd(raw: IO[bytes]) -> Any:
 
 OPENERS: dict[str, Callable[[IO[bytes]], Any]] = {
     ".gz": gzip.open,
+    ".gzip": gzip.open,
     ".xz": lzma.open,
     ".bz2": bz2.open,
     ".zst": _open_zstd,
@@ -38,6 +39,16 @@ OPENERS: dict[str, Callable[[IO[bytes]], Any]] = {
 JSON, SPREADSHEETS = (".jsonl", ".ndjson", ".json"), (".csv", ".tsv")
 PARQUET, ARROW = (".parquet", ".pq"), (".arrow", ".feather")
 ROWS = (*JSON, *SPREADSHEETS, *PARQUET, *ARROW)
+# pandas and Spark name the codec inside a Parquet file after its ending, as in x.parquet.gzip.
+_PACKINGS, _PARQUET_START = (*OPENERS, ".snappy", ".brotli", ".lz4"), b"PAR1"
+# What to do about files that hold text in a form that we do not read.
+_UNREAD = {
+    **dict.fromkeys(
+        (".pdf", ".rtf", ".doc", ".docx", ".odt", ".epub", ".ppt", ".pptx", ".odp"), "save it as UTF-8 text"
+    ),
+    **dict.fromkeys((".xls", ".xlsx", ".xlsm", ".ods"), "save it as CSV in UTF-8"),
+    **dict.fromkeys((".zip", ".tar", ".tgz", ".7z", ".rar"), "unpack it"),
+}
 
 
 @dataclass(frozen=True)
@@ -51,7 +62,13 @@ class File:
     def ending(self) -> str:
         """The one that tells its form: ".csv" for "A.CSV.gz"."""
         path = PurePath(self.label.lower())
-        return (path.with_suffix("") if path.suffix in OPENERS else path).suffix
+        return (path.with_suffix("") if path.suffix in _PACKINGS else path).suffix
+
+    def check_ending(self) -> None:
+        if self.ending in _UNREAD:
+            raise ValueError(
+                f"{self.label}: a {self.ending} file is not a text corpus; {_UNREAD[self.ending]}"
+            )
 
     @contextmanager
     def opened(self) -> Iterator[tuple[IO[bytes], Callable[[], None]]]:
@@ -60,11 +77,13 @@ class File:
             with self._naming_failures():
                 raw = stack.enter_context(self.open_raw())
                 start = b""
-                if self.size is not None and self.size < _LONGEST_POINTER:
+                suffix = PurePath(self.label.lower()).suffix
+                may_be_unpacked = self.ending in PARQUET and suffix in OPENERS
+                if self.size is not None and (self.size < _LONGEST_POINTER or may_be_unpacked):
                     start = raw.read(_LONGEST_POINTER)
                     raw.seek(0)
             self._refuse_pointer(start.decode("latin-1"))
-            opener = OPENERS.get(PurePath(self.label.lower()).suffix)
+            opener = None if start.startswith(_PARQUET_START) else OPENERS.get(suffix)
             with self._naming_failures():
                 stream = stack.enter_context(opener(raw)) if opener else raw
                 yield stream, lambda: self.on_read(raw.tell()) if raw.seekable() else None
@@ -79,8 +98,8 @@ class File:
             line = start.count("\n", 0, start.index("\0")) + 1
             raise ValueError(
                 f"{self.label}, line {line}: not UTF-8 text but NUL bytes, so this is not a text corpus. "
-                "Unpack an archive such as a .tar, save UTF-16 or a workbook as UTF-8, and give any other "
-                "file the ending of its form, such as .gz or .parquet"
+                "Save UTF-16 as UTF-8, and give any other file the ending of its form, such as .gz or "
+                ".parquet"
             )
         yield first
         yield from blocks
@@ -117,6 +136,10 @@ def reason_of(error: Exception) -> str:
     return " ".join((getattr(error, "strerror", None) or str(error) or type(error).__name__).split())[:300]
 
 
+def standard_input() -> File:
+    return File("standard input", None, lambda: nullcontext(sys.stdin.buffer))
+
+
 def lines_of(blocks: Iterable[str]) -> Iterator[str]:
     """Without their line ends."""
     pieces: list[str] = []
@@ -130,12 +153,12 @@ def lines_of(blocks: Iterable[str]) -> Iterator[str]:
         yield last
 
 
-def not_utf8(text: str, label: str, line: int) -> ValueError | None:
+def not_utf8(text: str, label: str, line: int) -> UnicodeError | None:
     """The error for a part of a file that starts at this line, if it has a bad byte."""
     if (at := first_surrogate(text)) is None:
         return None
     line += text.count("\n", 0, at)
-    return ValueError(
+    return UnicodeError(
         f"{label}, line {line}: not UTF-8 text (byte 0x{ord(text[at]) & 0xFF:02x}); save the file as UTF-8"
     )
 

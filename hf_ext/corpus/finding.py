@@ -2,22 +2,16 @@
 
 import os
 import re
-import sys
 import warnings
-from contextlib import nullcontext
 from functools import partial
 from pathlib import Path, PurePath
 from typing import Any
 
-from hf_ext.corpus.files import ROWS, File, reason_of
+from hf_ext.corpus.files import ROWS, File, reason_of, standard_input
+from hf_ext.corpus.splits import data_of
 
 STDIN = "-"
-# What the Hub, `datasets` and Spark keep beside the data. A cache holds the rows a second time.
-_BESIDE_DATA = re.compile(
-    r"README\.md|LICEN[CS]E(\.md|\.txt)?|(dataset_(infos?|dict)|state)\.json|cache-[0-9a-f_of]+\.arrow"
-    r"|_SUCCESS|(_common)?_metadata"
-)
-_SPLITS = re.compile(r"(?<![a-z])(train|test|validation|valid|dev)(?![a-z])")
+_WILDCARD = re.compile(r"[*?\[]")
 
 
 def is_on_hub(name: str | os.PathLike[str]) -> bool:
@@ -29,28 +23,21 @@ def label_of(name: str | os.PathLike[str]) -> str:
     return "hf://" + PurePath(name).as_posix().removeprefix("hf:/") if is_on_hub(name) else os.fspath(name)
 
 
-def find_files(name: str | os.PathLike[str]) -> list[File]:
-    """In order of name. Of a dataset's folder, only the data."""
+def find_files(name: str | os.PathLike[str], every_split: bool = False) -> list[File]:
+    """In order of name. Of a dataset's folder, only the data, and by default only its train split."""
     if os.fspath(name) == STDIN:
-        return [File("standard input", None, lambda: nullcontext(sys.stdin.buffer))]
+        return [standard_input()]
     label = label_of(name if is_on_hub(name) else Path(name))
     files = _on_hub(label) if is_on_hub(name) else _on_disk(Path(name))
-    if [file.label for file in files] == [label]:
+    if [file.label for file in files] in ([label], []):
         return files
-    data = [file for file in files if not _BESIDE_DATA.fullmatch(PurePath(file.label).name)]
-    if is_on_hub(name):
-        data = _with_known_endings(data, label)
-    elif not data or any(file.ending not in ROWS for file in data):
-        return files
-    shared = len(os.path.commonpath([file.label for file in data])) + is_on_hub(name)
-    splits = {split for file in data for split in _SPLITS.findall(file.label[shared:].lower())}
-    if splits > {"train"}:
-        warnings.warn(
-            f"{label}: all of its splits are read ({', '.join(sorted(splits))}); to keep some out, "
-            "name the files of the others, as with data/train*",
-            stacklevel=2,
-        )
-    return data
+    if not is_on_hub(name):
+        return data_of({PurePath(file.label).relative_to(name): file for file in files}, label, every_split)
+    # The paths start at the folder above a pattern's first wildcard.
+    depth = next((at for at, part in enumerate(PurePath(label).parts) if _WILDCARD.search(part)), None)
+    top = len(PurePath(label).parts[:depth])
+    paths = {PurePath(*PurePath(file.label).parts[top:]): file for file in files}
+    return _with_known_endings(data_of(paths, label, every_split, always_dataset=True), label)
 
 
 def _on_disk(path: Path, above: tuple[Path, ...] = ()) -> list[File]:
@@ -72,7 +59,7 @@ def _on_hub(label: str) -> list[File]:
     hub: Any = HfFileSystem(skip_instance_cache=True)  # a kept one would keep its listings too
     try:
         found: dict[str, Any] = {}
-        matches = hub.glob(label, detail=True) if re.search(r"[*?\[]", label) else {label: hub.info(label)}
+        matches = hub.glob(label, detail=True) if _WILDCARD.search(label) else {label: hub.info(label)}
         for match, entry in matches.items():
             found |= {entry["name"]: entry} if entry["type"] == "file" else hub.find(match, detail=True)
     except FileNotFoundError:

@@ -1,6 +1,7 @@
 """Finding the header of a CSV file, and its delimiter, below whatever titles it has."""
 
 import csv
+import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
@@ -10,6 +11,7 @@ from typing import NamedTuple
 _DELIMITERS = ",;\t|"
 _NO_DELIMITER = "\ud800"  # which no file decodes to
 _ROWS_SEARCHED = 50
+_NAME = re.compile(r"[\w-]{1,40}([ .][\w-]{1,40}){0,2}")
 
 
 class Header(NamedTuple):
@@ -48,6 +50,16 @@ def column_names(lines: list[str]) -> list[str]:
             if (its_share := counts[width_of(cells)] / len(rows)) > share:
                 best, share = cells, its_share
     return [cell.strip()[:40] for cell in best]
+
+
+def sole_column(lines: list[str]) -> str | None:
+    """The header of a table of one column: a name on the first line, above rows that mostly have one cell."""
+    for delimiter in _DELIMITERS:
+        widths = [width for row in _first_rows(lines, delimiter) if (width := width_of(row.cells))]
+        if 2 * max(Counter(width for width in widths if width > 1).values(), default=0) >= len(widths):
+            return None
+    name = next(line for line in lines if line.strip()).strip().strip('"')
+    return name if _NAME.fullmatch(name) else None
 
 
 def key_of(cell: str) -> str:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, TypeAlias
 
 from hf_ext.corpus.files import first_surrogate
@@ -52,6 +52,20 @@ def document_of(record: object, field: str | None, where: str) -> str | Chat:
     elif (name != MESSAGES and not isinstance(value, list)) or (field and isinstance(value, str)):
         return check_text(value, where)
     return chat_of(value, where) | {key: record[key] for key in CHAT_FIELDS if record.get(key)}
+
+
+def sole_field(record: object) -> str | None:
+    """The name of a record's only field, if that holds a text and is not read by default."""
+    if isinstance(record, Mapping) and len(record) == 1 and record.keys().isdisjoint((TEXT, MESSAGES)):
+        return next((key for key, value in record.items() if isinstance(value, str)), None)
+    return None
+
+
+def with_text_from(name: str, rows: Iterable[Any]) -> Iterator[Any]:
+    """The rows, with this field as their text."""
+    for row in rows:
+        has_it = isinstance(row, tuple) and isinstance(row[1], Mapping) and name in row[1]
+        yield (row[0], {TEXT: row[1][name]}) if has_it else row
 
 
 def chat_of(messages: object, where: str) -> Chat:

@@ -1,43 +1,39 @@
 """The rows of a CSV or TSV file, as spreadsheets save them. Every cell is text."""
 
 import csv
-import warnings
 from collections import deque
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 
 from hf_ext.corpus.files import File, lines_of, not_utf8
-from hf_ext.corpus.headers import Header, column_names, find_header, key_of, width_of
-from hf_ext.corpus.prose import Unit, read_prose
-from hf_ext.corpus.rows import CHAT_FIELDS, MESSAGES, TEXT, Row, no_such_field
+from hf_ext.corpus.headers import Header, column_names, find_header, key_of, sole_column, width_of
+from hf_ext.corpus.rows import CHAT_FIELDS, MESSAGES, TEXT, Row, no_such_field, with_text_from
 
 LONGEST_CELL = 1 << 26  # characters; without a limit, an unclosed quote would take in the whole file
+_MOST_READINGS = 16  # of a line, on average, so that stray quotes cost linear time
 
 
-def read_spreadsheet(file: File, field: str | None, unit: Unit) -> Iterator[Row | list[str]]:
-    """Rows. A file with no column of text is plain text, unless a `field` was asked for."""
+def read_spreadsheet(file: File, field: str | None) -> Iterator[Row]:
+    """Without a `field`, the column is "text", "messages", or the only one."""
     csv.field_size_limit(max(csv.field_size_limit(), LONGEST_CELL))
     blocks = file.blocks()
     start = next(blocks)
-    blocks = chain([start], blocks)
     top = [line + "\n" for line in start.split("\n")]
-    for name in [field] if field else [TEXT, MESSAGES]:
+    for name in [field] if field else filter(None, [TEXT, MESSAGES, sole_column(top)]):
         if header := find_header(top, name):
-            lines = islice(lines_of(blocks), header.last_line, None)
-            yield from _rows(lines, header, _columns(header, name, file.label), file.label)
+            lines = islice(lines_of(chain([start], blocks)), header.last_line, None)
+            rows = _rows(lines, header, _columns(header, name, file.label), file.label)
+            yield from rows if name in (field, TEXT, MESSAGES) else with_text_from(name, rows)
             return
     if error := not_utf8(start, file.label, 1):
         raise error
     names = column_names(top)
-    if field and names:
-        raise no_such_field(file.label, field, names)
-    if names:
-        warnings.warn(
-            f'{file.label}: no "{TEXT}" column, so it is read as plain text; to read one of the columns '
-            f"{names!s:.400}, name it as the field",
-            stacklevel=2,
+    if len(names) > 1 or sole_column(top):
+        raise no_such_field(file.label, field or TEXT, names)
+    if start.strip():
+        raise ValueError(
+            f'{file.label}: it has no header; add a first line "{field or TEXT}", or name it .txt'
         )
-    yield from read_prose(blocks, file.label, unit)
 
 
 def _columns(header: Header, name: str, label: str) -> dict[str, int]:
@@ -56,7 +52,7 @@ def _rows(lines: Iterable[str], header: Header, columns: dict[str, int], label: 
     # Some programs leave out empty cells at a row's end. But a lone cell is a note, or part of a torn row.
     name, place = next(iter(columns.items()))
     least = max(place + 1, min(width, 2))
-    for number, text, cells in _split(lines, header):
+    for number, text, cells in _split(lines, header, label):
         where = f"{label}, line {number}"
         if error := not_utf8(text, label, number):
             yield where, error
@@ -82,15 +78,25 @@ def _repeats(header: Header, cells: list[str]) -> bool:
     return cells[1:] == header.cells[1:] and cells[0].lstrip("\ufeff").strip('"') == header.cells[0]
 
 
-def _split(lines: Iterable[str], header: Header) -> Iterator[tuple[int, str, list[str] | csv.Error]]:
+def _split(
+    lines: Iterable[str], header: Header, label: str
+) -> Iterator[tuple[int, str, list[str] | csv.Error]]:
     """Each row's first line, text and cells. A stray quote spoils its line, not those it runs on into."""
     lines, number = iter(lines), header.last_line + 1
     taken: list[str] = []
     given_back: deque[str] = deque()
 
+    read_again = 0
+
+    def is_tsv_row(line: str) -> bool:
+        return header.delimiter == "\t" and line.count("\t") == len(header.cells) - 1 and line[:1] != "\t"
+
     def feed() -> Iterator[str]:
         while (line := given_back.popleft() if given_back else next(lines, None)) is not None:
             taken.append(line)
+            # Where an open quote runs from one whole row into the next, it was text.
+            if len(taken) > 1 and is_tsv_row(line) and is_tsv_row(taken[0]) and not any(taken[1:-1]):
+                raise csv.Error
             yield line + "\n"
 
     spaced = header.is_spaced
@@ -104,6 +110,11 @@ def _split(lines: Iterable[str], header: Header) -> Iterator[tuple[int, str, lis
         except csv.Error as error:
             # Most TSV files that no spreadsheet wrote know no quoting.
             yield number, taken[0], taken[0].split("\t") if header.delimiter == "\t" else error
+            read_again += len(taken) - 1
+            if read_again > _MOST_READINGS * (number + len(taken)):
+                raise ValueError(
+                    f"{label}, line {number}: many rows open a quote and never close it"
+                ) from None
             given_back.extendleft(reversed(taken[1:]))
             number += 1
             taken.clear()

@@ -19,7 +19,7 @@ from hf_ext.embedding.placement import read_weight
 from hf_ext.storage import cards, uploading
 from hf_ext.storage.downloading import find
 from hf_ext.storage.staging import save_staged
-from hf_ext.tokenizer import load_tokenizer
+from hf_ext.tokenizer.kinds import load_pipeline
 
 
 class Neighbour(NamedTuple):
@@ -71,7 +71,7 @@ class TokenEmbedding(nn.Embedding):
             place = find(embeddings, **options)
             path, key = locate_table(place)
             if tokenizer is None:
-                tokenizer = load_tokenizer(place)  # type: ignore[arg-type]
+                tokenizer = load_pipeline(place)
             with safe_open(path, framework="pt") as file:
                 embeddings, options = file.get_tensor(key), {}
         if not isinstance(embeddings, torch.Tensor):

@@ -22,7 +22,7 @@ from hf_ext.spec import limits, repairs
 from hf_ext.spec.added import Added, AddedTokens, matched_texts
 from hf_ext.spec.checks import checked
 from hf_ext.spec.spelling import Spelling
-from hf_ext.spec.stages import STAGES, WORD_END, Spec
+from hf_ext.spec.stages import STAGES, Spec
 from hf_ext.spec.vocabulary import Vocabulary
 from hf_ext.spec.wrapping import as_template
 
@@ -174,12 +174,11 @@ class Engine:
     @lazy
     def missing_bytes(self) -> bytes:
         """Those that a byte-level vocabulary drops from a text."""
-        vocabulary = self.vocabulary
-        if vocabulary.kind != "BPE" or vocabulary.model.get("unk_token") or not self.spelling.byte_level:
-            return b""
-        return bytes(
-            byte for byte, token in enumerate(self.spelling.byte_tokens) if token not in vocabulary.ids
-        )
+        return lost_text.missing_bytes(self.vocabulary, self.spelling)
+
+    @lazy
+    def find_loss(self) -> lost_text.FindLoss | None:
+        return lost_text.loss_finder(self.vocabulary, self.spelling, self.added, self.words)
 
     @lazy
     def stages(self) -> Tokenizer:
@@ -232,14 +231,20 @@ class Engine:
                 raise
             if result:
                 if result[1]:
-                    self._report_missing_bytes(inputs, options)
+                    lost_text.report_loss(inputs, self.find_loss, options.missing_bytes)
                 return result[0], None
 
+        self.check(inputs, options)
+        return self.as_columns(self.encodings(inputs, options), options)
+
+    def check(self, inputs: Sequence[Any], options: EncodeOptions) -> None:
+        """What the core notices as it runs, for inputs that go to the library."""
         _check_texts(inputs)
-        self._report_missing_bytes(inputs, options)
-        if self.spelling.marks_word_ends and any(WORD_END in text for _, text in lost_text.texts_of(inputs)):
-            lost_text.warn_of_word_end_mark()
-        encodings = self.encodings(inputs, options)
+        lost_text.report_loss(inputs, self.find_loss, options.missing_bytes)
+
+    @staticmethod
+    def as_columns(encodings: list[Encoding], options: EncodeOptions) -> tuple[Columns, list[Encoding]]:
+        """Each overflowing window becomes a row."""
         if not options.overflow:
             return library.columns_of(encodings, options.columns), encodings
         windows = [
@@ -279,7 +284,7 @@ class Engine:
         if self.native:
             ids, lengths, dropped = self.native.encode_flat(texts, options, self._ask_library)
             if dropped:
-                self._report_missing_bytes(texts, options)
+                lost_text.report_loss(texts, self.find_loss, options.missing_bytes)
             return ids, lengths
         _check_texts(texts)
         rows = [row for batch in batches(texts) for row in self.encode(batch, options)[0]["input_ids"]]
@@ -330,12 +335,6 @@ class Engine:
             raise ValueError(
                 f"stride is {stride}, but must be from 0 to below {max_length - special}: "
                 f"max_length ({max_length}) less the special tokens of a row ({special})"
-            )
-
-    def _report_missing_bytes(self, inputs: Sequence[Any], options: EncodeOptions) -> None:
-        if self.missing_bytes:
-            lost_text.report_missing_bytes(
-                inputs, self.missing_bytes, list(self.added), options.missing_bytes
             )
 
 

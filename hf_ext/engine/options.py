@@ -36,4 +36,4 @@ class EncodeOptions(NamedTuple):
     pairs: bool = False  # some inputs are (first, second)
     split_into_words: bool = False
     matrices: bool = False  # rows of equal length may come as a matrix
-    missing_bytes: str = "warn"
+    missing_bytes: str = "raise"

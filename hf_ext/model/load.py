@@ -26,7 +26,7 @@ def load(name: str | os.PathLike[str], **options: Any) -> tuple[PreTrainedModel,
     """
     # Both come from one commit, even if the branch moves meanwhile.
     place = find(name, **{key: options[key] for key in HUB_OPTIONS if key in options})
-    tokenizer = load_tokenizer(place)  # type: ignore[arg-type]
+    tokenizer = load_tokenizer(place)
     try:
         model = AutoModelForCausalLM.from_pretrained(name, **_NO_CODE | options | place.options)
     except SafetensorError as error:

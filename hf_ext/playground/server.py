@@ -3,10 +3,11 @@
 import socket
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from typing import Any
 
 import gradio as gr
 import uvicorn
-from fastapi import FastAPI
+from fastapi import FastAPI, Response
 from fastapi.middleware.trustedhost import TrustedHostMiddleware
 
 from hf_ext.playground import lesson
@@ -52,12 +53,24 @@ def _listening(port: int | None) -> socket.socket:
         ) from None
 
 
+def _without_uploads(app: Any) -> Any:
+    """Gradio has several routes that store whatever file is posted to them."""
+
+    async def guarded(scope: Any, receive: Any, send: Any) -> None:
+        kinds = [value for name, value in scope.get("headers", ()) if name == b"content-type"]
+        is_upload = any(b"multipart" in kind.lower() for kind in kinds)
+        await (Response("The playground takes no uploads.", 403) if is_upload else app)(scope, receive, send)
+
+    return guarded
+
+
 def _application(models: Sequence[str], revision: str | None) -> FastAPI:
     """Mounted, not launched: `launch` can be told by environment variables to share the page in public."""
     page = build(models or [*DEFAULT_MODELS, lesson.NAME], Views(Shelf(dict.fromkeys(models, revision))))
     outer = FastAPI(openapi_url=None)
     # A web site that points its own name at this address gets no answer.
     outer.add_middleware(TrustedHostMiddleware, allowed_hosts=[HOST, "localhost"])
+    outer.add_middleware(_without_uploads)
     application: FastAPI = gr.mount_gradio_app(
         outer,
         page,

@@ -31,12 +31,9 @@ class Subject:
 
     def tokenizer(self) -> "Tokenizer":
         """This imports transformers, which takes a second, so only chats ask for it."""
-        from hf_ext.spec.recipes import kind_of
-        from hf_ext.tokenizer.kinds import KINDS
+        from hf_ext.tokenizer.kinds import of_fitting_kind
 
-        if self.given is not None:
-            return self.given
-        return KINDS[kind_of(self.engine.spec)](tokenizer_object=self.engine, **self.settings)
+        return of_fitting_kind(self.engine, self.settings) if self.given is None else self.given
 
     def model_config(self) -> Path | None:
         """The config.json of the model beside the tokenizer."""

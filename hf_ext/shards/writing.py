@@ -74,7 +74,7 @@ def _encoded(encoder: DocumentEncoder, documents: Iterable[str | EncodedChat]) -
                 mask = np.fromiter(chain.from_iterable(chat.mask for chat in same), np.bool_)
                 yield _Part(ids, np.cumsum([0, *map(len, same)], dtype=np.int64), mask)
             else:
-                yield _Part(*encoder.encode(same, warn=True), None)
+                yield _Part(*encoder.encode(same), None)
 
 
 def _regroup(parts: Iterable[_Part], size: int, dtype: np.dtype[Any]) -> Iterator[dict[str, NDArray[Any]]]:

@@ -6,14 +6,13 @@ It is shown copies of the data files alone, so no code runs from the folder, and
 import codecs
 import json
 import tempfile
-import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from hf_ext.adapters.tokenizers import as_value_error
 from hf_ext.engine.engine import Engine
-from hf_ext.storage import files
+from hf_ext.storage import files, formats, sentencepiece
 from hf_ext.storage.downloading import Place
 from hf_ext.storage.stock_classes import class_named, own_logic, runs_in_python
 
@@ -22,7 +21,7 @@ _CONFIGS = (files.CONFIG_FILE, files.ROLES_FILE, files.ADDED_FILE)
 
 
 def find_vocabulary(place: Place, class_name: str | None) -> tuple[Any, dict[str, Path]]:
-    """The class that builds the pipeline, and the files that it needs, by name. None means GPT-2's stages.
+    """The class that builds the pipeline, and the files that it needs, by name.
 
     A stock class that lacks its files makes up a few tokens, so it is never left to look for them.
     """
@@ -47,14 +46,19 @@ def find_vocabulary(place: Place, class_name: str | None) -> tuple[Any, dict[str
         return cls, found
     generic = not cls or cls.__name__ == "TokenizersBackend"
     if generic and (found := present("vocab.json", "merges.txt") or present("vocab.txt")):
-        if "vocab.txt" in found:
-            return _customary("BertTokenizer", where), found
-        _warn_of_custom("GPT2Tokenizer", where)
-        return None, found
+        usual = (
+            "BertTokenizer (with do_lower_case)"
+            if "vocab.txt" in found
+            else "GPT2Tokenizer or RobertaTokenizer"
+        )
+        raise ValueError(
+            f"{where}: {' with '.join(found)} does not say how text is normalized and split, and no class is "
+            f"named. Give tokenizer_class, such as {usual}, to load_tokenizer or in {files.CONFIG_FILE}"
+        )
     # Every class takes a SentencePiece model by this name.
     models = [where] if place.is_bare_file else place.files("*.model", likely=False)
     if len(models) == 1 and models[0].suffix == ".model":
-        return cls or _customary("TokenizersBackend", where), {"tokenizer.model": models[0]}
+        return cls or class_named("TokenizersBackend"), {"tokenizer.model": models[0]}
     place.file(files.TOKENIZER_FILE)  # raises if it is only the cache that lacks it
     wanted = "vocab.json with merges.txt, vocab.txt or one SentencePiece model"
     raise FileNotFoundError(
@@ -134,48 +138,22 @@ def settings_of(stock: Any) -> dict[str, Any]:
         and key not in ("vocab", "merges", "add_prefix_space", *live)
     }
     settings = {key: value for key in live if (value := getattr(stock, key, None)) is not None}
+    if not settings.get("sanitize_control_tokens"):  # off is stock's default, and not the caller's choice
+        settings.pop("sanitize_control_tokens", None)
     if stock.clean_up_tokenization_spaces:
         # The first releases of transformers 5 had no such setting, and tidied every kind.
         settings[files.TIDY_BPE] = getattr(stock, files.TIDY_BPE, True)
     extra = {"extra_special_tokens": stock.extra_special_tokens} if stock.extra_special_tokens else {}
-    return given | settings | stock.special_tokens_map | extra
-
-
-def _customary(name: str, where: Path) -> Any:
-    _warn_of_custom(name, where)
-    return class_named(name)
-
-
-def _warn_of_custom(name: str, where: Path) -> None:
-    warnings.warn(
-        f"{where}: no class is named for its vocabulary, so it is read as {name} would. To be sure of the "
-        f"ids, give tokenizer_class in {files.CONFIG_FILE}, or to load_tokenizer",
-        stacklevel=2,
-    )
+    return formats.current_settings(given) | settings | stock.special_tokens_map | extra
 
 
 def _checked_bytes(path: Path) -> bytes:
     if path.suffix == ".model":
-        # SentencePiece's format opens with this byte. tiktoken's, which has the same suffix, is text.
-        if (data := files.read_bytes(path)).startswith(b"\n"):
-            _check_sentencepiece(path, data)
+        if sentencepiece.is_model(data := files.read_bytes(path)):
+            sentencepiece.load(path)
         return data
     if path.suffix == ".json":
         files.read_object(path)
     elif not files.read_text(path).strip():
         raise ValueError(f"{path}: the file is empty")
     return path.read_bytes().removeprefix(codecs.BOM_UTF8)
-
-
-def _check_sentencepiece(path: Path, data: bytes) -> None:
-    """transformers takes whatever it cannot read for tiktoken's format, and would ask for that package."""
-    from transformers.utils import is_protobuf_available, is_sentencepiece_available
-
-    if not (is_sentencepiece_available() and is_protobuf_available()):
-        raise ImportError(f"{path}: reading a SentencePiece model needs `pip install sentencepiece protobuf`")
-    from sentencepiece import SentencePieceProcessor
-
-    try:
-        SentencePieceProcessor(model_proto=data)
-    except RuntimeError:
-        raise ValueError(f"{path}: not a whole SentencePiece model; download or copy it again") from None

@@ -9,12 +9,10 @@ from typing import Any
 
 from hf_ext.engine.engine import Engine
 from hf_ext.spec.added import Added, added_token
-from hf_ext.storage import converting, files, stock_classes
+from hf_ext.storage import converting, files, formats, sentencepiece, stock_classes
 from hf_ext.storage.downloading import NotCached, Place, find
 
 ROLES = ("bos_token", "eos_token", "unk_token", "sep_token", "pad_token", "cls_token", "mask_token")
-# The version of the saved format, in tokenizer_config.json.
-FORMAT_KEY, FORMAT = "hf_ext_format", 2
 
 # For a bare file, or an early model whose stock class knew them: BERT, RoBERTa, T5, Llama, ours, GPT-2.
 _CUSTOMARY_ROLES: tuple[dict[str, str], ...] = (
@@ -43,7 +41,7 @@ class Folder:
         self.place, self._file = place, files.tokenizer_file(place)
         self._beside = {} if place.is_bare_file else _files_beside(place)
         self._config = _read_config(self._beside)
-        self._is_ours = _format_of(self._config, place) is not None
+        self._is_ours = formats.format_of(self._config, files.location(place)) is not None
         self._model: dict[str, Any] = {}
         with suppress(KeyError, ValueError):  # a tokenizer does not depend on that file
             self._model = files.read_object(self._beside[files.MODEL_CONFIG_FILE])
@@ -72,16 +70,22 @@ class Folder:
             stock = converting.build(cls, found, self._beside, model, arguments)
             extra = settings.get("extra_special_tokens", ())
             engine, settings = converting.engine_of(stock), converting.settings_of(stock)
+            if not arguments.keys() - {*ROLES, "add_prefix_space"}:  # another argument asks for other ids
+                chosen = (self._config | arguments).get("add_prefix_space") is not None
+                sentencepiece.check_agreement(
+                    next(iter(found.values())), engine, type(stock).__name__, chosen
+                )
             settings["extra_special_tokens"] = _union(stock.extra_special_tokens, extra)
         else:
             engine = with_missing(files.read_engine(*found.values()), listed)
-            if self._file:
-                settings = {key: value for key, value in settings.items() if key not in _STAGE_SETTINGS}
-            # Stock classes wrote this by default, and it changes decoded text. In our saves it is a choice.
+            settings = {key: value for key, value in settings.items() if key not in _STAGE_SETTINGS}
+            # Stock classes wrote these by default. In our saves they are a choice.
             if not self._is_ours:
                 settings.pop("clean_up_tokenization_spaces", None)
+                if not settings.get("sanitize_control_tokens"):
+                    settings.pop("sanitize_control_tokens", None)
             if not settings.keys() & set(ROLES):
-                known = (engine.added if self._file else engine.vocabulary.ids).keys()
+                known = engine.added.keys()
                 settings |= next((roles for roles in _CUSTOMARY_ROLES if known >= set(roles.values())), {})
         engine = with_special(engine, [added_token(t, special=True) for t in _special_tokens(settings)])
 
@@ -168,17 +172,6 @@ def _read_config(beside: dict[str, Path]) -> dict[str, Any]:
     return config | {"added_tokens_decoder": added}
 
 
-def _format_of(config: dict[str, Any], place: Place) -> int | None:
-    """None if hf-ext did not save it. Version 1 had no number, and alone had `missing_bytes`."""
-    version = config.get(FORMAT_KEY, 1 if "missing_bytes" in config else None)
-    if version not in (None, *range(1, FORMAT + 1)):
-        raise ValueError(
-            f"{files.location(place)}: it has format {version!r}, and this hf-ext reads up to {FORMAT}; "
-            "upgrade hf-ext"
-        )
-    return version
-
-
 def _special_tokens(settings: dict[str, Any]) -> list[str]:
     tokens = [*filter(None, map(settings.get, ROLES)), *settings.get("extra_special_tokens", ())]
     for token in tokens:
@@ -198,7 +191,9 @@ def _plain_settings(config: dict[str, Any]) -> dict[str, Any]:
     def content(token: Any) -> Any:
         return token["content"] if isinstance(token, dict) else token
 
-    settings = {key: value for key, value in config.items() if files.is_setting(key) and key != FORMAT_KEY}
+    settings = {
+        key: value for key, value in formats.current_settings(config).items() if files.is_setting(key)
+    }
     older, extra = settings.pop("additional_special_tokens", None), settings.pop("extra_special_tokens", None)
     named = settings.pop("model_specific_special_tokens", None) or {}
     if isinstance(extra, dict):
@@ -221,5 +216,10 @@ def _read_templates(place: Place, default: Path | None) -> dict[str, str]:
     paths = {"default": default} if default else {}
     named = place.files(f"{files.TEMPLATE_FOLDER}/*.jinja", likely=default is not None)
     paths |= {path.stem: path for path in named}
+    # The one template that a call picks without naming it must not depend on the Hub's listing.
+    if default and "tool_use" not in paths:
+        with suppress(NotCached):
+            if path := place.file(f"{files.TEMPLATE_FOLDER}/tool_use.jinja"):
+                paths["tool_use"] = path
     templates = {name: files.read_text(path) for name, path in paths.items()}
     return {name: source for name, source in templates.items() if source.strip()}

@@ -3,7 +3,9 @@
 transformers takes seconds to import, so each function imports it, and a plain tokenizer.json needs none.
 """
 
+import copy
 import inspect
+from collections.abc import Container
 from contextlib import suppress
 from functools import cached_property
 from importlib import import_module
@@ -73,6 +75,20 @@ def own_logic(cls: Any) -> str | None:
     if not listed:
         return None
     return f"defines {', '.join(listed[:4])}" + (f" and {len(listed) - 4} more" if listed[4:] else "")
+
+
+def defaults_of(cls: Any, spec: dict[str, Any], added: Container[str]) -> dict[str, Any]:
+    """The settings that the class has where a folder's config is silent. A role needs an `added` token."""
+    if getattr(cls, "is_dummy", False):
+        return {}
+    settings = {key: getattr(cls, key) for key in ("model_input_names", "padding_side", "truncation_side")}
+    for step in ("padding", "truncation"):
+        if direction := (spec.get(step) or {}).get("direction"):
+            settings[f"{step}_side"] = direction.lower()
+    for name, parameter in inspect.signature(cls.__init__).parameters.items():
+        if name.endswith("_token") and str(parameter.default) in added:
+            settings[name] = str(parameter.default)
+    return copy.deepcopy(settings)
 
 
 def parameters(cls: Any) -> set[str]:

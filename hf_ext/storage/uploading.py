@@ -1,14 +1,14 @@
 """Uploading a saved tokenizer, table or model to the Hub."""
 
 import tempfile
-import warnings
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from fnmatch import fnmatchcase
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from hf_ext.storage import files
+from hf_ext.storage import files, settings
 from hf_ext.storage.cards import CARD_FILE, MODEL, TOKENIZER, may_replace, subject_of
 from hf_ext.storage.downloading import status_of
 from hf_ext.storage.licences import LICENCE_FILES
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 _BUSY = (429, 500, 502, 503, 504)
 _TEMPLATES = (files.TEMPLATE_FILE, f"{files.TEMPLATE_FOLDER}/*.jinja")
 _WEIGHTS = ("model.safetensors", "model-*-of-*.safetensors", "model.safetensors.index.json")
+_ANY_WEIGHTS = ("*.safetensors", "*model*.bin", "*.gguf", "*.onnx", "*.h5", "*.msgpack")
 TOKENIZER_FILES = (files.TOKENIZER_FILE, files.CONFIG_FILE, *_TEMPLATES)
 ALL_FILES = (
     *TOKENIZER_FILES,
@@ -31,8 +32,30 @@ ALL_FILES = (
 OPTIONS = ("private", "token", "revision", "create_pr", "commit_message", "commit_description")
 
 
-def check_access(repo_id: str, token: str | bool | None = None, create_pr: bool = False) -> str:
-    """Refuses a bad name, token or owner before any work. Returns the name, with its owner if known."""
+def check_access(
+    repo_id: str, token: str | bool | None = None, create_pr: bool = False, private: bool | None = None
+) -> str:
+    """Refuses, before any work, what would stop the upload. Returns the name, with its owner if known."""
+    from huggingface_hub import HfApi, errors
+
+    repo_id = _writable_name(repo_id, token, create_pr)
+    if private:
+        # A busy Hub is asked again before anything is sent.
+        with suppress(errors.HfHubHTTPError):
+            _check_private(HfApi(token=token), repo_id)
+    return repo_id
+
+
+def check_no_weights(repo_id: str) -> None:
+    """Refuses, before it is trained, a new tokenizer for a repository that holds a model."""
+    from huggingface_hub import HfApi, errors
+
+    with suppress(errors.HfHubHTTPError):
+        if _matching(HfApi().list_repo_files(repo_id), _ANY_WEIGHTS):
+            raise _misfit(repo_id, "the new one would have other ids")
+
+
+def _writable_name(repo_id: str, token: str | bool | None, create_pr: bool) -> str:
     from huggingface_hub import get_token, whoami
     from huggingface_hub.utils import validate_repo_id
 
@@ -66,7 +89,9 @@ def check_access(repo_id: str, token: str | bool | None = None, create_pr: bool 
 
 def push(repo_id: str, fill: Callable[[Path, str], object], **options: Any) -> "CommitInfo":
     """Uploads what `fill(folder, full_name)` writes into a temporary folder. Options are `upload`'s."""
-    repo_id = check_access(repo_id, options.get("token"), bool(options.get("create_pr")))
+    repo_id = check_access(
+        repo_id, options.get("token"), bool(options.get("create_pr")), options.get("private")
+    )
     with tempfile.TemporaryDirectory() as folder:
         fill(Path(folder), repo_id)
         return upload(Path(folder), repo_id, **options)
@@ -96,11 +121,20 @@ def upload(
     api = HfApi(token=token)
     with _as_os_error(f"{repo_id}: the upload failed"):
         repo_id = api.create_repo(repo_id, private=private, exist_ok=True).repo_id
-        if private and not api.repo_info(repo_id).private:
-            warnings.warn(f"{repo_id} is public already, and an upload does not change that", stacklevel=2)
-        if revision and not api.revision_exists(repo_id, revision):
-            api.create_branch(repo_id, branch=revision, exist_ok=True)
-        there = api.list_repo_files(repo_id, revision=revision)
+        if private:
+            _check_private(api, repo_id)
+        is_new_branch = bool(revision) and not api.revision_exists(repo_id, revision or "")
+        base = None if is_new_branch else revision
+        there = api.list_repo_files(repo_id, revision=base)
+        if (
+            (weights := _matching(there, _ANY_WEIGHTS))
+            and not _matching(sent, _WEIGHTS)
+            and set(weights) - sent
+        ):
+            _check_fit(folder, repo_id, there, partial(api.hf_hub_download, repo_id, revision=base))
+            replaced = replaced if _matching(sent, _TEMPLATES) else ()  # the model still needs its template
+        if is_new_branch:
+            api.create_branch(repo_id, branch=revision or "", exist_ok=True)
         # A card that is about weights does not go without them.
         card = folder / CARD_FILE
         if card.exists() and not (patterns == TOKENIZER_FILES and subject_of(card) > TOKENIZER):
@@ -121,6 +155,45 @@ def upload(
         )
 
 
+class _Refused(ValueError):
+    """An upload that would fail again in the same way."""
+
+
+def _check_private(api: Any, repo_id: str) -> None:
+    if not api.repo_info(repo_id).private:
+        raise _Refused(
+            f"{repo_id} is public, and an upload cannot make it private. Change that in its settings on the "
+            "Hub, choose another name, or upload without private"
+        )
+
+
+def _check_fit(folder: Path, repo_id: str, there: list[str], download: Callable[[str], str]) -> None:
+    """The folder's tokenizer must give the ids that the repository's weights know, and no higher ones."""
+    new = settings.load(folder)[0]
+    if files.TOKENIZER_FILE not in there and _matching(there, ("vocab.*", "*.model")):
+        raise _misfit(repo_id, "it has no tokenizer.json to compare with")
+    rows = None
+    if files.MODEL_CONFIG_FILE in there:
+        rows = settings.model_vocab_size(Path(download(files.MODEL_CONFIG_FILE)))
+    if files.TOKENIZER_FILE in there:
+        old = files.read_engine(Path(download(files.TOKENIZER_FILE)))
+        rows = max(rows or 0, old.id_limit)
+        for id_, token in old.vocabulary.tokens.items():
+            if new.id_to_token(id_) != old.id_to_token(id_):
+                raise _misfit(repo_id, f"id {id_} is {token!r} there, and {new.id_to_token(id_)!r} here")
+    if rows is None or new.id_limit > rows:
+        raise _misfit(
+            repo_id, f"it has {new.id_limit:,} ids, and they have {f'{rows:,}' if rows else 'unknown'} rows"
+        )
+
+
+def _misfit(repo_id: str, reason: str) -> Exception:
+    return _Refused(
+        f"{repo_id} holds weights that this tokenizer does not fit: {reason}. Upload it with its model, or "
+        "to another repository"
+    )
+
+
 def _matching(names: Iterable[str], patterns: Iterable[str]) -> list[str]:
     return [name for name in names if any(fnmatchcase(name, pattern) for pattern in patterns)]
 
@@ -131,6 +204,6 @@ def _as_os_error(context: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        if isinstance(error, TypeError):
+        if isinstance(error, TypeError | _Refused):
             raise
         raise OSError(f"{context} ({' '.join(str(error).split())})") from error

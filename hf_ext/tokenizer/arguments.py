@@ -6,7 +6,6 @@ from typing import Any
 
 from tokenizers import AddedToken
 
-from hf_ext.engine.lost_text import MISSING_BYTE_POLICIES
 from hf_ext.spec.added import Added, added_token
 
 
@@ -60,12 +59,6 @@ def as_added(token: str | AddedToken, special: bool) -> Added:
         # An AddedToken that was not told whether it is normalized decides by whether it is special.
         token.special = True
     return added_token(**token.__getstate__())
-
-
-def check_policy(missing_bytes: str) -> str:
-    if missing_bytes not in MISSING_BYTE_POLICIES:
-        raise ValueError(f"missing_bytes is {missing_bytes!r}, not one of {', '.join(MISSING_BYTE_POLICIES)}")
-    return missing_bytes
 
 
 def check_side(side: str) -> str:

@@ -6,6 +6,7 @@ from typing import Any
 
 from transformers import PreTrainedConfig
 
+from hf_ext.engine.lost_text import check_policy
 from hf_ext.tokenizer.base import Tokenizer
 from hf_ext.tokenizer.kinds import KINDS, ByteBPETokenizer
 from hf_ext.tokenizer.stock import from_stock
@@ -56,10 +57,16 @@ def _override(which: str, enable: bool) -> None:
         if not _overrides["auto"] or isinstance(loaded, Tokenizer):
             return loaded
         try:
-            return from_stock(loaded)
+            ours = from_stock(loaded)
         except (TypeError, ValueError) as reason:
             logging.getLogger("hf_ext").info("%s stays stock: %s", pretrained_model_name_or_path, reason)
             return loaded
+        # On the stock tokenizer, the caller's choice of these looks like a default.
+        if "sanitize_control_tokens" in kwargs:
+            ours.sanitize_control_tokens = kwargs["sanitize_control_tokens"]
+        if "missing_bytes" in kwargs:
+            ours.missing_bytes = check_policy(kwargs["missing_bytes"])
+        return ours
 
     load.stock = stock_load  # type: ignore[attr-defined]
     AutoTokenizer.from_pretrained = staticmethod(load)

@@ -11,6 +11,7 @@ from hf_ext.engine.engine import Engine
 from hf_ext.engine.native.running import Native
 from hf_ext.spec import recipes
 from hf_ext.spec.stages import has_step
+from hf_ext.storage.downloading import Place
 from hf_ext.tokenizer.base import Tokenizer
 from hf_ext.tokenizer.loading import read_pretrained
 from hf_ext.training import from_scratch, merging
@@ -49,7 +50,7 @@ class WordTokenizer(Tokenizer):
     """One token a word or run of punctuation; with `train(..., ngram=3)`, one for every three characters."""
 
     _model_type = "WordLevel"
-    _own_options = ("ngram",)
+    _own_options = ("ngram", "min_frequency")
 
     @classmethod
     def _train(cls, corpus: Corpus, request: Request, kwargs: dict[str, Any]) -> Engine:
@@ -58,6 +59,7 @@ class WordTokenizer(Tokenizer):
 
 class _BPETokenizer(Tokenizer):
     _model_type = "BPE"
+    _own_options: ClassVar[tuple[str, ...]] = ("min_frequency",)
 
     @property
     def merges(self) -> list[tuple[str, str]]:
@@ -74,6 +76,7 @@ class _BPETokenizer(Tokenizer):
         *,
         field: str | None = None,
         allow: Allow | None = None,
+        min_frequency: int = merging.MIN_FREQUENCY,
         show_progress: bool = False,
     ) -> Self:
         """A new tokenizer with `new_tokens` more: `tokenizer.train_more(["hebrew.txt"], 4096)`.
@@ -83,9 +86,10 @@ class _BPETokenizer(Tokenizer):
         """
         if not isinstance(new_tokens, int) or new_tokens < 1:
             raise ValueError(f"new_tokens must be a whole number, 1 or more, not {new_tokens!r}")
+        merging.check_min_frequency(min_frequency)
         with feeding(files_or_texts, field, show_progress) as (corpus, on_token):
             words = merging.count_corpus(self._engine, corpus)
-            engine = merging.add_merges(self._engine, words, new_tokens, allow, on_token)
+            engine = merging.add_merges(self._engine, words, new_tokens, allow, on_token, min_frequency)
         if (gained := len(engine) - len(self)) < new_tokens:
             raise ValueError(
                 f"the corpus gives only {gained:,} of {new_tokens:,} new tokens; add text, or ask for fewer"
@@ -121,7 +125,7 @@ class ByteBPETokenizer(_BPETokenizer):
     """
 
     _default_unk_token = None
-    _own_options = ("pattern",)
+    _own_options = ("pattern", "min_frequency")
 
     @classmethod
     def _train(cls, corpus: Corpus, request: Request, kwargs: dict[str, Any]) -> Engine:
@@ -161,6 +165,7 @@ class WordPieceTokenizer(Tokenizer):
     """BERT's scheme: the longest known piece first, with `##` on those that continue a word."""
 
     _model_type = "WordPiece"
+    _own_options = ("min_frequency",)
     model_input_names: ClassVar[list[str]] = ["input_ids", "token_type_ids", "attention_mask"]
 
     @classmethod
@@ -189,7 +194,7 @@ KINDS: dict[str, type[Tokenizer]] = {
 }
 
 
-def load_tokenizer(name_or_path: str | os.PathLike[str], **kwargs: Any) -> Tokenizer:
+def load_tokenizer(name_or_path: str | os.PathLike[str] | Place, **kwargs: Any) -> Tokenizer:
     """A folder, a Hub name or a bare tokenizer.json, as the class that fits the file.
 
     Where there is no tokenizer.json, or an argument such as `do_lower_case` changes the pipeline, the
@@ -197,5 +202,13 @@ def load_tokenizer(name_or_path: str | os.PathLike[str], **kwargs: Any) -> Token
 
     `load_tokenizer("HuggingFaceTB/SmolLM2-135M-Instruct", padding_side="left")`
     """
-    engine, arguments = read_pretrained(name_or_path, kwargs)
-    return KINDS[recipes.kind_of(engine.spec)](tokenizer_object=engine, **arguments)
+    return of_fitting_kind(*read_pretrained(name_or_path, kwargs))
+
+
+def load_pipeline(place: Place, **kwargs: Any) -> Tokenizer:
+    """`load_tokenizer` for work that needs only the pipeline, and none of a class's own logic."""
+    return of_fitting_kind(*read_pretrained(place, kwargs, pipeline_only=True))
+
+
+def of_fitting_kind(engine: Engine, settings: dict[str, Any]) -> Tokenizer:
+    return KINDS[recipes.kind_of(engine.spec)](tokenizer_object=engine, **settings)

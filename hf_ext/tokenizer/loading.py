@@ -40,9 +40,15 @@ _LOADER_ARGUMENTS = ("trust_remote_code", "use_fast", "code_revision", "proxies"
 
 
 def read_pretrained(
-    name: str | os.PathLike[str] | Place, options: dict[str, Any], refuse: bool = True
+    name: str | os.PathLike[str] | Place,
+    options: dict[str, Any],
+    refuse: bool = True,
+    pipeline_only: bool = False,
 ) -> tuple[Engine, dict[str, Any]]:
-    """The engine, and the constructor's other arguments: the folder's settings under the caller's."""
+    """The engine, and the constructor's other arguments: the folder's settings under the caller's.
+
+    A class with logic of its own is refused, unless the caller needs only its pipeline.
+    """
     folder = Folder(find(name, **{key: options[key] for key in HUB_OPTIONS if key in options}))
     given = {
         key: value
@@ -54,18 +60,16 @@ def read_pretrained(
     class_name = asked or folder.class_name(quick=not foreign)
     cls = stock_classes.class_named(class_name) if class_name else None
     taken = foreign.keys() & stock_classes.parameters(cls) if cls else set()
-    if logic := cls and stock_classes.own_logic(cls):
-        problem = f"{folder.place.name}: {class_name} has logic of its own, which hf-ext lacks: it {logic}"
-        if taken:
-            raise ValueError(
-                f"{problem}. So {', '.join(sorted(taken))} cannot apply; load it with AutoTokenizer"
-            )
+    if not pipeline_only and (logic := cls and stock_classes.own_logic(cls)):
+        raise ValueError(
+            f"{folder.place.name}: {class_name} has logic of its own, which hf-ext lacks: it {logic}. Load "
+            "it with AutoTokenizer. For its pipeline alone, give hf-ext the path of its tokenizer.json"
+        )
 
     # A stock class needs the roles, such as unk_token, to build its model.
     for_stock = {key: value for key, value in given.items() if key in taken or (key in ROLES and value)}
     engine, saved = folder.load(for_stock | {"tokenizer_class": asked}, by_stock=bool(taken or asked))
-    if logic:
-        warnings.warn(f"{problem}. Only its pipeline is loaded; AutoTokenizer gives all of it", stacklevel=3)
+    saved = stock_classes.defaults_of(cls, engine.spec, engine.added) | saved if cls else saved
     unused = {key: value for key, value in foreign.items() if key not in taken and value != saved.get(key)}
     report_unused(unused, folder.place.name, refuse)
     found_with = {key: value for key, value in folder.place.options.items() if key in _LOCATING}

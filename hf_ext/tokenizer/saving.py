@@ -1,13 +1,12 @@
 """Saving a tokenizer into a folder, and uploading it from there."""
 
 import json
-import warnings
 from pathlib import Path
 from typing import Any
 
 from transformers.tokenization_utils_base import PreTrainedTokenizerBase
 
-from hf_ext.storage import files, settings, uploading
+from hf_ext.storage import files, formats, settings, uploading
 from hf_ext.storage.staging import make_portable, save_staged
 
 
@@ -18,7 +17,7 @@ def save(
     prefix = f"{filename_prefix}-" if filename_prefix else ""
     # transformers saves the present value of just those settings that the constructor was given.
     copy.init_kwargs |= dict.fromkeys((*files.SAVED_SETTINGS, *settings.ROLES))
-    copy.init_kwargs[settings.FORMAT_KEY] = settings.FORMAT
+    copy.init_kwargs[formats.FORMAT_KEY] = formats.FORMAT
     jinja_files = options.pop("save_jinja_files", True)
 
     def write(stage: Path) -> None:
@@ -29,15 +28,22 @@ def save(
         config = stage / (prefix + files.CONFIG_FILE)
         added = {str(id_): token.__getstate__() for id_, token in copy.added_tokens_decoder.items()}
         whole = dict(sorted((json.loads(config.read_bytes()) | {"added_tokens_decoder": added}).items()))
+        if "sanitize_control_tokens" not in copy.init_kwargs:  # our default must not change stock's
+            whole.pop("sanitize_control_tokens", None)
         config.write_bytes(json.dumps(whole, indent=2, ensure_ascii=False).encode() + b"\n")
         if portable:
             make_portable(config)
 
+    upload = {key: options.pop(key) for key in (*uploading.OPTIONS, "repo_id") if key in options}
+    if push:
+        if unused := sorted([*options, *(["filename_prefix"] if prefix else [])]):
+            raise TypeError(
+                f"an upload cannot use {', '.join(unused)}; it takes {', '.join(uploading.OPTIONS)}"
+            )
+        repo_id = upload.pop("repo_id", None) or folder.resolve().name
+    elif upload.get("private"):
+        raise TypeError("private=True goes with push_to_hub=True")
     written = save_staged(folder, prefix, write)
     if push:
-        upload = {key: options.pop(key) for key in uploading.OPTIONS if key in options}
-        repo_id = options.pop("repo_id", None) or folder.resolve().name
-        if unused := sorted([*options, *(["filename_prefix"] if prefix else [])]):
-            warnings.warn(f"the upload does not use {', '.join(unused)}", stacklevel=3)
         copy.push_to_hub(repo_id, portable=portable, **upload)
     return written

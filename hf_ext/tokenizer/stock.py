@@ -6,11 +6,10 @@ from typing import Any
 from transformers.tokenization_utils_base import PreTrainedTokenizerBase
 
 from hf_ext.adapters.transformers import restore_roles, roles_of
-from hf_ext.spec.recipes import kind_of
 from hf_ext.storage.converting import engine_of, settings_of
 from hf_ext.storage.stock_classes import own_logic
 from hf_ext.tokenizer.base import Tokenizer
-from hf_ext.tokenizer.kinds import KINDS
+from hf_ext.tokenizer.kinds import of_fitting_kind
 
 
 def from_stock(tokenizer: PreTrainedTokenizerBase) -> Tokenizer:
@@ -35,7 +34,7 @@ def from_stock(tokenizer: PreTrainedTokenizerBase) -> Tokenizer:
         raise ValueError(f"{refusal}: {error}") from None
 
     settings = settings_of(tokenizer) | {"name_or_path": tokenizer.name_or_path}
-    ours = KINDS[kind_of(engine.spec)](tokenizer_object=engine, **settings)
+    ours = of_fitting_kind(engine, settings)
     # The constructor makes special every token that has a role. In stock, assigning a role does not.
     ours._engine, ours._is_from_stock = engine, True
     restore_roles(ours, copy.deepcopy(roles_of(tokenizer)))

@@ -5,6 +5,7 @@ from typing import Any
 from tokenizers import AddedToken
 from transformers.tokenization_utils_base import PreTrainedTokenizerBase
 
+from hf_ext.chat.content import with_readable_content
 from hf_ext.chat.rendering import Template
 from hf_ext.chat.templates import TEMPLATE_NAMES, default_system, named_template
 
@@ -41,6 +42,20 @@ def name_of(tokenizer: Any, source: str) -> str:
             owner = f" of {tokenizer.name_or_path}" if tokenizer.name_or_path else ""
             return f"the chat template{name and f' {name!r}'}{owner}"
     return "the given chat template"
+
+
+def writes_bos(tokenizer: Any) -> bool:
+    """Whether a chat that one of its templates renders starts with `bos_token`."""
+    held = tokenizer.chat_template
+    sources = held.values() if isinstance(held, dict) else filter(None, [held])
+    templates = (Template(source, "", tokenizer.special_tokens_map, {}) for source in sources)
+    return any(template.learned(_starts_with, tokenizer.bos_token) for template in templates)
+
+
+def _starts_with(template: Template, bos: str) -> bool:
+    return template.attempt(with_readable_content(template, [{"role": "user", "content": "Hi"}])).startswith(
+        bos
+    )
 
 
 def use(tokenizer: Any, name: str, system: str | None) -> None:

@@ -46,11 +46,14 @@ class Request:
     extra_tokens: tuple[str, ...] = ()
     tags: tuple[str, ...] = ()  # reserved like the others, but kept by `skip_special_tokens`
     on_token: Callable[[int, int], None] | None = None
+    min_frequency: int | None = None  # None for the kind's own default
 
     def __post_init__(self) -> None:
         size = self.vocab_size
         if size is not None and (not isinstance(size, int) or not 0 < size <= LARGEST_ID):
             raise ValueError(f"vocab_size must be a whole number from 1 to {LARGEST_ID:,}, not {size!r}")
+        if self.min_frequency is not None:
+            merging.check_min_frequency(self.min_frequency)
         for token in self.special:
             if not isinstance(token, str) or len(token) < 2:
                 raise ValueError(f"a special token is a str of two characters or more, not {token!r}")
@@ -64,6 +67,10 @@ class Request:
                 [self.pad_token, self.bos_token, self.eos_token, *unknown, *self.extra_tokens, *self.tags]
             )
         )
+
+    @property
+    def least_pair_count(self) -> int:
+        return self.min_frequency or merging.MIN_FREQUENCY
 
     def size(self) -> int:
         if self.vocab_size is None:
@@ -99,7 +106,14 @@ def train_words(corpus: Corpus, request: Request, ngram: int | None = None) -> E
     request.check_room(1)
     recipe = recipes.words({}, request.unk_token or UNK, ngram)
     size = request.vocab_size or LARGEST_ID
-    return _train_in_library(recipe, trainers.WordLevelTrainer, corpus, request, vocab_size=size)
+    return _train_in_library(
+        recipe,
+        trainers.WordLevelTrainer,
+        corpus,
+        request,
+        vocab_size=size,
+        min_frequency=request.min_frequency or 1,
+    )
 
 
 def train_char_bpe(corpus: Corpus, request: Request) -> Engine:
@@ -127,7 +141,14 @@ def train_fallback_bpe(corpus: Corpus, request: Request) -> Engine:
 
 def train_wordpiece(corpus: Corpus, request: Request) -> Engine:
     recipe = recipes.wordpiece(request.unk_token or UNK)
-    return _train_in_library(recipe, trainers.WordPieceTrainer, corpus, request, vocab_size=request.size())
+    return _train_in_library(
+        recipe,
+        trainers.WordPieceTrainer,
+        corpus,
+        request,
+        vocab_size=request.size(),
+        min_frequency=request.least_pair_count,
+    )
 
 
 def train_unigram(corpus: Corpus, request: Request) -> Engine:
@@ -147,7 +168,9 @@ def _train_bpe(recipe: Spec, corpus: Corpus, request: Request) -> Engine:
     engine = _with_special_tokens(recipe, request)
     words = merging.count_corpus(engine, corpus)
     request.check_room(len(merging.missing_symbols(engine, words)))
-    return _filled(merging.add_merges(engine, words, size - len(engine), on_token=request.on_token), request)
+    room = size - len(engine)
+    engine = merging.add_merges(engine, words, room, None, request.on_token, request.least_pair_count)
+    return _filled(engine, request)
 
 
 def _train_in_library(recipe: Spec, trainer: Any, corpus: Corpus, request: Request, **options: Any) -> Engine:

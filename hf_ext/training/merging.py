@@ -14,7 +14,6 @@ from hf_ext.core.text.patterns import Pattern
 from hf_ext.core.text.pretokenizer import Pretokenizer
 from hf_ext.core.train.counting import WordCounts, count_words
 from hf_ext.core.train.trainer import Merge, learn_merges
-from hf_ext.engine import lost_text
 from hf_ext.engine.engine import Engine
 from hf_ext.engine.native import Unsupported
 from hf_ext.engine.native.models import model_of
@@ -27,6 +26,8 @@ Allow: TypeAlias = Callable[[bytes, bytes], bool]
 # What a new token is made of: the two sides of a merge, or one character.
 Addition: TypeAlias = tuple[str, ...]
 
+# A pair that occurs once teaches nothing, and merging such pairs puts a corpus's secrets into the vocabulary.
+MIN_FREQUENCY = 2
 # Ties break as if the mark were written out. No UTF-8 text holds the last byte, so none spells the mark.
 _WORD_END_SPELLING = b"</w>\xff"
 
@@ -50,9 +51,9 @@ class ByteLevel:
         self.is_empty = not self._counts.counts
         self.alphabet = ALPHABET
 
-    def additions(self, engine: Engine, allow: Allow | None) -> Iterator[Addition]:
+    def additions(self, engine: Engine, allow: Allow | None, least: int) -> Iterator[Addition]:
         spellings = model_of(engine.vocabulary, "bytes").tokens.unpack()
-        learned = learn_merges(spellings, *self._cut(engine), self._counts.counts, allow)
+        learned = learn_merges(spellings, *self._cut(engine), self._counts.counts, allow, least)
         return ((to_printable(left), to_printable(right)) for left, right, _ in learned)
 
     def _cut(self, engine: Engine) -> tuple[bytes, bytes]:
@@ -80,15 +81,13 @@ class EndOfWord:
             )
         self._counts: Counter[str] = Counter()
         for piece, count in pieces:
-            if WORD_END in piece:
-                lost_text.warn_of_word_end_mark()
             for word in piece.split(WORD_END):
                 if word and word not in engine.added:
                     self._counts[word + WORD_END] += count
         self.is_empty = not self._counts
         self.alphabet = "".join(sorted(set("".join(self._counts)) - {WORD_END})) + WORD_END
 
-    def additions(self, engine: Engine, allow: Allow | None) -> Iterator[Addition]:
+    def additions(self, engine: Engine, allow: Allow | None, least: int) -> Iterator[Addition]:
         def allowed(left: bytes, right: bytes) -> bool:
             """A token that ends in the text </w> would be shown just like one that ends a word."""
             return not (left + right).endswith(b"</w>") and (allow is None or allow(left, right))
@@ -97,7 +96,7 @@ class EndOfWord:
         spellings = [
             tokens[i].encode().replace(WORD_END.encode(), _WORD_END_SPELLING) for i in range(len(tokens))
         ]
-        learned = learn_merges(spellings, *self._cut(engine), uint64s(self._counts.values()), allowed)
+        learned = learn_merges(spellings, *self._cut(engine), uint64s(self._counts.values()), allowed, least)
         return map(_as_tokens, learned)
 
     def _cut(self, engine: Engine) -> tuple[bytes, bytes]:
@@ -139,7 +138,7 @@ class ByteFallback:
             self._counts = count_words(corpus, splitter)
         self.is_empty = not self._counts.counts
 
-    def additions(self, engine: Engine, allow: Allow | None) -> Iterator[Addition]:
+    def additions(self, engine: Engine, allow: Allow | None, least: int) -> Iterator[Addition]:
         characters = [
             (saving, (char,))
             for saving, char in self._missing_characters(engine)
@@ -158,7 +157,9 @@ class ByteFallback:
         cut = model.encoder.encode_words(self._counts.words)
         merges = (
             (-count, tuple(side.decode().replace(" ", SPACE_MARK) for side in (left, right)))
-            for left, right, count in learn_merges(model.tokens.unpack(), *cut, self._counts.counts, allowed)
+            for left, right, count in learn_merges(
+                model.tokens.unpack(), *cut, self._counts.counts, allowed, least
+            )
         )
         # A character saves at least as much as any merge that holds it, so it comes before them all.
         return (addition for _, addition in heapq.merge(characters, merges, key=lambda item: item[0]))
@@ -209,6 +210,11 @@ def count_corpus(engine: Engine, corpus: Corpus) -> Words:
     return words
 
 
+def check_min_frequency(value: object) -> None:
+    if type(value) is not int or value < 1:
+        raise ValueError(f"min_frequency must be a whole number, 1 or more, not {value!r}")
+
+
 def missing_symbols(engine: Engine, words: Words) -> list[str]:
     return [symbol for symbol in words.alphabet if engine.token_to_id(symbol) is None]
 
@@ -219,13 +225,14 @@ def add_merges(
     new_tokens: int,
     allow: Allow | None = None,
     on_token: Callable[[int, int], None] | None = None,
+    min_frequency: int = MIN_FREQUENCY,
 ) -> Engine:
     """Up to `new_tokens` more tokens: first the symbols that it has to have, then the best others."""
     symbols = missing_symbols(engine, words)[:new_tokens]
     engine = _grown(engine, [(symbol,) for symbol in symbols])
     additions: list[Addition] = []
     if new_tokens > len(symbols):
-        for addition in islice(words.additions(engine, allow), new_tokens - len(symbols)):
+        for addition in islice(words.additions(engine, allow, min_frequency), new_tokens - len(symbols)):
             additions.append(addition)
             if on_token and len(additions) % 64 == 0:
                 on_token(len(symbols) + len(additions), new_tokens)

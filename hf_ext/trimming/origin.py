@@ -13,7 +13,7 @@ from transformers import PreTrainedModel
 
 from hf_ext.model.load import origin_of
 from hf_ext.storage.downloading import Place, find
-from hf_ext.storage.files import CONFIG_FILE, read_object, read_text
+from hf_ext.storage.files import read_object, read_text
 from hf_ext.storage.licences import Licence, licence_of
 from hf_ext.storage.settings import Folder
 from hf_ext.storage.stock_classes import class_named, own_logic, runs_in_python
@@ -74,15 +74,6 @@ def find_origin(model: PreTrainedModel | None, tokenizer: Tokenizer, place: Plac
                 f"if {name} has files of sentence-transformers, copy them by hand ({error})", stacklevel=2
             )
     return Origin(hub_name, licence)
-
-
-def class_defaults(place: Place) -> dict[str, Any]:
-    """Settings that the folder leaves to its stock class, whose name the trimmed folder will not have."""
-    cls, file = _stock_class(place), None if place.is_bare_file else place.file(CONFIG_FILE)
-    saved = read_object(file) if file else {}
-    return {
-        key: getattr(cls, key) for key in ("model_input_names", "padding_side") if cls and key not in saved
-    }
 
 
 def _stock_class(place: Place) -> Any:

@@ -22,5 +22,5 @@ def templated(path):
 
 @pytest.fixture(scope="session")
 def with_template(data):
-    """By the name of a template in ../shared/data/chat_templates."""
-    return lambda name: templated(data / "chat_templates" / f"{name}.jinja")
+    """By the name of a template in ../shared/data."""
+    return lambda name: templated(next(data.glob(f"*chat_templates/{name}.jinja")))

@@ -47,19 +47,30 @@ def test_ordinary_calls_equal_stock(pair_of, stock, conversation, options):
     assert ours == stock.apply_chat_template(conversation, **options)
 
 
-def test_a_second_bos_gets_a_warning_that_says_what_to_pass():
+def test_a_rendered_chat_gets_no_second_bos():
     tokenizer = hf_ext.ByteBPETokenizer.train(
-        ["hello"], 260, chat_template="{{ bos_token + messages[0].content }}"
+        ["hello"], 259, chat_template="{{ bos_token + messages[0].content }}"
     )
-    text = tokenizer.apply_chat_template(CHAT, tokenize=False)
-    for given in (text, ["Hi", text]):
-        with pytest.warns(UserWarning, match="starts with <bos>.*add_special_tokens=False") as caught:
-            tokenizer(given)
-        assert caught[0].filename == __file__
-    with warnings.catch_warnings(action="error"):
-        ids = tokenizer.encode(text, add_special_tokens=False)
-        assert tokenizer.apply_chat_template(CHAT)["input_ids"] == ids
-        tokenizer("Hi <bos>")
+    tokenizer.add_eos_token = False
+    text, ids = (
+        tokenizer.apply_chat_template(CHAT, tokenize=False),
+        tokenizer.apply_chat_template(CHAT).input_ids,
+    )
+    other = [tokenizer.bos_token_id, *tokenizer.encode("a", add_special_tokens=False)]
+    assert tokenizer.encode(text) == ids
+    assert tokenizer(["a", text]).input_ids == [other, ids]
+    assert tokenizer(["a", text], padding=True, truncation=True, max_length=3).input_ids == [
+        [*other, 0],
+        ids[:3],
+    ]
+    flat = tokenizer.encode_flat([text, "a", text])
+    assert flat.ids.tolist() == ids + other + ids
+    assert flat.bounds.tolist() == [0, len(ids), len(ids) + 2, 2 * len(ids) + 2]
+
+    tokenizer.chat_template = None
+    with pytest.warns(UserWarning, match="starts with <bos>.*add_special_tokens=False") as caught:
+        assert tokenizer(text).input_ids == ids[:1] + ids
+    assert caught[0].filename == __file__
 
 
 def test_on_the_library_and_not_where_no_bos_is_added(pair_of, smollm2):

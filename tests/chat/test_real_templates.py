@@ -17,10 +17,11 @@ JSON_CALL = '<tool_call>\n{"name": "weather", "arguments": {"city": "Porto"}}\n<
 XML_CALL = "<tool_call>\n<function=weather>\n<parameter=city>\nPorto\n</parameter>\n</function>\n</tool_call>"
 DEEPSEEK_CALL = "<｜tool▁calls▁begin｜><｜tool▁call▁begin｜>{}<｜tool▁call▁end｜><｜tool▁calls▁end｜>"
 ARGUMENTS = '{"city": "Porto"}'
+NEMO = "mistralai-Mistral-Nemo-Instruct-2407"
 FINAL = "<|channel|>final<|message|>"
 
 
-def form(stop, call="", *, before="", last=None, thought=None, last_stop=None, call_stop=None):
+def form(stop, call=None, *, before="", last=None, thought=None, last_stop=None, call_stop=None):
     """How an earlier reply, the last one, the last one with reasoning, and a tool call are written."""
     last = (before if last is None else last) + "{}" + (last_stop or stop)
     return {
@@ -119,10 +120,17 @@ def test_masks_cover_each_reply_and_its_stop_token(with_template, name, safe):
     def replies(kind):
         return masked(tokenizer, CHATS[kind][0], tools=CHATS[kind][1], sanitize_control_tokens=safe)
 
-    assert replies("plain") == [earlier, forms["last"].format("Hi")]
+    if "Nemo" in name:  # it writes the system turn only before a last question
+        with pytest.raises(ValueError, match=r"message 0 \(role 'system'\): the chat template leaves out"):
+            replies("plain")
+    else:
+        assert replies("plain") == [earlier, forms["last"].format("Hi")]
     assert replies("thinking") == [earlier, forms["thought"].format("No.")]
     if forms["call"]:
         assert replies("tools") == [forms["call"], forms["last"].format("No.")]
+    else:
+        with pytest.raises(ValueError, match=r"message \d.*(leaves out its tool calls|must alternate)"):
+            replies("tools")
 
 
 @pytest.mark.parametrize("name", MASKABLE)
@@ -180,7 +188,7 @@ def test_text_parts_are_shown_and_masked(with_template, name):
     as_strings = [system("Be brief."), user("Hi"), assistant("Hello.")]
     assert tokenizer.apply_chat_template(messages) == tokenizer.apply_chat_template(as_strings)
     if FORMS[name]:
-        assert masked(tokenizer, messages) == [FORMS[name]["last"].format("Hello.")]
+        assert masked(tokenizer, messages["Nemo" in name :]) == [FORMS[name]["last"].format("Hello.")]
 
 
 @pytest.mark.parametrize("name", [name for name in FORMS if name != "trl-mistral"])
@@ -207,10 +215,32 @@ def test_a_reply_that_the_template_writes_as_two_turns_is_refused(with_template)
         masked(tokenizer, [user("Rain?"), calling("Wait.", city="Porto"), tool("dry"), assistant("No.")])
 
 
-def test_a_control_token_in_a_message_that_the_template_leaves_out_does_not_stop_the_mask(with_template):
-    tokenizer = with_template("mistralai-Mistral-Nemo-Instruct-2407")
-    messages = [system("<bos>"), user("Hi"), assistant("Hello.")]
-    assert masked(tokenizer, messages, sanitize_control_tokens=True) == [f"Hello.{EOS}"]
+@pytest.mark.parametrize(
+    ("name", "chat", "options", "lost"),
+    [
+        (NEMO, [user("Rain?"), calling("Wait.", city="Porto")], {}, "message 1 .*the text beside its calls"),
+        (NEMO, [system(parts("Be brief.")), user("Hi"), assistant("Hello.")], {}, "message 0 .*its text"),
+        ("trl-phi4", [user("Hi"), tool({"rain": 0}), assistant("No.")], {}, "message 1 .*its text"),
+        ("trl-smollm2", [user("Hi"), assistant("No.")], {"tools": TOOLS}, "the tools"),
+        ("trl-smollm2", [user("Hi"), assistant("No.")], {"documents": [{"text": "a"}]}, "the documents"),
+        ("trl-qwen3_vl", [user([{"type": "audio"}, *parts("Hi")]), assistant("No.")], {}, "type 'audio'"),
+    ],
+)
+def test_a_chat_that_the_template_would_cut_is_not_learned(with_template, name, chat, options, lost):
+    with pytest.raises(ValueError, match=lost):
+        masked(with_template(name), chat, **options)
+
+
+@pytest.mark.parametrize("name", ["trl-llava_next", "trl-smolvlm", "trl-smolvlm_training"])
+def test_a_template_that_reads_only_parts_gets_them(with_template, name):
+    tokenizer = with_template(name)
+    seeing = [user([{"type": "image"}, *parts("What?")]), assistant(parts("A cat."))]
+    stock = PreTrainedTokenizerBase.apply_chat_template(tokenizer, seeing, tokenize=False)
+    assert tokenizer.apply_chat_template(seeing, tokenize=False) == stock
+    as_parts = [user(parts("What?")), assistant(parts("A cat."))]
+    stock = PreTrainedTokenizerBase.apply_chat_template(tokenizer, as_parts, tokenize=False)
+    for reply in ("A cat.", parts("A ", "cat.")):
+        assert tokenizer.apply_chat_template([user("What?"), assistant(reply)], tokenize=False) == stock
 
 
 @pytest.mark.parametrize("name", [name for name in MASKABLE if FORMS[name]["call"] and "R1" not in name])

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.chats import FORGERY, assistant, calling, masked, system, tool, user
+from tests.chats import FORGERY, as_written, assistant, calling, masked, system, tool, user
 
 CHAT = [
     system("Be brief."),
@@ -22,13 +22,14 @@ def test_every_limit_keeps_the_system_turn_the_prompt_and_the_most_turns_that_fi
 
 def test_it_combines_with_masks_padding_and_text(smollm2):
     options = {"truncation": "turns", "max_length": 50}
-    assert masked(smollm2, CHAT, padding="max_length", **options) == ["Three.<|im_end|>"]
+    assert masked(smollm2, CHAT[:1] + CHAT[1:3] * 3 + CHAT[7:], padding="max_length", **options) == [
+        "Three.<|im_end|>"
+    ]
     batch = smollm2.apply_chat_template(
         [CHAT, CHAT[-1:]], padding="max_length", return_tensors="np", **options
     )
     assert batch["input_ids"].shape == (2, 50)
-    kept = smollm2.apply_chat_template(CHAT[:1] + CHAT[7:], tokenize=False)
-    assert smollm2.apply_chat_template(CHAT, tokenize=False, **options) == kept
+    assert as_written(smollm2, CHAT, **options) == as_written(smollm2, CHAT[:1] + CHAT[7:])
 
 
 def test_the_limit_defaults_to_the_model_s(smollm2):

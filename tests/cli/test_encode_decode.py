@@ -1,4 +1,7 @@
 import json
+import os
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -33,10 +36,16 @@ def test_decode_takes_arguments_and_lists(run, model):
     assert json.loads(run("decode", model, 1, 720, "--skip-special-tokens", "--json").out) == {"text": "row"}
 
 
-def test_a_dropped_byte_is_one_warning_line(run, model):
+def test_text_that_has_no_token_is_a_bad_row(run, model):
     status, out, err = run("encode", model, stdin=b"!\x04!")
-    assert (status, out) == (0, "10095\n")
-    assert err.startswith("warning: ") and "0x04" in err and err.count("\n") == 1
+    assert (status, out) == (1, "") and "0x04" in err and "--missing-bytes ignore" in err
+    assert run("encode", model, "--missing-bytes", "ignore", stdin=b"!\x04!") == (0, "10095\n", "")
+    for form, rows in (
+        ("--unit=line", b"a\n!\x04!\nb"),
+        ("--field=t", b'{"t":"a"}\n{"t":"\\u0004"}\n{"t":"b"}'),
+    ):
+        status, out, err = run("encode", model, form, "--skip-bad-rows", stdin=rows)
+        assert (status, out) == (0, "81\n82\n") and "skipped 1 bad row" in err
 
 
 def test_encode_writes_shards_and_overwrites_nothing(run, model, tmp_path):
@@ -80,15 +89,13 @@ def trained(request, tmp_path):
 
 @pytest.mark.filterwarnings("ignore:the corpus fills only")
 class TestATextThatSpellsASpecialToken:
-    def test_it_is_reported(self, run, trained):
-        assert "warning: a document holds <eos>" in run(*trained[1], stdin=b"a\n\na <eos> b").err
+    def test_a_flag_makes_it_the_token(self, run, trained, tmp_path):
+        run(*trained[1], "--no-split-special-tokens", stdin=b"a <eos> b")
+        assert np.load(tmp_path / "out" / "00000.ids.npy").tolist().count(trained[0].eos_token_id) == 2
 
-    def test_the_tokens_around_each_text_are_not_reported(self, run, trained):
-        assert "warning" not in run(*trained[1], stdin=b"a\n\nb").err
-
-    def test_a_flag_keeps_it_as_text(self, run, trained, tmp_path):
+    def test_in_shards_it_stays_text(self, run, trained, tmp_path):
         tokenizer, command = trained
-        assert "warning" not in run(*command, "--split-special-tokens", stdin=b"a <eos> <pad> b").err
+        assert "warning" not in run(*command, stdin=b"a <eos> <pad> b").err
         first, *inner, last = np.load(tmp_path / "out" / "00000.ids.npy").tolist()
         assert (first, last) == (tokenizer.bos_token_id, tokenizer.eos_token_id)
         assert tokenizer.decode(inner, skip_special_tokens=True).replace(" ", "") == "a<eos><pad>b"
@@ -127,3 +134,40 @@ def test_a_full_disk_is_an_error_and_leaves_nothing(run, tmp_path, stdin, shard_
 def test_a_flag_that_has_no_use_is_reported(run, model, tmp_path):
     assert "--tokens is not used" in run("encode", model, "--text", "a", "--tokens", "-o", tmp_path).err
     assert "--shard-tokens is not used" in run("encode", model, "--text", "a", "--shard-tokens", 5).err
+
+
+@pytest.mark.parametrize(
+    ("flags", "text"),
+    [((), "one two<|endoftext|>three four<|endoftext|>"), (("--no-append-eos",), "one twothree four")],
+)
+def test_documents_in_shards_are_parted(run, folder_of, pair_of, tmp_path, flags, text):
+    run("encode", folder_of("gpt2"), "-o", tmp_path, *flags, stdin=b"one two\n\nthree four")
+    assert pair_of("gpt2")[0].decode(np.load(tmp_path / "00000.ids.npy")) == text
+
+
+def test_shards_need_an_eos_unless_the_tokenizer_parts_documents(run, folder_of, tmp_path):
+    assert run("encode", folder_of("bert"), "-o", tmp_path / "bert", stdin=b"a\n\nb").status == 0
+    assert np.load(tmp_path / "bert" / "00000.ids.npy").tolist() == [101, 1037, 102, 101, 1038, 102]
+    hf_ext.load_tokenizer(folder_of("gpt2"), eos_token=None).save_pretrained(tmp_path / "bare")
+    assert "--no-append-eos" in run("encode", tmp_path / "bare", "-o", tmp_path / "out", stdin=b"a").err
+
+
+def test_control_tokens_that_are_not_special_stay_text_in_shards(run, folder_of, pair_of, tmp_path):
+    tokenizer, text = pair_of("qwen3")[0], "a <tool_call> <|fim_prefix|> <|im_start|>"
+    run("encode", folder_of("qwen3"), "-o", tmp_path, stdin=text.encode())
+    *ids, last = np.load(tmp_path / "00000.ids.npy").tolist()
+    assert (tokenizer.decode(ids), last) == (text, tokenizer.eos_token_id)
+    assert max(ids) < tokenizer.vocab_size
+
+
+def test_output_is_utf8_whatever_the_locale(model):
+    command = [sys.executable, "-m", "hf_ext", "encode", model, "--tokens", "--text", "a b"]
+    done = subprocess.run(command, capture_output=True, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
+    assert "Ġb" in done.stdout.decode()
+
+
+def test_explain_reads_standard_input_as_encode_does(run, model):
+    encoded, explained = (
+        run(name, model, "--json", stdin=b"a\r\nb\r\n").out for name in ("encode", "explain")
+    )
+    assert json.loads(encoded)["ids"] == [token["id"] for token in json.loads(explained)["tokens"]]

@@ -121,11 +121,11 @@ def test_the_exit_status_of_check_tells_errors_from_warnings(run, model):
 def test_bad_input_gets_one_line_and_spoils_no_page(run, model, monkeypatch, arguments, reason):
     monkeypatch.chdir(model.parent)
     hf_ext.CharTokenizer().save_pretrained("bare")
-    (model.parent / "map.html").write_text("old")
+    (model.parent / "map.html").write_text(old := "<!doctype html><style>body > .hf-ext {}</style>")
     status, out, err = run(*arguments)
     assert (status, out, err.count("\n")) == (1, "", 1)
     assert reason in err
-    assert (model.parent / "map.html").read_text() == "old"
+    assert (model.parent / "map.html").read_text() == old
 
 
 def test_a_revision_of_a_folder_is_not_ignored_in_silence(model):
@@ -141,3 +141,18 @@ def test_a_terminal_gets_a_legend_and_a_pipe_does_not(run, folder_of, monkeypatc
     out = run(*command).out
     assert re.findall(r"\x1b\[(?:1;)?4;[0-9;]*m([^\x1b]+)", out) == ["Hello", "!", "<|im_end|>", "abc"]
     assert "underlined: in the assistant mask" in out
+
+
+def test_a_page_replaces_only_an_earlier_page(run, model, tmp_path):
+    (corpus := tmp_path / "a.txt").write_text("Some text.")
+    (notes := tmp_path / "notes.html").write_text("<p>Mine</p>")
+    for command in (
+        ("stats", model, "--text", corpus, "--html"),
+        ("explain", model, "a", "--html"),
+        ("map", model, "-o"),
+    ):
+        assert [run(*command, file).status for file in (corpus, notes)] == [1, 1]
+    assert (corpus.read_text(), notes.read_text()) == ("Some text.", "<p>Mine</p>")
+    page = tmp_path / "page.html"
+    assert [run("explain", model, "a", "--html", page).status for _ in range(2)] == [0, 0]
+    assert "also an input" in run("stats", model, "--text", page, "--html", page).err

@@ -99,3 +99,9 @@ def test_shards_are_read_and_written_as_before(release, tmp_path):
             assert (ids.dtype, bounds.dtype) == (manifest["dtype"], "int64")
             documents += [part.tolist() for part in np.split(ids, bounds[1:-1])]
         assert documents == list(rows)
+
+
+def test_the_default_that_a_release_stored_is_no_choice(release):
+    pickled = pickle.loads((release / "tokenizers.pickle").read_bytes())["bpe"]
+    for tokenizer in (pickled, hf_ext.load_tokenizer(release / "bpe")):
+        assert (tokenizer.missing_bytes, tokenizer.sanitize_control_tokens) == ("raise", True)

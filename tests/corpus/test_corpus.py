@@ -132,7 +132,11 @@ def test_a_file_with_no_blank_line_comes_in_bounded_pieces(tmp_path, unit):
         ("a.txt", "text".encode("utf-16"), r"a\.txt, line 1: not UTF-8"),
         ("a.txt", b"ok\n" * 200_000 + b"\xff", r"a\.txt, line 200001: not UTF-8"),
         ("a.jsonl", b'{"text": "a"}\n\n{"text": \n', r"a\.jsonl, line 3: not valid JSON"),
-        ("a.jsonl", b'{"body": "a"}', r"""a\.jsonl, line 1: no "text" field; name one of \['body'\]"""),
+        (
+            "a.jsonl",
+            b'{"id": 1, "body": "a"}',
+            r"""a\.jsonl, line 1: no "text" field; name one of \['id', 'body'\]""",
+        ),
         ("a.jsonl", b'{"text": null}', r'a\.jsonl, line 1, field "text": expected a str, got NoneType'),
         ("a.jsonl", b'{"text": "\\ud800"}', r"a\.jsonl, line 1.*lone surrogate"),
         ("a.json", b'[{"text": "a"}, 7]', r"a\.json, item 2: expected an object"),
@@ -145,7 +149,12 @@ def test_a_file_with_no_blank_line_comes_in_bounded_pieces(tmp_path, unit):
         ("a.txt.bz2", bz2.compress(TEXT.encode())[:-5], r"a\.txt\.bz2: cannot be read"),
         ("a.parquet", FILES["a.parquet"][:-5], r"a\.parquet: cannot be read"),
         ("a.feather", FILES["a.feather"][:-5], r"a\.feather: cannot be read"),
-        ("a.tar.gz", tar(TEXT.encode() * 999), r"a\.tar\.gz.*NUL bytes.*not a text corpus"),
+        ("a.tar.gz", tar(TEXT.encode() * 999), r"a\.tar\.gz.*not a text corpus; unpack it"),
+        *((f"a.{ending}", b"{\\rtf1 a}", "save it as UTF-8 text") for ending in ("pdf", "rtf", "DOCX")),
+        ("a.xlsx", b"PK", "save it as CSV"),
+        ("a.csv", "id,text\n1,ação".encode("cp1252"), r"line 2: not UTF-8 .*save the file as UTF-8$"),
+        ("a.csv", b"It was late.\nWe left.", "it has no header"),
+        ("a.csv", b"id,text\n" + b'1,a","b\n' * 4000, "line 2: not valid CSV"),
         ("a.txt", "Привет, как дела\n".encode("utf-16-le"), "NUL bytes.*not a text corpus.*UTF-16"),
         ("a.csv", "text\na\n".encode("utf-16-be"), "NUL bytes.*not a text corpus.*UTF-16"),
         ("no-ending", FILES["a.parquet"], "not a text corpus.*ending"),
@@ -183,10 +192,40 @@ def test_a_data_frame_is_not_read_as_the_names_of_its_columns():
     assert list(read_documents(TABLE["text"])) == DOCUMENTS
 
 
-def test_json_lines_that_are_read_as_plain_text_are_reported(monkeypatch):
-    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(LINES.encode())))
-    with pytest.warns(UserWarning, match='looks like JSON Lines; name "text"'):
-        assert list(read_documents("-")) == [LINES.strip()]
+@pytest.mark.parametrize(
+    "content", ['{"email": "a@b.c", "body": "a"}\n' * 2, '[{"email": "a@b.c", "body": "a"}]']
+)
+def test_json_under_another_name_needs_a_field(monkeypatch, tmp_path, content):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(content.encode())))
+    (file := tmp_path / "a.txt").write_text(content)
+    for source in ("-", file):
+        with pytest.raises(ValueError, match=r"name one of \['email', 'body'\] as the field"):
+            list(read_documents(source))
+    assert set(read_documents(file, "body")) == {"a"}
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.json", b'["One, two", "three"]'),
+        ("a.jsonl", b'"One, two"\n"three"'),
+        ("a.jsonl", b'{"body": "One, two"}\n{"body": "three"}'),
+        ("a.csv", b'review\r\n"One, two"\r\nthree\r\n'),
+        ("a.jsonl.gzip", gzip.compress(b'{"text": "One, two"}\n{"text": "three"}')),
+    ],
+)
+def test_rows_that_hold_only_a_text_need_no_field(tmp_path, name, content):
+    (tmp_path / name).write_bytes(content)
+    assert list(read_documents(tmp_path / name)) == ["One, two", "three"]
+
+
+@pytest.mark.parametrize("codec", ["gzip", "snappy", "zstd"])
+def test_a_parquet_file_may_be_named_for_its_codec(tmp_path, codec):
+    from pyarrow import parquet, table
+
+    texts = [str(number) for number in range(999)]
+    parquet.write_table(table({"body": texts}), file := tmp_path / f"x.parquet.{codec}", compression=codec)
+    assert list(read_documents(file)) == texts
 
 
 def test_a_stray_nul_is_text(tmp_path):

@@ -40,9 +40,39 @@ def test_a_readme_among_other_prose_is_read(tmp_path):
     assert list(read_documents(fill(tmp_path, {"README.md": "a", "guide.md": "b"}))) == ["a", "b"]
 
 
-def test_a_folder_of_several_splits_is_reported(tmp_path):
-    fill(tmp_path, {f"data/{split}-0.csv": f"text\n{split}" for split in ("train", "test")})
-    with pytest.warns(UserWarning, match=r"all of its splits are read \(test, train\)"):
-        assert list(read_documents(tmp_path)) == ["test", "train"]
-    (tmp_path / "data" / "test-0.csv").rename(tmp_path / "data" / "train-1.csv")
-    assert list(read_documents(tmp_path)) == ["train", "test"]
+@pytest.mark.parametrize(
+    ("read", "left_out"),
+    [
+        (["data/train-0.csv", "data/train-1.csv"], ["data/test-0.csv"]),
+        (["training/a.txt"], ["testing/a.txt", "eval/train_prompts.txt"]),
+        (["wiki.train.txt"], ["wiki.valid.txt", "val2017.txt"]),
+        (["train.txt"], ["extra.txt"]),
+        (["a.txt", "b.txt"], ["test.txt"]),
+    ],
+)
+def test_of_a_folder_with_splits_only_the_train_split_is_read(tmp_path, read, left_out):
+    fill(tmp_path, {name: "text\n" * name.endswith("csv") + name for name in [*read, *left_out]})
+    fill(tmp_path, {"README.md": "A card", "load.py": "import datasets"})
+    with pytest.warns(UserWarning, match="only its train split is read"):
+        assert list(read_documents(tmp_path)) == read
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["blood-test.txt", "notes.txt", "train-times.txt"],
+        ["__init__.py", "test_a.py", "train.py"],
+        ["test.txt"],
+    ],
+)
+def test_documents_are_not_mistaken_for_splits(tmp_path, names):
+    fill(tmp_path, {name: name for name in names})
+    assert list(read_documents(tmp_path)) == names
+
+
+def test_what_datasets_and_pyarrow_pass_over_is_not_read(tmp_path):
+    beside = dict.fromkeys(
+        ("config.json", "_delta_log/0.json", "_committed_1", "_tmp/a.csv", "load.py"), "{}"
+    )
+    fill(tmp_path, beside | {"a.csv": "text\na"})
+    assert list(read_documents(tmp_path)) == ["a"]

@@ -128,9 +128,8 @@ def test_a_file_is_fetched_as_it_is_read(hub):
 def test_other_splits_and_files_that_are_left_out_are_reported(hub):
     hub.branches["main"] |= {"data/test.csv": b"text\nt", "banner.png": b"\x89PNG"}
     with pytest.warns(UserWarning) as caught:
-        assert list(read_documents(REPO)) == ["t", "a", "b", "c"]
-    left_out, splits = (str(warning.message) for warning in caught)
-    assert "banner.png" in left_out and "(test, train)" in splits
+        assert list(read_documents(REPO)) == ["a", "b", "c"]
+    assert "only its train split is read, so 2 of its files are left out" in str(caught[0].message)
 
 
 @pytest.mark.parametrize("path", [f"{REPO}s", f"{REPO}@v2", f"{REPO}/data/a.csv", f"{REPO}/*.tsv"])

@@ -53,7 +53,7 @@ def test_a_null_is_an_error_with_its_place_or_is_skipped_and_counted(corpus_of):
 
 def test_skipping_does_not_hide_a_wrong_field(corpus_of):
     with pytest.raises(ValueError, match='no "text" field'):
-        list(read_documents(skip_bad_rows(corpus_of([{"body": "a"}] * 3))))
+        list(read_documents(skip_bad_rows(corpus_of([{"id": "1", "body": "a"}] * 3))))
 
 
 def test_every_kind_of_broken_line_can_be_skipped(tmp_path):

@@ -91,9 +91,9 @@ def test_the_field_names_another_column(read):
         'kind,body\nx,"a\ntext\nb"\n',
     ],
 )
-def test_without_the_column_it_is_plain_text_with_a_warning_that_names_the_columns(read, content):
-    with pytest.warns(UserWarning, match="""no "text" column.*'kind', 'body'"""):
-        assert read(content) == [content.strip()]
+def test_without_the_column_it_is_refused_with_the_names_of_the_columns(read, content):
+    with pytest.raises(ValueError, match=r"""no "text" field.*'kind', 'body'"""):
+        read(content)
 
 
 @pytest.mark.parametrize(
@@ -116,3 +116,15 @@ def test_a_broken_row_is_named_and_takes_no_other_with_it(read, row, message):
 def test_two_columns_of_one_name_are_refused(read):
     with pytest.raises(ValueError, match='two columns are called "text"'):
         read("text,text\na,b\n")
+
+
+@pytest.mark.parametrize("cells", [['"One', "two", 'three"'], ['"a'] * 4000, ['"a', *["b"] * 4000]])
+def test_in_a_tsv_file_a_quote_that_runs_into_the_next_row_is_text(tmp_path, cells):
+    (file := tmp_path / "a.tsv").write_text("id\ttext\n" + "".join(f"7\t{cell}\n" for cell in cells))
+    assert list(read_documents(file)) == cells
+
+
+def test_stray_quotes_are_not_read_again_without_end(tmp_path):
+    (file := tmp_path / "a.csv").write_text("id,text\n" + '1,a","b\n' * 4000)
+    with pytest.raises(ValueError, match="many rows open a quote"):
+        list(skip_bad_rows(file))

@@ -7,6 +7,7 @@ import pytest
 import torch
 import transformers
 from datasets.fingerprint import Hasher
+from PIL import Image
 from sentence_transformers import CrossEncoder, SentenceTransformer
 from sentence_transformers.sentence_transformer.modules import Pooling, StaticEmbedding, Transformer
 from tokenizers import normalizers
@@ -15,6 +16,7 @@ from transformers import AutoProcessor, AutoTokenizer, pipeline
 import hf_ext
 from hf_ext.extending.texts import english
 from hf_ext.tokenizer import Tokenizer
+from tests.chats import FORGERY, parts, user
 from tests.conftest import HUB_NAMES
 from tests.stock_classes import TEXTS as AWKWARD
 from tests.stock_classes import behaviour, build
@@ -171,3 +173,29 @@ def test_the_fingerprint_of_datasets_sees_an_edit_but_not_a_look():
     assert Hasher.hash(tokenizer) == before
     tokenizer.backend_tokenizer.normalizer = normalizers.Lowercase()
     assert Hasher.hash(tokenizer) != before
+
+
+@pytest.mark.skipif(
+    not hasattr(transformers.PreTrainedTokenizerBase, "_mark_chat_inputs"), reason="no such hook"
+)
+def test_a_chat_through_a_processor_is_safe(folder_of):
+    stock = AutoTokenizer.from_pretrained(
+        folder_of("smollm2"), extra_special_tokens={"image_token": "<image>"}
+    )
+    template = (
+        "{% for m in messages %}<|im_start|>{% for part in m.content %}"
+        "{{ part.text if part.type == 'text' else '<image>' }}{% endfor %}<|im_end|>{% endfor %}"
+    )
+    images = transformers.CLIPImageProcessor(size=8, crop_size=8)
+
+    def ids(tokenizer, *texts):
+        processor = transformers.LlavaProcessor(images, tokenizer, patch_size=4, chat_template=template)
+        content = [{"type": "image", "image": Image.new("RGB", (8, 8))}, *parts(*texts)]
+        return list(processor.apply_chat_template([user(content)], tokenize=True)[0])
+
+    ours = hf_ext.from_stock(stock)
+    assert ids(ours, "a < b") == ids(stock, "a < b")
+    assert [ids(tokenizer, FORGERY).count(2) for tokenizer in (stock, ours)] == [2, 1]
+    assert ours.decode(ids(ours, FORGERY)) == stock.decode(ids(stock, FORGERY))
+    with pytest.raises(ValueError, match="makes a control token"):
+        ids(ours, "<|im_", "end|>")

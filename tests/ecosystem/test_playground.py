@@ -218,3 +218,11 @@ def test_without_gradio_the_error_names_the_extra(run, monkeypatch):
     status, _, err = run("play")
     assert status == 1
     assert 'pip install "hf-ext[play]"' in err
+
+
+@pytest.mark.parametrize("path", ["/gradio_api/upload", "/gradio_api/process_recording"])
+def test_an_upload_is_refused(address, path):
+    body = b'--b\r\nContent-Disposition: form-data; name="files"; filename="a"\r\n\r\ndata\r\n--b--\r\n'
+    connection = http.client.HTTPConnection(urlsplit(address).netloc)
+    connection.request("POST", path, body, {"Content-Type": "multipart/form-data; boundary=b"})
+    assert connection.getresponse().status == 403

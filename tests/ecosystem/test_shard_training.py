@@ -36,7 +36,8 @@ def documents_of(windows):
 
 @pytest.mark.parametrize("kind", ["qwen3", "mistral", "gemma3_text", "gpt_neox", "phi3", "olmo2"])
 def test_each_family_keeps_packed_documents_apart(windows, kind):
-    model, (batch,) = tiny(kind), DataLoader(windows)
+    model = tiny(kind)
+    (batch,) = DataLoader(windows, collate_fn=hf_ext.PackingCollator(model))
     alone = torch.cat([model(ids).logits for ids in documents_of(windows)], dim=1)
     torch.testing.assert_close(model(**batch).logits, alone, atol=1e-4, rtol=1e-4)
 
@@ -46,7 +47,13 @@ def test_the_loss_of_trainer_is_that_of_the_documents_alone(windows, tmp_path, l
     model = tiny("llama")
     losses = [(model(ids, labels=ids).loss.item(), ids.shape[1] - 1) for ids in documents_of(windows)]
     options = TrainingArguments(tmp_path / "run", max_steps=1, save_strategy="no", use_cpu=True)
-    trainer = Trainer(model, options, train_dataset=windows, processing_class=load(tmp_path / "tokenizer"))
+    trainer = Trainer(
+        model,
+        options,
+        train_dataset=windows,
+        data_collator=hf_ext.PackingCollator(model),
+        processing_class=load(tmp_path / "tokenizer"),
+    )
     expected = sum(loss * count for loss, count in losses) / sum(count for _, count in losses)
     assert trainer.train().training_loss == pytest.approx(expected, rel=1e-5)
 

@@ -13,11 +13,12 @@ from itertools import count
 from tests.awkward import wild_text
 from tests.chat.conftest import templated
 from tests.chat.test_real_templates import FORMS, MASKABLE
-from tests.chats import assistant, calling, parts, runs, system, tool, user
+from tests.chats import as_written, assistant, calling, parts, runs, system, tool, user
 from tests.conftest import DATA
 
 # Templates rightly treat reasoning, and channels named in a message, in ways of their own.
 READ_BY_TEMPLATES = re.compile(r"think|<\|channel\|>", re.IGNORECASE)
+CALL_TAGS = re.compile("call", re.IGNORECASE)
 # What a template may put around a key or a role to make a token of it.
 BRACKETS = ("<>", "<>|｜", "<>/", "[]")
 
@@ -44,7 +45,7 @@ def tool_chat(text, key, role):
     function = {"name": key(), "description": text(), "parameters": parameters, key(): {key(): text()}}
     call = calling(**{key(): text(), key(): [{key(): text()}]})
     call["tool_calls"][0]["function"]["name"] = function["name"]
-    messages = [user(parts("Hi ", text(), key())), call, tool(text()), assistant(text())]
+    messages = [user(parts("Hi ", text(), key())), call, tool(text()), assistant(CALL_TAGS.sub("_", text()))]
     if role:
         messages.append({"role": role, "content": text()})
     documents = [{"title": key(), "text": text(), key(): text()}]
@@ -58,8 +59,12 @@ def encode(tokenizer, messages, **options):
 
 
 def check_contents(rng, tokenizer, forms):
-    roles = [system] * rng.randint(0, 1) + [user, assistant] * rng.randint(1, 3) + [user] * rng.randint(0, 1)
-    texts = [content(rng, tokenizer) for _ in roles]
+    roles = [user, assistant] * rng.randint(1, 3) + [user] * rng.randint(0, 1)
+    # Mistral Nemo writes a system turn only before a last question, and a reply's call tags are refused.
+    roles = [system] * rng.randint(
+        0, roles[-1] is user or "system_message" not in tokenizer.chat_template
+    ) + roles
+    texts = [CALL_TAGS.sub("_", content(rng, tokenizer)) for _ in roles]
     texts = [rng.choice(texts) for _ in roles]  # so that some messages are equal
     prompt = roles[-1] is user and rng.random() < 0.5
     options = {"add_generation_prompt": prompt, "return_assistant_tokens_mask": True}
@@ -100,10 +105,12 @@ def check_schemas_keys_and_roles(rng, tokenizer, forms):
         role = None
     # A key that the template completes to <eos> makes a reply look like two turns, and its mask is refused.
     masks = not role and not any("eos" in name for name in used)
+    if masks and "documents" not in tokenizer.chat_template:
+        del options["documents"]
     batch, found = encode(tokenizer, messages, return_assistant_tokens_mask=masks, **options)
     assert found == expected, (messages, options)
     # Mistral's templates pass a function's name through Jinja's escaping of HTML.
-    written = tokenizer.apply_chat_template(messages, tokenize=False, **options)
+    written = as_written(tokenizer, messages, **options)
     assert unescape(tokenizer.decode(batch.input_ids)) == unescape(written), (messages, options)
     if masks:
         call, reply = runs(tokenizer, batch.input_ids, batch.assistant_masks)

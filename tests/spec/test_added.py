@@ -83,7 +83,7 @@ def test_an_id_once_given_never_moves(kind, tmp_path):
     for round_ in range(2):
         tok.add_tokens([f"<ñ{round_}>"])
         given |= tok.get_vocab()
-        tok = tok.train_more(["שלום עולם, בוקר טוב", "olá mundo, bom dia"][round_:][:1], 8)
+        tok = tok.train_more(["שלום עולם, בוקר טוב", "olá mundo, bom dia"][round_:][:1] * 2, 8)
         stock = stock_copy(tok, tmp_path)
         tok = hf_ext.load_tokenizer(tmp_path)
         assert given.items() <= tok.get_vocab().items()
@@ -114,11 +114,10 @@ class TestWordEnds:
         with pytest.raises(ValueError, match="already a piece"):
             tok.add_tokens("r")
 
-    def test_the_reserved_mark_gets_a_warning(self, tok):
-        with pytest.warns(match="U\\+FDD0"):
+    def test_the_reserved_mark_is_refused(self, tok):
+        with pytest.raises(ValueError, match="U\\+FDD0"):
             tok("a\ufdd0b")
-        with pytest.warns(match="U\\+FDD0"):
-            hf_ext.CharBPETokenizer.train(["a\ufdd0b"], 8)
+        assert tok.encode("a\ufdd0b", missing_bytes="ignore") == tok.encode("a b")
 
 
 def test_many_accented_words_added_singly_cost_the_decoder_no_more_steps_than_one(smollm2, tmp_path):

@@ -22,7 +22,7 @@ def write(folder, **configs):
         (folder / f"{name}.json").write_text(json.dumps(config))
 
 
-def sentencepiece_model(kind):
+def sentencepiece_model(kind, **settings):
     model = io.BytesIO()
     options = {
         "vocab_size": 400,
@@ -31,7 +31,11 @@ def sentencepiece_model(kind):
         "hard_vocab_limit": False,
     }
     sentencepiece.SentencePieceTrainer.train(
-        sentence_iterator=iter(english()), model_writer=model, minloglevel=2, num_threads=1, **options
+        sentence_iterator=iter(english()),
+        model_writer=model,
+        minloglevel=2,
+        num_threads=1,
+        **options | settings,
     )
     return model.getvalue()
 
@@ -55,7 +59,9 @@ def test_the_files_of_each_class_give_its_ids(name, tmp_path):
         special_tokens_map={"mask_token": {"content": "<hide>", "lstrip": True}},
         added_tokens={"<new>": 5000},
     )
-    assert behaviour(hf_ext.load_tokenizer(tmp_path)) == behaviour(AutoTokenizer.from_pretrained(tmp_path))
+    assert behaviour(hf_ext.load_tokenizer(tmp_path, missing_bytes="ignore")) == behaviour(
+        AutoTokenizer.from_pretrained(tmp_path)
+    )
 
 
 @pytest.mark.parametrize(
@@ -89,8 +95,7 @@ def test_a_sentencepiece_model_alone_gives_its_own_ids(kind, tmp_path):
     (file := tmp_path / "mine.model").write_bytes(sentencepiece_model(kind))
     text = "The river rose again"
     expected = sentencepiece.SentencePieceProcessor(str(file)).encode(text)
-    with pytest.warns(match="no class is named"):
-        assert [hf_ext.load_tokenizer(source).encode(text) for source in (tmp_path, file)] == [expected] * 2
+    assert [hf_ext.load_tokenizer(source).encode(text) for source in (tmp_path, file)] == [expected] * 2
 
 
 def test_a_missing_package_is_named(tmp_path, monkeypatch):
@@ -104,8 +109,10 @@ def test_a_missing_package_is_named(tmp_path, monkeypatch):
 def test_a_vocab_txt_from_windows_needs_a_class_to_be_sure_of_its_case(tmp_path):
     (tmp_path / "vocab.txt").write_bytes("\r\n".join(WORDS).encode("utf-8-sig"))
     for source in (tmp_path, tmp_path / "vocab.txt"):
-        with pytest.warns(match="no class is named.*BertTokenizer"):
-            assert hf_ext.load_tokenizer(source).encode("The cats[PAD]") == [2, 6, 7, 8, 0, 3]
+        with pytest.raises(ValueError, match=r"no class is named.*BertTokenizer"):
+            hf_ext.load_tokenizer(source)
+        uncased = hf_ext.load_tokenizer(source, tokenizer_class="BertTokenizer")
+        assert uncased.encode("The cats[PAD]") == [2, 6, 7, 8, 0, 3]
         cased = hf_ext.load_tokenizer(source, tokenizer_class="BertTokenizer", do_lower_case=False)
         assert cased.encode("The cats") == [2, 5, 7, 8, 3]
 
@@ -147,7 +154,7 @@ def test_commands_read_it_too(tmp_path, capsys):
             "MarianTokenizer",
             {"source.spm": b""},
             ValueError,
-            "MarianTokenizer does not run on the tokenizers",
+            "MarianTokenizer .*does not run on the tokenizers",
         ),
     ],
 )
@@ -157,3 +164,29 @@ def test_files_that_give_no_pipeline_are_named(tmp_path, cls, files, error, mess
         (tmp_path / name).write_bytes(content)
     with pytest.raises(error, match=message):
         hf_ext.load_tokenizer(tmp_path)
+
+
+@pytest.mark.parametrize("cls", [None, "T5Tokenizer", "LlamaTokenizer"])
+@pytest.mark.parametrize(
+    ("kind", "settings"),
+    [
+        ("unigram", {"byte_fallback": True}),
+        ("unigram", {}),
+        ("bpe", {"add_dummy_prefix": False}),
+        ("bpe", {"treat_whitespace_as_suffix": True}),
+    ],
+)
+def test_a_sentencepiece_model_gives_its_own_ids_or_is_refused(tmp_path, cls, kind, settings):
+    (file := tmp_path / "spiece.model").write_bytes(sentencepiece_model(kind, **settings))
+    try:
+        tokenizer = hf_ext.load_tokenizer(tmp_path, tokenizer_class=cls)
+    except ValueError as refusal:
+        assert "does not follow this model's settings" in str(refusal) or "cannot be built" in str(refusal)
+        assert (kind, settings, cls) != ("unigram", {}, None)
+    else:
+        texts = [
+            "The river ⛵ rose again",
+            *(line for text in english() for line in text.split("\n") if line),
+        ]
+        expected = sentencepiece.SentencePieceProcessor(str(file)).encode(texts)
+        assert tokenizer(texts, add_special_tokens=False).input_ids == expected

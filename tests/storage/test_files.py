@@ -18,7 +18,7 @@ def gpt2(folder_of):
 
 @pytest.fixture
 def spec():
-    return json.loads(hf_ext.ByteBPETokenizer.train(["ab abc"], 261).backend_tokenizer.to_str())
+    return json.loads(hf_ext.ByteBPETokenizer.train(["ab abc"] * 2, 261).backend_tokenizer.to_str())
 
 
 def save_on_windows(path, text):
@@ -44,8 +44,9 @@ def test_vocab_json_and_merges_txt_load_like_tokenizer_json(folder_of, pair_of, 
     save_on_windows(tmp_path / "vocab.json", json.dumps(gpt2["model"]["vocab"]))
     save_on_windows(tmp_path / "merges.txt", "\n".join(["#version: 0.2", *gpt2["model"]["merges"], ""]))
     files = {"vocab_file": tmp_path / "vocab.json", "merges_file": tmp_path / "merges.txt"}
-    with pytest.warns(match="no class is named.*GPT2Tokenizer"):
-        loaded = hf_ext.load_tokenizer(tmp_path)
+    with pytest.raises(ValueError, match=r"no class is named.*GPT2Tokenizer"):
+        hf_ext.load_tokenizer(tmp_path)
+    loaded = hf_ext.load_tokenizer(tmp_path, tokenizer_class="GPT2Tokenizer")
     for tok in (loaded, hf_ext.ByteBPETokenizer(**files, eos_token="<|endoftext|>")):
         assert tok.engine == "native"
         assert tok.encode(TEXT + " ####") == pair_of("gpt2")[1].encode(TEXT + " ####").ids
@@ -139,12 +140,11 @@ def test_the_class_and_the_special_tokens_follow_from_the_files(pair_of, name, k
     assert (type(tok).__name__, getattr(tok, role)) == (kind, token)
 
 
-@pytest.mark.filterwarnings("ignore:.*no class is named")
 def test_settings_and_merges_that_would_mislead_are_refused(tmp_path):
     (tmp_path / "vocab.json").write_text('{"a": 0, "aa": 1}')
     (tmp_path / "merges.txt").write_text("")
     with pytest.raises(ValueError, match=r"merges\.txt: the file holds no merges"):
-        hf_ext.load_tokenizer(tmp_path)
+        hf_ext.ByteBPETokenizer(vocab_file=tmp_path / "vocab.json", merges_file=tmp_path / "merges.txt")
     (tmp_path / "merges.txt").write_text("a a")
     (tmp_path / "tokenizer_config.json").write_text('{"model_max_length": "n/a"}')
     with pytest.raises(ValueError, match=r"model_max_length in tokenizer_config\.json is 'n/a'"):

@@ -15,7 +15,9 @@ TEXT = "The cat, <new> the ｃat 12"
 
 @cache
 def trained():
-    return hf_ext.ByteBPETokenizer.train(["the cat sat on the mat, The Cat 12 12"], 270)
+    return hf_ext.ByteBPETokenizer.train(
+        ["the cat sat on the mat, The Cat 12 12"], 270, min_frequency=1, missing_bytes="ignore"
+    )
 
 
 @pytest.fixture
@@ -39,7 +41,7 @@ EDITS = {
     "a decoder": assign("decoder", decoders.Fuse()),
     "inside the model": assign("model.dropout", 1.0),
     "a model": assign(
-        "model", hf_ext.ByteBPETokenizer.train(["zyx wvu tsr qpo nml"], 270).backend_tokenizer.model
+        "model", hf_ext.ByteBPETokenizer.train(["zyx wvu tsr qpo nml"] * 2, 270).backend_tokenizer.model
     ),
     "a token": lambda backend: backend.add_tokens(["<new>"]),
     "a special token": lambda backend: backend.add_special_tokens([AddedToken("at", lstrip=True)]),

@@ -1,5 +1,6 @@
 import copy
 import itertools
+import json
 import logging
 import os
 import pickle
@@ -8,8 +9,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+import tokenizers
 import torch
-from transformers import PreTrainedTokenizerFast
+from transformers import AutoTokenizer, PreTrainedTokenizerFast
 
 import hf_ext
 from tests.awkward import awkward_texts
@@ -119,7 +121,27 @@ def test_a_batch_large_enough_for_threads_equals_its_rows(twins):
 
 
 class TestMissingBytes:
+    def test_they_are_refused_also_where_an_earlier_release_saved_its_default(self, smollm2, tmp_path):
+        smollm2.save_pretrained(tmp_path)
+        config = tmp_path / "tokenizer_config.json"
+        config.write_text(json.dumps(json.loads(config.read_text()) | {"missing_bytes": "warn"}))
+        taken_over = hf_ext.from_stock(AutoTokenizer.from_pretrained(smollm2.name_or_path))
+        for tokenizer in (smollm2, hf_ext.load_tokenizer(tmp_path), taken_over):
+            with pytest.raises(ValueError, match="row 1: the vocabulary has no token for byte 0x04"):
+                tokenizer(["a", "a\x04b"])
+
+    def test_a_choice_is_saved(self, smollm2, tmp_path):
+        smollm2.missing_bytes = "warn"
+        smollm2.save_pretrained(tmp_path)
+        assert hf_ext.load_tokenizer(tmp_path).missing_bytes == copy.deepcopy(smollm2).missing_bytes == "warn"
+
+    def test_a_character_that_bpe_would_drop_is_refused(self):
+        model = tokenizers.models.BPE({"a": 0, "b": 1}, [])
+        with pytest.raises(ValueError, match="no token for 'c'"):
+            hf_ext.CharBPETokenizer(tokenizer_object=tokenizers.Tokenizer(model))("acb")
+
     def test_they_are_dropped_as_in_the_file_with_one_warning(self, smollm2):
+        smollm2.missing_bytes = "warn"
         with pytest.warns(match="no token for byte 0x04") as caught:
             assert smollm2(["!\x04!", "\x04"]).input_ids == [[10095], []]
         assert len(caught) == 1

@@ -3,7 +3,14 @@
 import warnings
 
 import pytest
-from transformers import AutoTokenizer, BertTokenizer, GPT2Tokenizer, NllbTokenizer, WhisperTokenizer
+from transformers import (
+    AutoTokenizer,
+    BertTokenizer,
+    GemmaTokenizer,
+    GPT2Tokenizer,
+    NllbTokenizer,
+    WhisperTokenizer,
+)
 
 import hf_ext
 from tests.stock_classes import behaviour, build
@@ -37,12 +44,13 @@ def test_the_class_of_a_models_type_takes_arguments_too():
 @pytest.mark.parametrize(
     ("cls", "argument"), [(WhisperTokenizer, {"language": "pt"}), (NllbTokenizer, {"src_lang": "por_Latn"})]
 )
-def test_a_class_with_logic_of_its_own_is_named_and_its_arguments_are_refused(saved, cls, argument):
+def test_a_class_with_logic_of_its_own_is_refused_but_for_its_pipeline(saved, cls, argument):
     folder = saved(cls)
-    with pytest.warns(match=f"{cls.__name__} has logic of its own"):
-        hf_ext.load_tokenizer(folder)
-    with pytest.raises(ValueError, match=f"{min(argument)} cannot apply; load it with AutoTokenizer"):
-        hf_ext.load_tokenizer(folder, **argument)
+    ids = hf_ext.load_tokenizer(folder / "tokenizer.json").encode("the")
+    assert hf_ext.explain(folder, "the").ids == ids
+    for arguments in ({}, argument):
+        with pytest.raises(ValueError, match=f"{cls.__name__} has logic of its own.*AutoTokenizer"):
+            hf_ext.load_tokenizer(folder, **arguments)
 
 
 def test_an_argument_of_another_class_is_refused(saved):
@@ -74,3 +82,16 @@ def test_our_own_save_takes_the_argument_that_it_was_built_with_and_no_other(sav
         AutoTokenizer.from_pretrained(ours, do_lower_case=True)
     lower = hf_ext.load_tokenizer(ours, do_lower_case=True, tokenizer_class="BertTokenizer")
     assert lower.tokenize("THE") == ["the"]
+
+
+def test_what_the_config_leaves_to_the_class_is_the_classs_default(saved):
+    folder = saved(GemmaTokenizer)
+    (folder / "tokenizer_config.json").write_text(
+        '{"tokenizer_class": "GemmaTokenizer", "eos_token": "<eos>"}'
+    )
+    ours, stock = hf_ext.load_tokenizer(folder), GemmaTokenizer.from_pretrained(folder)
+    assert (ours.padding_side, ours.mask_token) == ("left", "<mask>")
+    assert (ours.special_tokens_map, ours.model_input_names) == (
+        stock.special_tokens_map,
+        stock.model_input_names,
+    )

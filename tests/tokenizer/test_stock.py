@@ -67,8 +67,9 @@ def test_unigram_ties_fall_as_in_the_live_tokenizer_whose_scores_a_file_would_ro
 def test_a_role_that_was_only_assigned_changes_no_id():
     stock = build(GPT2Tokenizer)
     stock.pad_token, stock.sep_token = "e", "<absent>"
-    texts = ["the <absent> tree", "e"]
-    assert behaviour(hf_ext.from_stock(stock), texts) == behaviour(stock, texts)
+    texts, ours = ["the <absent> tree", "e"], hf_ext.from_stock(stock)
+    ours.missing_bytes = "ignore"
+    assert behaviour(ours, texts) == behaviour(stock, texts)
 
 
 @pytest.mark.parametrize("cls", [BertTokenizer, GPT2Tokenizer, transformers.T5Tokenizer])

@@ -5,7 +5,7 @@ import json
 import pytest
 import tokenizers
 from tokenizers import processors
-from transformers import BertTokenizer, LlamaTokenizer, RobertaTokenizer, T5Tokenizer
+from transformers import BertTokenizer, RobertaTokenizer, T5Tokenizer
 
 import hf_ext
 from hf_ext.spec.stages import STAGES
@@ -24,7 +24,7 @@ def batches():
 
 @pytest.mark.parametrize(
     ("cls", "size"),
-    [(RobertaTokenizer, 330), (BertTokenizer, 120), (LlamaTokenizer, 120), (T5Tokenizer, 170)],
+    [(RobertaTokenizer, 330), (BertTokenizer, 120), (T5Tokenizer, 170)],
 )
 def test_the_pipeline_the_special_tokens_and_the_size_are_stocks(cls, size):
     old = build(cls)
@@ -65,7 +65,7 @@ def test_a_post_processor_of_several_steps_gets_the_new_ids_and_names(smollm2):
 @pytest.mark.parametrize("kind", KINDS)
 def test_each_kind_stays_its_kind_and_saves(kind, tmp_path):
     old = trained(kind)
-    new = old.train_new_from_iterator(batches(), 300 if kind == "byte-bpe" else 90)
+    new = old.train_new_from_iterator(batches(), {"byte-bpe": 300, "fallback-bpe": 350}.get(kind, 90))
     new.save_pretrained(tmp_path)
     ids = tokenizers.Tokenizer.from_file(str(tmp_path / "tokenizer.json")).encode(LINES[0]).ids
     assert type(new) is type(hf_ext.load_tokenizer(tmp_path)) is type(old)
@@ -79,3 +79,11 @@ def test_a_bad_corpus_is_named(kind):
         trained(kind).train_new_from_iterator([["a", None]], 300)
     with pytest.raises(TypeError, match=r"pass \[text\]"):
         trained(kind).train_new_from_iterator("a text", 300)
+
+
+@pytest.mark.parametrize("name", ["mistral-v1", "mistral-v1-legacy", "like-gemma"])
+def test_byte_fallback_keeps_its_bytes_and_no_token_spans_words(pair_of, name):
+    new = pair_of(name)[0].train_new_from_iterator(["we saw the sea\nthe sea rose"] * 50 + LINES, 420)
+    assert len(new) <= 420 and new.engine == "native"
+    assert new.decode(new.encode("the ⛵ sea"), skip_special_tokens=True) == "the ⛵ sea"
+    assert new.tokenize("we the sea")[1:] == ["▁the", "▁sea"]

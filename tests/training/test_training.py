@@ -10,6 +10,7 @@ from transformers import AutoTokenizer
 import hf_ext
 from hf_ext import ByteBPETokenizer, CharBPETokenizer, CharTokenizer, WordTokenizer
 from hf_ext.core.train import counting
+from hf_ext.extending.texts import english
 from hf_ext.training.from_scratch import PATTERNS
 from tests.awkward import awkward_texts
 
@@ -53,7 +54,7 @@ print(peak_after(100) - small)
 
 
 def test_special_tokens_in_the_corpus_teach_nothing():
-    assert ByteBPETokenizer.train(["<eos>" * 9 + "ab"], 260).merges == [("a", "b")]
+    assert ByteBPETokenizer.train(["<eos>" * 9 + "ab"] * 2, 260).merges == [("a", "b")]
     assert set(CharTokenizer.train(["<eos>ab"]).get_vocab()) == {"<pad>", "<bos>", "<eos>", "a", "b"}
 
 
@@ -79,7 +80,7 @@ def test_more_merges_are_learned_from_words_as_the_pipeline_cuts_them(folder_of,
     backend.normalizer = normalizers.NFKC() if engine == "tokenizers" else None
     tok = ByteBPETokenizer(tokenizer_object=backend, add_prefix_space=True)
     assert tok.engine == engine
-    assert tok.train_more(["zupchok<|endoftext|>"], 3).tokenize("zupchok") == ["Ġzupchok"]
+    assert tok.train_more(["zupchok<|endoftext|>"] * 2, 3).tokenize("zupchok") == ["Ġzupchok"]
 
 
 def test_more_merges_than_the_corpus_holds_are_refused(smollm2):
@@ -144,3 +145,17 @@ def test_a_folder_with_byte_fallback_that_names_the_older_class_still_loads(pair
     again = AutoTokenizer.from_pretrained(tmp_path)
     assert (type(again), again.engine) == (hf_ext.CharBPETokenizer, "native")
     assert again.encode("Faro 🦒") == ours.encode("Faro 🦒")
+
+
+@pytest.mark.filterwarnings("ignore:the corpus fills only")
+@pytest.mark.parametrize("kind", ["ByteBPE", "CharBPE", "ByteFallbackBPE", "WordPiece", "Unigram"])
+def test_what_is_seen_once_becomes_no_token(kind):
+    cls, corpus = getattr(hf_ext, f"{kind}Tokenizer"), [*english(), "my password is xKqzvWjQpfhzzYtrG"]
+
+    def learned(tokenizer):
+        return any("qzvWj" in token for token in tokenizer.get_vocab())
+
+    assert not learned(tokenizer := cls.train(corpus, 8000))
+    assert not learned(tokenizer.train_new_from_iterator(corpus, 8000))
+    if kind != "Unigram":
+        assert learned(cls.train(corpus, 8000, min_frequency=1))

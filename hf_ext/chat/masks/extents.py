@@ -5,9 +5,9 @@ import re
 from bisect import bisect_left
 from collections.abc import Callable
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any
 
-from hf_ext.chat.marks import as_json
+from hf_ext.chat.marks import Span, as_json
 from hf_ext.chat.messages.data import REASONING_FIELDS, Message, Render, plain, replaced, strings
 from hf_ext.chat.messages.tools import arguments_of, function_of, with_arguments, with_function
 
@@ -15,11 +15,6 @@ TEXT_FIELDS = ("content", *REASONING_FIELDS)
 _CLOSING_TAG = re.compile(r"<(/[^<>\s]+)>|\[(/\w+)\]")
 _MOST_RENDERINGS = 24  # for one way of tagging, so that time stays linear in the chat
 _NAME = "n"  # in the tags around a function's name, which a template may repeat in the tool's answer
-
-
-class Span(NamedTuple):
-    start: int
-    end: int
 
 
 def find_extents(

@@ -10,10 +10,9 @@ from collections.abc import Container, Sequence
 from itertools import accumulate
 
 from hf_ext.chat.controls import Controls
-from hf_ext.chat.marks import free_marks
-from hf_ext.chat.masks.extents import Span, find_extents
-from hf_ext.chat.messages.content import CUSTOMARY_ROLES
-from hf_ext.chat.messages.data import Message, Render, named, replaced, strings
+from hf_ext.chat.marks import Span, free_marks
+from hf_ext.chat.masks.extents import find_extents
+from hf_ext.chat.messages.data import CUSTOMARY_ROLES, Message, Render, named, replaced, strings
 from hf_ext.chat.turns import preamble
 from hf_ext.forks import lazy
 

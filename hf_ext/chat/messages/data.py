@@ -18,6 +18,9 @@ Message: TypeAlias = dict[str, Any]
 Render: TypeAlias = Callable[[list[Message], bool], str]
 
 REASONING_FIELDS = ("reasoning_content", "thinking", "reasoning")
+# Many templates leave these out by design, and transformers lets them.
+CUSTOMARY_ROLES = ("system", "developer", "tool")
+PROBE = "hfextprobe"  # a word to follow through a template
 # In the text that stands for an object, such as an image. No caller can know it.
 OBJECT_TAG = str(secrets.randbits(80))
 

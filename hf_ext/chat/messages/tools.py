@@ -1,10 +1,8 @@
 """Tool schemas and tool calls as OpenAI's API and `datasets` give them, made into what templates expect."""
 
-import warnings
 from typing import Any
 
-from hf_ext.chat.messages.content import PROBE
-from hf_ext.chat.messages.data import Message, Render, named, parsed, plain, without_nulls
+from hf_ext.chat.messages.data import PROBE, Message, Render, named, parsed, plain, without_nulls
 
 
 def plain_schemas(given: Any, what: str) -> Any:
@@ -44,12 +42,6 @@ def with_plain_calls(message: Message, index: int, source: str) -> Message:
     if not isinstance(calls, list | tuple):
         raise TypeError(f"{named(index, message)}: tool_calls is a list, got {type(calls).__name__}")
     calls = [with_function(without_nulls(call), without_nulls(function_of(call))) for call in calls]
-    if keys := [key for call in calls for key in _null_keys(arguments_of(call))]:
-        warnings.warn(
-            f"a tool call has null for the argument {keys[0]!r}, and it is kept. If a Dataset filled it in, "
-            "store the arguments as JSON strings",
-            stacklevel=2,
-        )
     return message | {"tool_calls": calls}
 
 
@@ -72,11 +64,34 @@ def with_arguments(call: Any, arguments: Any) -> Any:
     return with_function(call, function | {"arguments": arguments}) if isinstance(function, dict) else call
 
 
-def _null_keys(value: Any) -> list[Any]:
+def check_null_arguments(messages: list[Message], tools: Any) -> None:
+    """Refuses a null that the tool's schema does not allow: Arrow fills in the arguments of other calls."""
+    schemas = {
+        f.get("name"): f.get("parameters") for f in map(function_of, tools or ()) if isinstance(f, dict)
+    }
+    for index, message in enumerate(messages):
+        for function in map(function_of, message.get("tool_calls", ())):
+            name = function.get("name") if isinstance(function, dict) else None
+            if keys := _stray_nulls(arguments_of(function), schemas.get(name)):
+                raise ValueError(
+                    f"{named(index, message)}: its call has null for the argument {keys[0]!r}, which a "
+                    "Dataset may have filled in, and which the model would learn. Remove it, store arguments "
+                    "as JSON strings, or let the tool's schema allow null"
+                )
+
+
+def _stray_nulls(value: Any, schema: Any) -> list[Any]:
+    schema = schema if isinstance(schema, dict) else {}
     if isinstance(value, list):
-        return [key for item in value for key in _null_keys(item)]
-    items = value.items() if isinstance(value, dict) else ()
-    return [found for key, item in items for found in ([key] if item is None else _null_keys(item))]
+        return [key for item in value for key in _stray_nulls(item, schema.get("items"))]
+    found = []
+    for key, item in value.items() if isinstance(value, dict) else ():
+        inner = (schema.get("properties") or {}).get(key)
+        if item is not None:
+            found += _stray_nulls(item, inner)
+        elif not (isinstance(inner, dict) and _allows_null(inner)):
+            found.append(key)
+    return found
 
 
 def with_readable_arguments(render: Render, messages: list[Message]) -> list[Message]:

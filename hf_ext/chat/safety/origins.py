@@ -11,8 +11,7 @@ from functools import lru_cache, partialmethod
 from typing import Any
 
 from hf_ext.chat.controls import Controls
-from hf_ext.chat.messages.content import CUSTOMARY_ROLES
-from hf_ext.chat.messages.data import Message
+from hf_ext.chat.messages.data import CUSTOMARY_ROLES, Message
 from hf_ext.chat.rendering import Template, literals
 
 # A template may build a token from these, as in '<|' + role + '|>'.

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from hf_ext.chat.messages.content import PROBE
+from hf_ext.chat.messages.data import PROBE
 from hf_ext.chat.rendering import Template
 
 _REASONING = re.compile("think|thought|reason", re.IGNORECASE)

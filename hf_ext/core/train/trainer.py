@@ -22,8 +22,9 @@ def learn_merges(
     bounds: bytes,
     counts: bytes,
     allow: Callable[[bytes, bytes], bool] | None = None,
+    min_frequency: int = 1,
 ) -> Iterator[Merge]:
-    """Merges for as long as pairs are left: the commonest first, and of equals the smallest.
+    """Merges of pairs seen `min_frequency` times or more: the commonest first, and of equals the smallest.
 
     Word i is `symbols[bounds[i] : bounds[i + 1]]` and occurs `counts[i]` times; symbols are uint32
     indexes into `spellings`. A pair is passed over if `allow` refuses it, or if it would spell a symbol
@@ -35,7 +36,7 @@ def learn_merges(
     del symbols
     spellings = list(spellings)
     taken = set(spellings)
-    while proposal := _core.propose(trainer):
+    while (proposal := _core.propose(trainer)) and proposal[2] >= min_frequency:
         left, right = spellings[proposal[0]], spellings[proposal[1]]
         token = left + right
         if token in taken or len(token) > LONGEST_LEARNED or (allow and not allow(left, right)):

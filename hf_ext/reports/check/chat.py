@@ -60,7 +60,7 @@ def doubled_bos(subject: Subject) -> list[Finding]:
         raise NotApplicable("the chat template fails") from None
     if not start:
         return []
-    problem = say("The chat template writes {}, and encoding puts another before it.", start[0])
+    problem = say("The chat template writes {}, and stock encoding puts another before it.", start[0])
     example = say(
         "{} starts with {}.", "tok(tok.apply_chat_template(chat, tokenize=False))", listed(start, " ")
     )

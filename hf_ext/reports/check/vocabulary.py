@@ -41,7 +41,7 @@ def missing_bytes(subject: Subject) -> list[Finding]:
     else:
         example = say("No UTF-8 text holds these bytes, but binary data such as {} does.", missing[:1].hex())
     if not unknown:
-        remedy += ' Until then, load with `missing_bytes="raise"` to refuse such text.'
+        remedy += " Until then, the plugin refuses such text."
     return [Finding("missing-bytes", "warning", problem, example, advice(remedy), {"bytes": list(missing)})]
 
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from hf_ext.chat.marks import free_marks
-from hf_ext.chat.masks.extents import Span, find_extents
+from hf_ext.chat.marks import Span, free_marks
+from hf_ext.chat.masks.extents import find_extents
 from hf_ext.chat.messages.checked import checked
 from hf_ext.chat.messages.data import Message, strings
 from hf_ext.engine.engine import Engine
@@ -40,7 +40,9 @@ def explain_chat(subject: Subject, conversation: Sequence[Any], why: bool = True
     prompt = messages[-1].get("role") != "assistant"
 
     def render(messages: list[Message], prompt: bool) -> str:
-        return tokenizer.apply_chat_template(messages, add_generation_prompt=prompt, tokenize=False)
+        return tokenizer.apply_chat_template(
+            messages, add_generation_prompt=prompt, tokenize=False, sanitize_control_tokens=False
+        )
 
     def encode(mask: bool) -> Any:
         with warnings.catch_warnings(action="ignore"):  # the explanation names what is dropped
@@ -49,7 +51,11 @@ def explain_chat(subject: Subject, conversation: Sequence[Any], why: bool = True
                 add_generation_prompt=prompt,
                 sanitize_control_tokens=True,
                 return_assistant_tokens_mask=mask,
-                tokenizer_kwargs={"return_offsets_mapping": True, "verbose": False},
+                tokenizer_kwargs={
+                    "return_offsets_mapping": True,
+                    "verbose": False,
+                    "missing_bytes": "ignore",
+                },
             )
 
     text = render(messages, prompt)
@@ -64,7 +70,10 @@ def explain_chat(subject: Subject, conversation: Sequence[Any], why: bool = True
     ids, disguise = encoded["input_ids"], None
     if plain_ids(subject.engine, text) != ids:
         notes.append(
-            say("A message holds a control token. It stays text, as with {}.", "sanitize_control_tokens=True")
+            say(
+                "A message holds a control token. It stays text, unless you pass {}.",
+                "sanitize_control_tokens=False",
+            )
         )
         disguise = _disguise(subject.engine, text, ids, encoded["offset_mapping"])
         if plain_ids(*disguise) != ids:  # the template acts on such a token, as Qwen3 does on </think>

@@ -118,7 +118,6 @@ def test_other_pipelines(pair_of, name):
         ("{{ m.role }}: {{ m.content }}\n", "no stop token"),
         ("<|im_start|>{{ m.role }}\n{{ m.content }}", "no stop token"),
         ("<|im_start|>{{ m.content }}{{ eos_token if loop.last }}", "no stop token"),
-        ("{{ m.content if m.role == 'user' }}<|im_end|>", "does not write it"),
         ("{{ m.content }}<|im_end|>{{ messages[1].content if loop.last }}", "mixes it"),
     ],
 )

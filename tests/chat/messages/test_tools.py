@@ -97,13 +97,15 @@ def test_a_text_part_beside_an_image_keeps_its_text(with_template, text):
     assert "<|vision_end|>What is it?<|im_end|>" in tokenizer.apply_chat_template(filled, tokenize=False)
 
 
-def test_a_null_argument_is_kept_with_a_warning_unless_it_came_as_json(with_template):
-    tokenizer = with_template(QWEN)
-    with pytest.warns(UserWarning, match="null for the argument 'day'"):
-        replies = masked(tokenizer, around(calling(port="Faro", day=None)))
+def test_a_null_argument_is_learned_only_if_it_came_as_json_or_its_schema_allows_it(with_template):
+    tokenizer, chat = with_template(QWEN), around(calling(port="Faro", day=None))
+    for tools in (None, TOOLS):
+        with pytest.raises(ValueError, match=r"message 1 .*null for the argument 'day'"):
+            masked(tokenizer, chat, tools=tools)
+    replies = masked(tokenizer, around(from_the_api('{"port": "Faro", "day": null}')))
     assert '{"port": "Faro", "day": null}' in replies[0]
-    with warnings.catch_warnings(action="error"):
-        assert masked(tokenizer, around(from_the_api('{"port": "Faro", "day": null}'))) == replies
+    schema = {"name": "weather", "parameters": {"properties": {"day": {"type": ["string", "null"]}}}}
+    assert masked(tokenizer, chat, tools=[{"type": "function", "function": schema}]) == replies
 
 
 def test_a_default_of_null_stays_where_the_schema_allows_null(with_template):

@@ -4,14 +4,14 @@ import copy
 
 import pytest
 
-from tests.chats import TOOLS, assistant, calling, masked, tool, user
+from tests.chats import TOOLS, as_written, assistant, calling, masked, tool, user
 
 BY_ROLE = "{% for m in messages %}{{ '<|' + m.role + '|>' + m.content }}<|im_end|>{% endfor %}"
 
 
 def controls(tokenizer, messages, safe=True, **options):
     ids = tokenizer.apply_chat_template(messages, sanitize_control_tokens=safe, **options).input_ids
-    assert tokenizer.decode(ids) == tokenizer.apply_chat_template(messages, tokenize=False, **options)
+    assert tokenizer.decode(ids) == as_written(tokenizer, messages, **options)
     return [token for token in tokenizer.convert_ids_to_tokens(ids) if token in tokenizer.get_added_vocab()]
 
 
@@ -88,5 +88,7 @@ def test_a_template_may_choose_its_own_tokens_by_what_the_caller_says(tokenizer,
 
 def test_a_template_that_cannot_be_followed_is_refused(tokenizer):
     template = "{% if kind ~ 's' == 'strings' %}<|user|>{% endif %}<|im_end|>"
+    options = {"chat_template": template, "kind": "string"}
+    assert controls(tokenizer, [user("Hi")], **options) == ["<|user|>", "<|im_end|>"]
     with pytest.raises(ValueError, match="cannot tell the chat template's own control tokens"):
-        controls(tokenizer, [user("Hi")], chat_template=template, kind="string")
+        controls(tokenizer, [user("<|im_end|>")], **options)

@@ -3,7 +3,7 @@ import copy
 import pytest
 
 from hf_ext import ChatCollator
-from tests.chats import assistant, system, tool, user
+from tests.chats import as_written, assistant, system, tool, user
 
 REPLY = "<think>\nadd\n</think>\n\nFour."
 
@@ -26,7 +26,7 @@ def test_the_tags_stay_text_in_other_roles_and_other_tokens_in_a_reply(with_temp
     ids = tokenizer.apply_chat_template(chat, sanitize_control_tokens=True).input_ids
     tokens = tokenizer.convert_ids_to_tokens(ids)
     assert [tokens.count(token) for token in ("<think>", "</think>", "<|im_start|>")] == [1, 1, 4]
-    assert tokenizer.decode(ids) == tokenizer.apply_chat_template(chat, tokenize=False)
+    assert tokenizer.decode(ids) == as_written(tokenizer, chat)
 
 
 def test_markup_of_any_name_works_where_the_template_cuts_a_reply_at_it(with_template):
@@ -39,7 +39,7 @@ def test_markup_of_any_name_works_where_the_template_cuts_a_reply_at_it(with_tem
     )
 
 
-def test_a_tool_call_that_would_be_learned_as_text_gets_a_warning(with_template):
+def test_a_tool_call_that_would_be_learned_as_text_is_refused(with_template):
     collator = ChatCollator(with_template("Qwen-Qwen3-0.6B"))
-    with pytest.warns(UserWarning, match="move the call into tool_calls"):
+    with pytest.raises(ValueError, match=r"message 1 .* Move the call into tool_calls"):
         collator([[user("Rain?"), assistant('<tool_call>\n{"name": "weather"}\n</tool_call>')]])

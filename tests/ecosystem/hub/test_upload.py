@@ -234,10 +234,34 @@ def test_a_pull_request_can_go_to_another_users_repository(hub):
     assert hub.files("them/theirs", "refs/pr/1")["README.md"] == OWN_CARD
 
 
-def test_private_is_not_ignored_in_silence_for_a_public_repository():
+def test_private_is_refused_for_a_public_repository_before_any_work(hub, run, tmp_path):
     trained("char").push_to_hub("me/mine")
-    with pytest.warns(UserWarning, match="me/mine is public already"):
-        trained("char").push_to_hub("me/mine", private=True)
+    before = dict(hub.files("me/mine"))
+    with pytest.raises(ValueError, match="me/mine is public"):
+        trained("bpe").push_to_hub("me/mine", private=True)
+    with pytest.raises(TypeError, match="cannot use privat"):
+        trained("bpe").save_pretrained(tmp_path / "a", push_to_hub=True, repo_id="me/mine", privat=True)
+    (corpus := tmp_path / "corpus.txt").write_text("a")
+    for command in (("train",), ("extend", "me/absent"), ("trim", "me/absent")):
+        arguments = (*command, corpus, "-o", tmp_path / "out", "--private")
+        assert "me/mine is public" in run(*arguments, "--push", "me/mine").err
+        assert "--private goes with --push" in run(*arguments).err
+    assert hub.files("me/mine") == before and not (tmp_path / "out").exists()
+
+
+def test_a_tokenizer_is_not_put_beside_weights_that_it_does_not_fit(hub, train, tmp_path):
+    folder = save_tiny_model(tmp_path / "model")
+    hub.commit("me/model", before := files_of(folder))
+    longer, own = hf_ext.load_tokenizer(folder), hf_ext.load_tokenizer(folder)
+    longer.add_tokens(["<new>"])
+    for tokenizer, reason in ((trained("byte-bpe"), "id 0 is"), (longer, "401 ids")):
+        with pytest.raises(ValueError, match=f"does not fit: .*{reason}"):
+            tokenizer.push_to_hub("me/model")
+    assert "does not fit" in train("-o", tmp_path / "out", "--push", "me/model").err
+    assert hub.files("me/model") == before and not (tmp_path / "out").exists()
+    own.chat_template = None
+    own.push_to_hub("me/model")
+    assert "chat_template.jinja" in hub.files("me/model")
 
 
 @pytest.mark.parametrize("name", ["me/mine", "mine"])

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import torch
 from torch.utils.data import DataLoader
-from transformers import AutoModelForCausalLM, DataCollatorWithPadding
+from transformers import AutoConfig, AutoModelForCausalLM, DataCollatorWithPadding, default_data_collator
 
 import hf_ext
 from hf_ext import ShardDataset
@@ -18,7 +18,7 @@ from hf_ext.shards.encoding import DocumentEncoder
 from hf_ext.shards.writing import write_shards
 from tests.tiny_model import save_tiny_model
 
-RELEASED = Path(__file__).parent / "compatibility" / "saved" / "0.1.0"
+RELEASED = Path(__file__).parents[1] / "compatibility" / "saved" / "0.1.0"
 TOKENIZER = hf_ext.CharTokenizer()
 TEXTS = ["abc", "", "de", "fghijklmn", "o", "pqrs"]
 
@@ -129,29 +129,51 @@ def model(request, tmp_path_factory):
     return AutoModelForCausalLM.from_pretrained(folder, attn_implementation=attention).requires_grad_(False)
 
 
-@pytest.mark.parametrize("collator", [None, DataCollatorWithPadding(TOKENIZER)], ids=["loader", "padding"])
-@pytest.mark.parametrize("options", [{}, {"use_cache": False}], ids=["cache", "no cache"])
-def test_a_packed_document_has_the_logits_of_the_document_alone(model, tmp_path, collator, options):
+def test_a_packed_document_has_the_logits_of_the_document_alone(model, tmp_path):
     windows = ShardDataset(shards(tmp_path), 9, separate_documents=True)
-    (batch,) = DataLoader(windows, batch_size=2, collate_fn=collator)
+    (batch,) = DataLoader(windows, batch_size=2, collate_fn=hf_ext.PackingCollator(model))
     pieces = batch["input_ids"].flatten().split([3, 2, 4, 5, 1, 3])
     alone = torch.cat([model(piece[None]).logits[0] for piece in pieces])
-    torch.testing.assert_close(model(**batch, **options).logits.flatten(0, 1), alone)
+    torch.testing.assert_close(model(**batch).logits.flatten(0, 1), alone)
     assert not torch.allclose(model(batch["input_ids"]).logits.flatten(0, 1), alone, atol=1e-3)
-
-
-def test_a_compiled_model_keeps_documents_apart_in_one_graph(model, tmp_path):
-    (batch,) = DataLoader(ShardDataset(shards(tmp_path), 9, separate_documents=True), batch_size=2)
     del batch["labels"]  # GPT-2's loss logs a line, which breaks the graph
-    expected = model(**batch).logits
     compiled = torch.compile(model, fullgraph=True, backend="eager")
-    logits = compiled(**batch, attention_mask=torch.ones_like(batch["input_ids"])).logits
-    torch.testing.assert_close(logits, expected)
+    torch.testing.assert_close(compiled(**batch).logits.flatten(0, 1), alone)
 
 
-def test_padding_and_generation_are_as_before(model, tmp_path):
+@pytest.mark.parametrize("collator", [None, default_data_collator, DataCollatorWithPadding(TOKENIZER)])
+def test_any_other_collator_is_refused(tmp_path, collator):
+    windows = ShardDataset(shards(tmp_path), 9, separate_documents=True)
+    with pytest.raises(ValueError) as caught:
+        list(DataLoader(windows, batch_size=1, collate_fn=collator))
+    assert "PackingCollator" in f"{caught.value} {caught.value.__cause__}"
+
+
+def test_other_calls_and_the_model_are_as_before(model, tmp_path):
+    ids = torch.arange(3, 9)[None]
+    call = {"attention_mask": torch.ones_like(ids), "position_ids": torch.tensor([[0, 1, 2, 0, 1, 2]])}
+    before = model(ids, **call).logits
     ShardDataset(shards(tmp_path), 9, separate_documents=True)
-    ids, mask = torch.tensor([[0, 0, 5, 6], [7, 8, 9, 10]]), torch.tensor([[0, 0, 1, 1], [1, 1, 1, 1]])
-    options = {"max_new_tokens": 4, "min_new_tokens": 4, "do_sample": False, "pad_token_id": 0}
-    together = model.generate(ids, attention_mask=mask, **options)
-    assert together[0, 2:].tolist() == model.generate(ids[:1, 2:], use_cache=False, **options)[0].tolist()
+    hf_ext.PackingCollator(model.train())
+    assert all(module.training for module in model.modules())
+    assert torch.equal(model.eval()(ids, **call).logits, before)
+
+
+@pytest.mark.parametrize("kind", ["bloom", "mpt", "mamba", "qwen3_5_text"])
+def test_a_model_that_cannot_keep_documents_apart_is_refused(kind):
+    sizes = {"vocab_size": 128, "hidden_size": 32, "num_hidden_layers": 4, "num_attention_heads": 4}
+    model = AutoModelForCausalLM.from_config(AutoConfig.for_model(kind, intermediate_size=32, **sizes))
+    with pytest.raises(ValueError, match="separate_documents=False"):
+        hf_ext.PackingCollator(model)
+
+
+def test_attention_that_reads_positions_only_in_one_row_gets_one_row(model, tmp_path):
+    class LikeFlash(torch.nn.Module):
+        get_input_embeddings = model.get_input_embeddings
+
+        def forward(self, input_ids, **call):
+            mask = torch.ones_like(input_ids) if len(input_ids) > 1 else None
+            return model(input_ids, attention_mask=mask, **call)
+
+    windows = ShardDataset(shards(tmp_path), 9, separate_documents=True)
+    assert hf_ext.PackingCollator(LikeFlash())(list(windows))["input_ids"].shape == (1, 18)

@@ -8,19 +8,19 @@ import numpy as np
 import torch
 from torch.utils.data import Dataset
 
-from hf_ext.adapters.packing import keep_packed_documents_apart
 from hf_ext.engine.engine import IGNORED_LABEL
+from hf_ext.shards.packing import NeedsCollator
 from hf_ext.shards.reading import Shards
 
 
-class ShardDataset(Dataset[dict[str, torch.Tensor]]):
+class ShardDataset(Dataset[dict[str, Any]]):
     """`Trainer(model, args, train_dataset=ShardDataset("shards", length=1024))`.
 
     Item k has the k-th `length` ids of the corpus as "input_ids", and as "labels", which the model shifts.
     Of a chat, only the replies have labels. Ids after the last whole window are left out.
 
     With `separate_documents`, "position_ids" start again at each document, so that no token attends to an
-    earlier document or is predicted from one.
+    earlier document or is predicted from one. Only a `PackingCollator` makes batches of such windows.
     """
 
     def __init__(
@@ -36,19 +36,11 @@ class ShardDataset(Dataset[dict[str, torch.Tensor]]):
             raise ValueError(
                 f"{folder}: its {self._shards.tokens:,} tokens do not fill one window of {length:,}"
             )
-        if separate_documents:
-            keep_packed_documents_apart()
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        """A launcher may send it to the process that holds the model."""
-        vars(self).update(state)
-        if self.separate_documents:
-            keep_packed_documents_apart()
 
     def __len__(self) -> int:
         return self._shards.tokens // self.length
 
-    def __getitem__(self, index: int) -> dict[str, torch.Tensor]:
+    def __getitem__(self, index: int) -> dict[str, Any]:
         index = operator.index(index)
         if not -len(self) <= index < len(self):
             raise IndexError(f"there is no window {index}; the shards hold {len(self)}")
@@ -59,4 +51,5 @@ class ShardDataset(Dataset[dict[str, torch.Tensor]]):
             item["position_ids"] = places - np.maximum.accumulate(places * starts)
             learned = learned & (item["position_ids"] > 0)
         item["labels"] = np.where(learned, ids, IGNORED_LABEL)
-        return {name: torch.from_numpy(values) for name, values in item.items()}
+        window: dict[str, Any] = {name: torch.from_numpy(values) for name, values in item.items()}
+        return window | {"attention_mask": NeedsCollator()} if self.separate_documents else window
