@@ -25,15 +25,15 @@ from benchmarks.heldout import figures, news, opening
 from benchmarks.workload import DATA, WORK
 from hf_ext.corpus.documents import read_documents
 from hf_ext.embedding.placement import untie_head
-from hf_ext.extending import texts
-from hf_ext.extending.allowed_merges import merge_guard
-from hf_ext.extending.body import context_length, start_id
-from hf_ext.extending.measuring import Bench
-from hf_ext.extending.recipe.learner import Learner
-from hf_ext.extending.recipe.windows import Windows
-from hf_ext.extending.report import Measures
-from hf_ext.extending.scoring import Score, score
-from hf_ext.extending.training import Budget, Effort
+from hf_ext.refit import texts
+from hf_ext.refit.choose.merges import merge_guard
+from hf_ext.refit.extend_report import Measures
+from hf_ext.refit.recipe.learner import Learner
+from hf_ext.refit.recipe.windows import Windows
+from hf_ext.refit.tasks.bench import Bench
+from hf_ext.refit.tasks.causal import Score, score
+from hf_ext.refit.train.body import context_length, start_id
+from hf_ext.refit.train.loop import Budget, Effort
 
 PLAIN_RATE = 3e-3
 TUNING_LINE = 1000  # the model is scored on other lines from here on

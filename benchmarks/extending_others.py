@@ -10,9 +10,9 @@ import hf_ext
 from benchmarks.extending import without_the_report
 from benchmarks.heldout import news, opening
 from benchmarks.workload import DATA
-from hf_ext.extending.body import start_id
-from hf_ext.extending.scoring import score
-from hf_ext.extending.texts import encode
+from hf_ext.refit.tasks.causal import score
+from hf_ext.refit.texts import encode
+from hf_ext.refit.train.body import start_id
 
 MODELS = ("openai-community/gpt2", "EleutherAI/pythia-160m", "HuggingFaceTB/SmolLM2-360M-Instruct")
 NEW_TOKENS, SCORED_BYTES = 512, 4000

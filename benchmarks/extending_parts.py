@@ -20,10 +20,8 @@ from benchmarks.heldout import figures
 from benchmarks.workload import DATA
 from hf_ext.embedding.extended import train_new_rows
 from hf_ext.embedding.placement import untie_head
-from hf_ext.extending import texts
-from hf_ext.extending.body import context_length, start_id
-from hf_ext.extending.device import quick_products
-from hf_ext.extending.recipe import (
+from hf_ext.refit import texts
+from hf_ext.refit.recipe import (
     input_rows,
     learner,
     low_rank,
@@ -31,8 +29,10 @@ from hf_ext.extending.recipe import (
     output_rows,
     sharing,
 )
-from hf_ext.extending.recipe.rehearsal import Rehearsal
-from hf_ext.extending.recipe.windows import Windows
+from hf_ext.refit.recipe.rehearsal import Rehearsal
+from hf_ext.refit.recipe.windows import Windows
+from hf_ext.refit.train.body import context_length, start_id
+from hf_ext.refit.train.device import quick_products
 
 SHOWN = "Bits per byte", "Copying", "Reading", "English news", "Technical English"
 PARTS = {

@@ -7,9 +7,9 @@ import torch
 
 from benchmarks.workload import DATA
 from hf_ext.corpus.documents import read_documents
-from hf_ext.extending.body import start_id
-from hf_ext.extending.scoring import score
-from hf_ext.extending.texts import chunked, encode
+from hf_ext.refit.tasks.causal import score
+from hf_ext.refit.texts import chunked, encode
+from hf_ext.refit.train.body import start_id
 
 SCORED_BYTES = 16_000
 TECHNICAL_LINES = 20_000

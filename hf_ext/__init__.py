@@ -14,12 +14,14 @@ if TYPE_CHECKING:
     from hf_ext.embedding.growth import grow_embeddings
     from hf_ext.embedding.one_hot import OneHotEmbedding
     from hf_ext.embedding.table import TokenEmbedding
-    from hf_ext.extending.pipeline import extend
-    from hf_ext.extending.publishing import push_to_hub
-    from hf_ext.extending.report import ExtendReport
     from hf_ext.model.generate import generate, stream
     from hf_ext.model.load import load
     from hf_ext.model.templates import set_chat_template
+    from hf_ext.refit.extend import extend
+    from hf_ext.refit.extend_report import ExtendReport
+    from hf_ext.refit.publishing import push_to_hub
+    from hf_ext.refit.trim import trim
+    from hf_ext.refit.trim_report import TrimReport
     from hf_ext.reports.check.work import check
     from hf_ext.reports.explain.work import explain
     from hf_ext.reports.stats.work import stats
@@ -41,8 +43,6 @@ if TYPE_CHECKING:
     from hf_ext.tokenizer.batches import shift_window
     from hf_ext.tokenizer.stock import from_stock
     from hf_ext.training.compression import compress, expand
-    from hf_ext.trimming.pipeline import trim
-    from hf_ext.trimming.report import TrimReport
 
 # Each name is imported on first use: transformers and torch take seconds to load.
 _MODULES = {
@@ -51,13 +51,13 @@ _MODULES = {
     "CharBPETokenizer": "tokenizer",
     "CharTokenizer": "tokenizer",
     "ChatCollator": "chat.collator",
-    "ExtendReport": "extending.report",
+    "ExtendReport": "refit.extend_report",
     "ExtendedEmbedding": "embedding.extended",
     "OneHotEmbedding": "embedding.one_hot",
     "PackingCollator": "shards.packing",
     "ShardDataset": "shards.windows",
     "TokenEmbedding": "embedding.table",
-    "TrimReport": "trimming.report",
+    "TrimReport": "refit.trim_report",
     "UnigramTokenizer": "tokenizer",
     "WordPieceTokenizer": "tokenizer",
     "WordTokenizer": "tokenizer",
@@ -66,7 +66,7 @@ _MODULES = {
     "compress": "training.compression",
     "expand": "training.compression",
     "explain": "reports.explain.work",
-    "extend": "extending.pipeline",
+    "extend": "refit.extend",
     "from_stock": "tokenizer.stock",
     "generate": "model.generate",
     "grow_embeddings": "embedding.growth",
@@ -74,7 +74,7 @@ _MODULES = {
     "load_tokenizer": "tokenizer",
     "override_auto_tokenizer": "tokenizer.auto",
     "override_gpt2_tokenizer": "tokenizer.auto",
-    "push_to_hub": "extending.publishing",
+    "push_to_hub": "refit.publishing",
     "set_chat_template": "model.templates",
     "shift_window": "tokenizer.batches",
     "similar": "reports.table.similar",
@@ -83,7 +83,7 @@ _MODULES = {
     "stream": "model.generate",
     "token_map": "reports.table.map",
     "train_new_rows": "embedding.extended",
-    "trim": "trimming.pipeline",
+    "trim": "refit.trim",
 }
 
 __all__ = [

@@ -15,7 +15,7 @@ import transformers
 from tokenizers import models, pre_tokenizers, trainers
 
 import hf_ext
-from hf_ext.extending.texts import english
+from hf_ext.refit.texts import english
 from hf_ext.storage.stock_classes import own_logic
 from tests.awkward import awkward_texts
 

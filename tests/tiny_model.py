@@ -9,7 +9,7 @@ import torch
 from transformers import AutoModelForCausalLM, GPT2Config, LlamaConfig, PhiConfig, PreTrainedTokenizerFast
 
 from hf_ext.core.models.bpe.alphabet import ALPHABET
-from hf_ext.extending.texts import english
+from hf_ext.refit.texts import english
 
 VOCABULARY = 400
 MISSING_BYTES = (0x04, 0xF5)

@@ -58,8 +58,9 @@ def extend(
     ] = False,
 ) -> None:
     """Add tokens for a new language to a model, train their rows, and report what changed."""
-    from hf_ext.extending import checks, pipeline, publishing
     from hf_ext.model.load import load
+    from hf_ext.refit import checks, publishing
+    from hf_ext.refit import extend as pipeline
 
     # `extend` checks these too, but by then a large model has been downloaded and loaded.
     checks.check_amounts(new_tokens, minutes, steps, batch_size)

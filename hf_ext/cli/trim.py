@@ -33,11 +33,12 @@ def trim(
 ) -> None:
     """Drop the tokens that a corpus's languages do not need, and report what changed."""
     from hf_ext.corpus.documents import read_documents
+    from hf_ext.model import reading as checkpoint
+    from hf_ext.refit import trim as pipeline
+    from hf_ext.refit.choose.scripts import checked_names
     from hf_ext.storage.downloading import find
     from hf_ext.storage.staging import check_output_folder
     from hf_ext.tokenizer.kinds import load_pipeline
-    from hf_ext.trimming import checkpoint, pipeline
-    from hf_ext.trimming.scripts import checked_names
 
     # All that can be refused comes before the weights are downloaded.
     scripts = checked_names(script or ())

@@ -4,7 +4,7 @@ import signal
 import pytest
 
 import hf_ext
-from hf_ext.extending.recipe import learner, rehearsal
+from hf_ext.refit.recipe import learner, rehearsal
 from tests.tiny_model import invented_text, save_tiny_model
 
 

@@ -4,7 +4,7 @@ import copy
 import string
 from functools import cache
 
-from hf_ext.extending.texts import english
+from hf_ext.refit.texts import english
 from hf_ext.tokenizer.kinds import KINDS
 
 TEXTS = ["The river rose  in 1927, and it's <extra> still told.", "naïve 🦒\n\tjalapeño", "", "a<eos>b"]

@@ -16,7 +16,7 @@ from datatrove.pipeline.readers import JsonlReader
 
 import hf_ext
 from hf_ext.datatrove import CountWords, EncodeShards, merge_counts, merge_shards
-from hf_ext.extending.texts import english
+from hf_ext.refit.texts import english
 from tests.ecosystem.kinds import trained
 from tests.ecosystem.workers import fail_once
 from tests.tiny_model import invented_text

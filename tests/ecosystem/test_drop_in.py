@@ -14,7 +14,7 @@ from tokenizers import normalizers
 from transformers import AutoProcessor, AutoTokenizer, pipeline
 
 import hf_ext
-from hf_ext.extending.texts import english
+from hf_ext.refit.texts import english
 from hf_ext.tokenizer import Tokenizer
 from tests.chats import FORGERY, parts, user
 from tests.conftest import HUB_NAMES

@@ -10,7 +10,7 @@ from datasets.fingerprint import Hasher
 from torch.utils.data import DataLoader
 from transformers import DataCollatorWithPadding
 
-from hf_ext.extending.texts import english
+from hf_ext.refit.texts import english
 from hf_ext.tokenizer.kinds import KINDS
 from tests.ecosystem.kinds import TEXTS, trained
 

@@ -11,7 +11,7 @@ import tokenizers
 import transformers
 
 import hf_ext
-from hf_ext.extending.texts import english
+from hf_ext.refit.texts import english
 from hf_ext.spec.stages import WORD_END
 from tests.ecosystem.downloads import transformers_tests
 

@@ -16,7 +16,7 @@ from transformers import (
 )
 
 import hf_ext
-from hf_ext.extending.texts import english
+from hf_ext.refit.texts import english
 from tests.tiny_model import save_tiny_model
 
 QUICK = {"max_steps": 4, "learning_rate": 0.01, "use_cpu": True, "report_to": [], "disable_tqdm": True}

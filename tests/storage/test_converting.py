@@ -10,7 +10,7 @@ from transformers import AutoTokenizer
 
 import hf_ext
 from hf_ext.cli import main
-from hf_ext.extending.texts import english
+from hf_ext.refit.texts import english
 from tests.stock_classes import behaviour, build
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*no token for byte", "ignore:the text already starts")

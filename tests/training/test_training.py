@@ -10,7 +10,7 @@ from transformers import AutoTokenizer
 import hf_ext
 from hf_ext import ByteBPETokenizer, CharBPETokenizer, CharTokenizer, WordTokenizer
 from hf_ext.core.train import counting
-from hf_ext.extending.texts import english
+from hf_ext.refit.texts import english
 from hf_ext.training.from_scratch import PATTERNS
 from tests.awkward import awkward_texts
 

@@ -11,7 +11,7 @@ from markdown_it import MarkdownIt
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import hf_ext
-from hf_ext.extending.texts import english
+from hf_ext.refit.texts import english
 from hf_ext.tokenizer.kinds import KINDS
 from tests.ecosystem.hub.server import READ_TOKEN
 from tests.ecosystem.hub.test_download import files_of

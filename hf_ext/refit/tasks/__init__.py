@@ -1,0 +1,1 @@
+"""What differs between kinds of model: how each is measured."""
