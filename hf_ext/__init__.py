@@ -8,13 +8,17 @@ from wrapt import when_imported
 
 if TYPE_CHECKING:
     from hf_ext.chat.collator import ChatCollator
+    from hf_ext.chat.conversation import Conversation
+    from hf_ext.chunking.chunks import Chunk, chunk
     from hf_ext.corpus.documents import skip_bad_rows
     from hf_ext.embedding.attach import attach
     from hf_ext.embedding.extended import ExtendedEmbedding, train_new_rows
     from hf_ext.embedding.growth import grow_embeddings
     from hf_ext.embedding.one_hot import OneHotEmbedding
     from hf_ext.embedding.table import TokenEmbedding
+    from hf_ext.export.writing import export_gguf
     from hf_ext.model.generate import generate, stream
+    from hf_ext.model.healing import TokenHealing
     from hf_ext.model.load import load
     from hf_ext.model.templates import set_chat_template
     from hf_ext.refit.extend import extend
@@ -29,6 +33,7 @@ if TYPE_CHECKING:
     from hf_ext.reports.table.similar import similar
     from hf_ext.shards.packing import PackingCollator
     from hf_ext.shards.windows import ShardDataset
+    from hf_ext.static.embedding import TextEmbedding
     from hf_ext.tokenizer import (
         ByteBPETokenizer,
         ByteFallbackBPETokenizer,
@@ -43,6 +48,8 @@ if TYPE_CHECKING:
     from hf_ext.tokenizer.batches import shift_window
     from hf_ext.tokenizer.stock import from_stock
     from hf_ext.training.compression import compress, expand
+    from hf_ext.vectors.distill import distill
+    from hf_ext.vectors.distill_report import DistillReport
 
 # Each name is imported on first use: transformers and torch take seconds to load.
 _MODULES = {
@@ -51,21 +58,29 @@ _MODULES = {
     "CharBPETokenizer": "tokenizer",
     "CharTokenizer": "tokenizer",
     "ChatCollator": "chat.collator",
+    "Chunk": "chunking.chunks",
+    "Conversation": "chat.conversation",
+    "DistillReport": "vectors.distill_report",
     "ExtendReport": "refit.extend_report",
     "ExtendedEmbedding": "embedding.extended",
     "OneHotEmbedding": "embedding.one_hot",
     "PackingCollator": "shards.packing",
     "ShardDataset": "shards.windows",
+    "TextEmbedding": "static.embedding",
     "TokenEmbedding": "embedding.table",
+    "TokenHealing": "model.healing",
     "TrimReport": "refit.trim_report",
     "UnigramTokenizer": "tokenizer",
     "WordPieceTokenizer": "tokenizer",
     "WordTokenizer": "tokenizer",
     "attach": "embedding.attach",
     "check": "reports.check.work",
+    "chunk": "chunking.chunks",
     "compress": "training.compression",
+    "distill": "vectors.distill",
     "expand": "training.compression",
     "explain": "reports.explain.work",
+    "export_gguf": "export.writing",
     "extend": "refit.extend",
     "from_stock": "tokenizer.stock",
     "generate": "model.generate",
@@ -92,21 +107,29 @@ __all__ = [
     "CharBPETokenizer",
     "CharTokenizer",
     "ChatCollator",
+    "Chunk",
+    "Conversation",
+    "DistillReport",
     "ExtendReport",
     "ExtendedEmbedding",
     "OneHotEmbedding",
     "PackingCollator",
     "ShardDataset",
+    "TextEmbedding",
     "TokenEmbedding",
+    "TokenHealing",
     "TrimReport",
     "UnigramTokenizer",
     "WordPieceTokenizer",
     "WordTokenizer",
     "attach",
     "check",
+    "chunk",
     "compress",
+    "distill",
     "expand",
     "explain",
+    "export_gguf",
     "extend",
     "from_stock",
     "generate",

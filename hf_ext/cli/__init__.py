@@ -12,9 +12,13 @@ import typer
 
 from hf_ext.cli.chat import chat
 from hf_ext.cli.check import check
+from hf_ext.cli.chunk import chunk
 from hf_ext.cli.decode import decode
+from hf_ext.cli.distill import distill
+from hf_ext.cli.embed import embed
 from hf_ext.cli.encode import encode
 from hf_ext.cli.explain import explain
+from hf_ext.cli.export import export
 from hf_ext.cli.extend import extend
 from hf_ext.cli.map import map_
 from hf_ext.cli.play import play
@@ -36,6 +40,10 @@ app.command()(chat)
 app.command()(train)
 app.command()(extend)
 app.command()(trim)
+app.command()(export)
+app.command()(chunk)
+app.command()(distill)
+app.command()(embed)
 app.command()(encode)
 app.command(context_settings={"ignore_unknown_options": True})(decode)  # -100 is an id
 app.command()(explain)

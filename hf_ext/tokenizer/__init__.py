@@ -4,6 +4,7 @@ import sys
 
 from hf_ext.chat import collator
 from hf_ext.tokenizer.base import Tokenizer
+from hf_ext.tokenizer.engines import engine_of
 from hf_ext.tokenizer.kinds import (
     ByteBPETokenizer,
     ByteFallbackBPETokenizer,
@@ -27,5 +28,6 @@ __all__ = [
     "UnigramTokenizer",
     "WordPieceTokenizer",
     "WordTokenizer",
+    "engine_of",
     "load_tokenizer",
 ]

@@ -98,8 +98,8 @@ void relock(Unlocked *unlocked) {
 
 PyMODINIT_FUNC PyInit__core(void) {
     static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "hf_ext.core._core"};
-    PyMethodDef *groups[] = {TEXT_FUNCTIONS, MODEL_FUNCTIONS, ENCODE_FUNCTIONS, DECODE_FUNCTIONS,
-                             TRAIN_FUNCTIONS};
+    PyMethodDef *groups[] = {TEXT_FUNCTIONS,  MODEL_FUNCTIONS, ENCODE_FUNCTIONS, DECODE_FUNCTIONS,
+                             TRAIN_FUNCTIONS, CHUNK_FUNCTIONS, POOL_FUNCTIONS};
     PyObject *module = PyModule_Create(&definition);
     for (size_t i = 0; module && i < sizeof groups / sizeof *groups; i++)
         if (PyModule_AddFunctions(module, groups[i]) < 0) Py_CLEAR(module);

@@ -13,7 +13,7 @@
 #include "encode/batch.h"
 
 extern PyMethodDef TEXT_FUNCTIONS[], MODEL_FUNCTIONS[], ENCODE_FUNCTIONS[], DECODE_FUNCTIONS[],
-    TRAIN_FUNCTIONS[];
+    TRAIN_FUNCTIONS[], CHUNK_FUNCTIONS[], POOL_FUNCTIONS[];
 
 typedef struct {
     const void *data;

@@ -1,0 +1,5 @@
+"""`hf-ext chunk`."""
+
+
+def chunk() -> None:
+    raise NotImplementedError

@@ -1,0 +1,5 @@
+"""`hf-ext distill`."""
+
+
+def distill() -> None:
+    raise NotImplementedError

@@ -1,0 +1,5 @@
+"""`hf-ext embed`."""
+
+
+def embed() -> None:
+    raise NotImplementedError

@@ -1,0 +1,5 @@
+"""`hf-ext export`."""
+
+
+def export() -> None:
+    raise NotImplementedError

@@ -1,0 +1,3 @@
+#include "python/binding.h"
+
+PyMethodDef POOL_FUNCTIONS[] = {{NULL, NULL, 0, NULL}};
