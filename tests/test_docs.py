@@ -1,52 +1,41 @@
-"""The manual's code runs, and its links lead somewhere.
+"""The manual's commands and code run, and its links lead somewhere. CONTRIBUTING.md has the conventions."""
 
-A page's blocks run in order, in an empty folder. `python` and `pycon` blocks share a namespace, and what a
-`pycon` block shows is compared. A `bash` or `sh` block must succeed. Other blocks are only shown.
-"""
-
-import doctest
 import os
 import re
 import subprocess
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
 import typer
-from markdown_it import MarkdownIt
 
 import hf_ext
 from hf_ext.cli import app
-
-ROOT = Path(__file__).resolve().parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-SHOWN = ("text", "console", "json", "jinja", "mermaid")
-
-each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+from tests.manual import stand_ins
+from tests.manual.local_hub import local_hub
+from tests.manual.pages import PAGES, ROOT, blocks_of, tokens_of, uses_local_hub
 
 
-def tokens_of(page):
-    return MarkdownIt("commonmark").enable("table").parse(page.read_text("utf-8"))
+def name_of(page):
+    return page.relative_to(ROOT).as_posix()
 
 
-def run_blocks(page):
-    namespace = {"__name__": "__main__"}
-    for block in (token for token in tokens_of(page) if token.type == "fence"):
-        line = block.map[0] + 1
-        if block.info == "python":
-            exec(compile("\n" * line + block.content, page, "exec"), namespace)
-        elif block.info == "pycon":
-            test = doctest.DocTestParser().get_doctest(block.content, {}, page.name, str(page), line)
-            test.globs = namespace
-            report = []
-            runner = doctest.DocTestRunner(verbose=False, optionflags=doctest.ELLIPSIS)
-            assert not runner.run(test, out=report.append, clear_globs=False).failed, "".join(report)
-        elif block.info in ("bash", "sh"):
-            command = ["bash", "-euo", "pipefail", "-c", block.content]
-            status = subprocess.run(command, stdin=subprocess.DEVNULL).returncode
-            assert status == 0, f"{page.name}, line {line}: the block failed"
-        else:
-            assert block.info in SHOWN, f"{page.name}, line {line}: mark the block as code to run, or as text"
+def run_page(page, scratch):
+    """In its own process and folder, without the developer's Hub token. Returns the exit status."""
+    (folder := scratch / "work").mkdir()
+    (folder / "examples").symlink_to(ROOT / "examples")
+    code = "\n".join(block.code for block in blocks_of(page))
+    stand_ins.write_those_named(code, folder)
+    hidden = ("HF_", "HUGGING", "TRANSFORMERS_") if uses_local_hub(page) else ("HF_TOKEN", "HUGGING_FACE_HUB")
+    environment = {name: value for name, value in os.environ.items() if not name.startswith(hidden)} | {
+        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+        "PYTHONPATH": str(ROOT),
+        "HF_TOKEN_PATH": str(scratch / "token"),
+    }
+    with local_hub(scratch / "hub", code) if uses_local_hub(page) else nullcontext({}) as hub:
+        command = [sys.executable, "-m", "tests.manual.running", page]
+        return subprocess.run(command, cwd=folder, env=environment | hub).returncode
 
 
 def broken_links(page):
@@ -65,29 +54,24 @@ def anchors_of(page):
     return {re.sub(r"[^\w\- ]", "", title.lower()).replace(" ", "-") for title in titles}
 
 
-@pytest.fixture
-def empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
-    yield
-    hf_ext.override_gpt2_tokenizer(False)
-    hf_ext.override_auto_tokenizer(False)
-
-
 @pytest.mark.docs
-@each_page
-def test_every_code_block_runs(page, empty_folder):
-    run_blocks(page)
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
+def test_every_code_block_runs(page, tmp_path):
+    assert run_page(page, tmp_path) == 0
 
 
-@each_page
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=name_of)
 def test_every_relative_link_leads_somewhere(page):
     assert list(broken_links(page)) == []
 
 
-def test_the_readme_lists_every_page():
-    readme = PAGES[0].read_text("utf-8")
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+@pytest.mark.parametrize(
+    ("index", "folder"), [("README.md", "docs"), ("docs/reference.md", "docs/reference")]
+)
+def test_every_page_is_listed(index, folder):
+    links = re.findall(r"\]\(([^)#]+)", (ROOT / index).read_text("utf-8"))
+    listed = {(ROOT / index).parent / link for link in links}
+    assert [page.name for page in (ROOT / folder).glob("*.md") if page not in listed] == []
 
 
 def test_the_reference_has_every_public_name_command_and_flag():
@@ -99,15 +83,49 @@ def test_the_reference_has_every_public_name_command_and_flag():
     assert sorted(name for name in wanted if not re.search(rf"(?<![\w-]){name}(?![\w-])", reference)) == []
 
 
+def page_of(text, folder):
+    (folder / "page.md").write_text(text + "\n")
+    return folder / "page.md"
+
+
 @pytest.mark.parametrize(
-    "block", ["python\nassert 1 == 2", "pycon\n>>> 1 + 1\n3", "bash\nfalse | cat\ntrue", "pyhton\npass"]
+    "text",
+    [
+        "```python\nassert 1 == 2\n```",
+        "```pycon\n>>> 1 + 1\n3\n```",
+        "```bash\nfalse | cat\ntrue\n```",
+        "```console\n$ true\n$ false\n```",
+        "```console\n$ make no-such-target\n```",
+        '```console\n$ pip install ".[no-such-extra]"\n```',
+        "```console\n$ python -m benchmarks.run --no-such-flag\n```",
+        "<!-- test: server -->\n```console\n$ true\n```",
+    ],
 )
-def test_a_wrong_block_is_caught(block, tmp_path):
-    (tmp_path / "page.md").write_text(f"```{block}\n```\n")
+def test_a_failing_block_is_caught(text, tmp_path):
+    assert run_page(page_of(text, tmp_path), tmp_path) == 1
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "```pyhton\npass\n```",
+        "```text\nhf-ext play\n```",
+        "```console\nhf-ext play\n```",
+        "    hf-ext play",
+        "```console\n$ hf-ext push mine me/mine\n```",
+        "<!-- test: gone => here -->\n```console\n$ true\n```",
+    ],
+)
+def test_a_block_that_would_not_be_run_as_meant_is_refused(text, tmp_path):
     with pytest.raises(AssertionError):
-        run_blocks(tmp_path / "page.md")
+        blocks_of(page_of(text, tmp_path))
+
+
+def test_a_comment_changes_the_next_block_and_its_files_are_there(tmp_path):
+    text = "<!-- test: false => test -s -->\n```console\n$ false \\\n  hebrew.txt\nits output\n```"
+    assert run_page(page_of(text, tmp_path), tmp_path) == 0
 
 
 def test_a_wrong_link_is_caught(tmp_path):
-    (tmp_path / "page.md").write_text("# A `b`\n[1](#a-b) [2](page.md#c) ![3](gone.png)")
-    assert list(broken_links(tmp_path / "page.md")) == ["page.md#c", "gone.png"]
+    page = page_of("# A `b`\n[1](#a-b) [2](page.md#c) ![3](gone.png)", tmp_path)
+    assert list(broken_links(page)) == ["page.md#c", "gone.png"]
