@@ -14,10 +14,11 @@ from torch import nn
 from transformers import PreTrainedTokenizerBase
 
 from hf_ext.embedding import geometry
-from hf_ext.embedding.checkpoint import TABLE_FILE, TABLE_KEY, locate_table
+from hf_ext.embedding.checkpoint import TABLE_FILE, TABLE_KEY, locate_table, read_table
 from hf_ext.embedding.placement import read_weight
+from hf_ext.embedding.static_folder import is_static, tokenizer_place
 from hf_ext.storage import cards, uploading
-from hf_ext.storage.downloading import find
+from hf_ext.storage.downloading import Place, find
 from hf_ext.storage.staging import save_staged
 from hf_ext.tokenizer.kinds import load_pipeline
 
@@ -69,11 +70,9 @@ class TokenEmbedding(nn.Embedding):
         """
         if isinstance(embeddings, str | os.PathLike):
             place = find(embeddings, **options)
-            path, key = locate_table(place)
+            embeddings, options = _read_tensor(place), {}
             if tokenizer is None:
-                tokenizer = load_pipeline(place)
-            with safe_open(path, framework="pt") as file:
-                embeddings, options = file.get_tensor(key), {}
+                tokenizer = load_pipeline(tokenizer_place(place))
         if not isinstance(embeddings, torch.Tensor):
             raise TypeError(f"expected a model name, a folder or a tensor, not {type(embeddings).__name__}")
         if embeddings.dim() != 2:
@@ -161,6 +160,14 @@ class TokenEmbedding(nn.Embedding):
         if self.tokenizer is None:
             raise ValueError("this table has no tokenizer; pass tokenizer= when you make or attach it")
         return self.tokenizer
+
+
+def _read_tensor(place: Place) -> torch.Tensor:
+    if is_static(place):
+        return torch.from_numpy(read_table(place))
+    path, key = locate_table(place)
+    with safe_open(path, framework="pt") as file:
+        return file.get_tensor(key)
 
 
 def rows_needed(tokenizer: PreTrainedTokenizerBase) -> int:

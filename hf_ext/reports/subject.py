@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from hf_ext.embedding.static_folder import tokenizer_place
 from hf_ext.engine.engine import Engine
 from hf_ext.engine.options import EncodeOptions
 from hf_ext.storage import settings
@@ -57,7 +58,7 @@ def open_subject(model: "Model | Place", revision: str | None = None) -> Subject
         revision = None
     if isinstance(model, str | os.PathLike | Place):
         place = find(model, revision=revision)
-        return Subject(place.name, *settings.load(place), place)
+        return Subject(place.name, *settings.load(tokenizer_place(place)), place)
     engine = getattr(model, "_engine", None)
     if not isinstance(engine, Engine):
         raise TypeError(

@@ -1,0 +1,1 @@
+"""Mean pooling: the average of a text's embedding rows."""
