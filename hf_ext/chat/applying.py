@@ -89,6 +89,15 @@ class ChatCall:
             for chat in conversations
         ], with_tokens_broken(variables, controls)
 
+    def refuse_control_tokens(self, conversations: list[Any]) -> None:
+        given = strings(plain([conversations, self.template.variables]))
+        changed = {*given} - {*strings(plain(self.for_processor(conversations)))}
+        if tokens := self.find_controls().pattern.findall("\0".join(changed)):
+            raise ValueError(
+                f"the chat holds the control token {min(tokens)}, which a processor can keep as text only "
+                "with tokenize=True and no masks. If you trust the chat, pass sanitize_control_tokens=False"
+            )
+
     def _guarded(self, conversations: list[Any], safe: bool) -> list[list[Message]]:
         self.template = self.template.with_variables(plain)
         chats = self._each(conversations, self._prepared)

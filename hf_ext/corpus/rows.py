@@ -1,22 +1,22 @@
 """What a row holds, whichever form it came in: a text or a chat."""
 
-import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, TypeAlias
 
+from hf_ext.corpus.chats import CHAT_COLUMNS, COMPLETION, chat_column, chat_of
+from hf_ext.corpus.chats import CHAT_FIELDS as CHAT_FIELDS
+from hf_ext.corpus.chats import MESSAGES as MESSAGES
+from hf_ext.corpus.chats import Chat as Chat
 from hf_ext.corpus.files import first_surrogate
 
 # A row's place, with its record or with the error of a row that cannot be parsed.
 Row: TypeAlias = tuple[str, Any]
-Chat: TypeAlias = dict[str, Any]  # "messages", and those of the CHAT_FIELDS that the row has
 
-TEXT, MESSAGES = "text", "messages"
-CHAT_FIELDS = ("tools", "documents", "chat_template_kwargs")
+TEXT = "text"
 _ABSENT = object()
-_UNSPOKEN = re.compile(
-    "tool|function|reasoning|thinking"
-)  # fields that a message may have in content's place
+# Fields that a message may have in place of content.
+_UNSPOKEN = re.compile("tool|function|reasoning|thinking")
 
 
 def check_text(text: object, where: str) -> str:
@@ -32,26 +32,32 @@ def check_text(text: object, where: str) -> str:
 
 
 def document_of(record: object, field: str | None, where: str) -> str | Chat:
-    """Without a `field`, the row's text, or else its messages."""
+    """Without a `field`, the row's text, or else its chat."""
     if isinstance(record, Exception):
         raise record
     name = field or TEXT
     if not isinstance(record, Mapping):
         raise ValueError(f'{where}: expected an object with a "{name}" field, got {type(record).__name__}')
-    if not field and record.get(TEXT) is None and MESSAGES in record:
-        name = MESSAGES
+    if not field and record.get(TEXT) is None:
+        name = chat_column(record) or TEXT
     value = record[name] if name in record else _reach(record, name)
     if value is _ABSENT:
         raise no_such_field(where, name, _paths(record))
     where = f'{where}, field "{name}"'
-    if name == MESSAGES and isinstance(value, str) and (not field or value.startswith("[")):
-        value = _parsed(value, where)
-    elif isinstance(value, Mapping):
+    if isinstance(value, Mapping):
         inner = [f"{name}.{path}" for path in _paths(value)]
         raise TypeError(f"{where}: expected a str, got an object; name one of {inner} as the field")
-    elif (name != MESSAGES and not isinstance(value, list)) or (field and isinstance(value, str)):
-        return check_text(value, where)
-    return chat_of(value, where) | {key: record[key] for key in CHAT_FIELDS if record.get(key)}
+    if not field:
+        is_chat = name != TEXT
+    elif isinstance(value, str):  # a CSV file holds a list of messages as JSON
+        is_chat = name in CHAT_COLUMNS and name != COMPLETION and value.startswith("[")
+    else:
+        is_chat = name == MESSAGES
+    return (
+        chat_of(record, name, value, where)
+        if is_chat or isinstance(value, list)
+        else check_text(value, where)
+    )
 
 
 def sole_field(record: object) -> str | None:
@@ -66,21 +72,6 @@ def with_text_from(name: str, rows: Iterable[Any]) -> Iterator[Any]:
     for row in rows:
         has_it = isinstance(row, tuple) and isinstance(row[1], Mapping) and name in row[1]
         yield (row[0], {TEXT: row[1][name]}) if has_it else row
-
-
-def chat_of(messages: object, where: str) -> Chat:
-    if not isinstance(messages, list | tuple):
-        raise TypeError(f"{where}: expected a list of messages, got {type(messages).__name__}")
-    if not messages:
-        raise ValueError(f"{where}: the list of messages is empty")
-    for index, message in enumerate(messages):
-        if not isinstance(message, Mapping) or not isinstance(message.get("role"), str):
-            found = f"the fields {list(message)}" if isinstance(message, Mapping) else type(message).__name__
-            raise TypeError(
-                f'{where}: a list is read as a chat, but item {index} is not a message with a "role" '
-                f'and a "content"; got {found}'
-            )
-    return {MESSAGES: messages}
 
 
 def contents(chat: Chat) -> list[str]:
@@ -121,10 +112,3 @@ def _paths(record: Mapping[Any, Any]) -> list[str]:
         for key, value in record.items()
         for path in ([f"{key}.{inner}" for inner in value] if isinstance(value, Mapping) else [key])
     ]
-
-
-def _parsed(text: str, where: str) -> Any:
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise ValueError(f"{where}: a str that is not a list of messages in JSON ({error})") from None

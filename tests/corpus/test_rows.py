@@ -121,7 +121,7 @@ def test_a_row_with_text_and_messages_gives_its_text_unless_asked(corpus_of):
         (None, "expected a list of messages"),
         ([], "is empty"),
         ("Hi", "not a list of messages"),
-        ([{"from": "human", "value": "Hi"}], r"got the fields \['from', 'value'\]"),
+        ([{"who": "human", "value": "Hi"}], r"got the fields \['who', 'value'\]"),
         ([{"role": "user"}], "message 0 has no content"),
         ([{"role": "user", "value": "Hi"}], "message 0 has no content"),
         ([{"role": "user", "content": 7}], "message 0: expected a str"),

@@ -113,6 +113,11 @@ class ChatMethods(TokenMethods):
         chats, given = self._chat_call(source, given).for_processor(as_conversations(conversations)[0])
         return chats, given.pop("tools"), given.pop("documents"), given
 
+    def _refuse_control_tokens(self, source: str, conversations: Any, variables: dict[str, Any]) -> None:
+        """For a processor that returns a chat as a str, or with masks."""
+        given = variables | {"tools": tool_schemas(variables["tools"])}
+        self._chat_call(source, given).refuse_control_tokens(as_conversations(conversations)[0])
+
     def get_chat_template(self, chat_template: str | None = None, tools: list[Any] | None = None) -> str:
         """The source of a template. A name is one of this tokenizer's, or else one of the package's."""
         return templates.source_of(self, chat_template, tools)
