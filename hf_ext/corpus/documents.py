@@ -23,11 +23,13 @@ __all__ = [
     "check_text",
     "read_corpus",
     "read_documents",
+    "read_located",
     "skip_bad_rows",
 ]
 
 Source: TypeAlias = str | os.PathLike[str] | Iterable[Any]
 OnRead: TypeAlias = Callable[[int, int | None], None]
+_Part: TypeAlias = tuple[str | None, Iterator[Row | list[str]]]  # a file's name, and its rows
 T = TypeVar("T")
 
 _BATCH = 1 << 18
@@ -77,21 +79,53 @@ def read_corpus(
     """
     if unit not in get_args(Unit):
         raise ValueError(f"unit is {unit!r}, not one of {', '.join(get_args(Unit))}")
-    skip = isinstance(source, _Skipping)
+    rows = (row for _, part in _parts(source, field, unit, on_read) for row in part)
+    checked = _with_faults(rows, field, fault_of) if fault_of else rows
+    return (
+        one for some in _documents(checked, field, of_chat, isinstance(source, _Skipping)) for one in some
+    )
+
+
+def read_located(
+    source: Source, field: str | None = None, *, on_read: OnRead | None = None
+) -> Iterator[tuple[str | None, int, str]]:
+    """Each document, after its file and its row in that file. Rows count from 0, and bad ones count too.
+
+    A text file is one document. So is a chat: its messages, with a blank line between them.
+    """
+    parts = _parts(source, field, "file", on_read)
+    place: tuple[str | None, int] = None, 0
+
+    def single_rows() -> Iterator[Row | list[str]]:
+        nonlocal place
+        for label, rows in parts:
+            singles = (
+                one for row in rows for one in (([t] for t in row) if isinstance(row, list) else [row])
+            )
+            for number, row in enumerate(singles):
+                place = label, number
+                yield row
+
+    def joined(chat: Chat) -> list[str]:
+        return ["\n\n".join(contents(chat))]
+
+    # `_documents` reads no row ahead, so `place` is that of the row which it has just given.
+    return (
+        (*place, text) for (text,) in _documents(single_rows(), field, joined, isinstance(source, _Skipping))
+    )
+
+
+def _parts(source: Source, field: str | None, unit: Unit, on_read: OnRead | None) -> Iterable[_Part]:
     source = source.source if isinstance(source, _Skipping) else source
     if isinstance(source, str | os.PathLike):
-        rows = _read_files([source], field, unit, on_read)
-    elif (
-        isinstance(source, Mapping | bytes) or not isinstance(source, Iterable) or hasattr(source, "columns")
-    ):
+        return _read_files([source], field, unit, on_read)
+    if isinstance(source, Mapping | bytes) or not isinstance(source, Iterable) or hasattr(source, "columns"):
         hint = ', such as dataset["train"]' if isinstance(source, Mapping) else ""
         hint = ', or one column, such as table["text"]' if hasattr(source, "columns") else hint
         raise TypeError(f"a corpus is file names, texts or one Dataset{hint}; got {type(source).__name__}")
-    elif isinstance(source, list | tuple) and _names_files(source):
-        rows = _read_files(source, field, unit, on_read)
-    else:
-        rows = _read_items(source, field, unit)
-    return _documents(_with_faults(rows, field, fault_of) if fault_of else rows, field, of_chat, skip)
+    if isinstance(source, list | tuple) and _names_files(source):
+        return _read_files(source, field, unit, on_read)
+    return [(None, _read_items(source, field, unit))]
 
 
 def batches(documents: Iterable[T], size: int = _BATCH) -> Iterator[tuple[T, ...]]:
@@ -129,8 +163,8 @@ def _with_faults(
 
 def _documents(
     rows: Iterable[Row | list[str]], field: str | None, of_chat: Callable[[Chat], list[T]], skip: bool
-) -> Iterator[str | T]:
-    """Readers give single rows, or lists of texts that they have checked."""
+) -> Iterator[list[Any]]:
+    """The documents of each good row. Readers give single rows, or lists of texts that they have checked."""
     first: Exception | None = None
     skipped = kept = 0
     for row in rows:
@@ -138,15 +172,14 @@ def _documents(
             documents = row if isinstance(row, list) else _documents_of(*row, field, of_chat)
         except (TypeError, ValueError) as error:
             if not skip:
-                if not isinstance(
-                    error, UnicodeError
-                ):  # in another encoding, every row with an accent is bad
+                # Skipping is no remedy for a wrong encoding, which spoils every row that has an accent.
+                if not isinstance(error, UnicodeError):
                     error.args = (f"{error} (--skip-bad-rows, or hf_ext.skip_bad_rows, skips such rows)",)
                 raise
             first, skipped = first or error, skipped + 1
         else:
             kept += len(documents)
-            yield from documents
+            yield documents
     if skipped and not kept:
         raise ValueError(f"every row is bad ({skipped:,} in all). The first: {first}")
     if skipped:
@@ -193,7 +226,7 @@ def _read_items(items: Iterable[Any], field: str | None, unit: Unit) -> Iterator
         if isinstance(item, str) and first_surrogate(item) is None:
             yield [item]
         elif isinstance(item, os.PathLike):
-            yield from _read_files([item], field, unit, None)
+            yield from (row for _, part in _read_files([item], field, unit, None) for row in part)
         elif isinstance(item, Mapping):
             yield f"document {number}", {TEXT: item[sole]} if sole in item else item
         elif not isinstance(item, list | tuple):
@@ -213,13 +246,13 @@ def _bare(text: Any, where: str) -> Row | list[str]:
 
 def _read_files(
     names: Iterable[str | os.PathLike[str]], field: str | None, unit: Unit, on_read: OnRead | None
-) -> Iterator[Row | list[str]]:
+) -> Iterator[_Part]:
     files = [file for name in names for file in find_files(name)]
     for file in files:
         file.check_ending()
         if file.ending in (*PARQUET, *ARROW):
             check_pyarrow(file)
-    return chain.from_iterable(_read_file(file, field, unit) for file in _reporting(files, on_read))
+    return ((file.label, _read_file(file, field, unit)) for file in _reporting(files, on_read))
 
 
 def _reporting(files: list[File], on_read: OnRead | None) -> Iterator[File]:

@@ -1,11 +1,13 @@
 """`backend_tokenizer`: lending a `tokenizers.Tokenizer`, and noticing what the borrower changes in it.
 
-That class cannot be subclassed and reports no edit, so once it is lent, each use of the engine looks at its
-state first. That takes a few microseconds.
+That class cannot be subclassed and reports no edit. So once it is lent, each use of the engine first compares
+its stages and its model with what they were, which takes a few microseconds. The vocabulary and the added
+tokens are too large for that, so the methods that change them are wrapped on the lent object, and counted.
 """
 
+import ctypes
 import json
-import sys
+from dataclasses import dataclass, field
 from typing import Any
 
 import tokenizers
@@ -30,6 +32,7 @@ _MODEL_SETTINGS = (
     "max_input_chars_per_word",
     "unk_token",
 )
+_ADDING, _TRAINING = ("add_special_tokens", "add_tokens"), ("train", "train_from_iterator")
 _UNWRITABLE = "backend_tokenizer holds a step that a tokenizer.json cannot, so hf-ext cannot run it: "
 
 
@@ -52,11 +55,46 @@ def lend(tokenizer: Any) -> tokenizers.Tokenizer:
     with CHANGES.held:
         if type(held := vars(tokenizer)["_engine"]) is not _Loan:
             backend = build(held.spec, held.vocabulary.exact_scores)
-            # Those who take the backend out of a stock tokenizer get it cutting texts as its file says.
-            if tokenizer._is_from_stock and held.spec.get("truncation"):
+            if tokenizer._file_truncation:
                 _overwrite(backend, held)
             held = vars(tokenizer)["_engine"] = _Loan(held, backend)
         return held.backend()
+
+
+class FileTruncation(list[bool]):
+    """Not empty while the backend cuts as tokenizer.json says, which stock does until the first call.
+
+    Pickles and hashes see it empty, so that the first call changes no fingerprint.
+    """
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return FileTruncation, ()
+
+
+def drop_file_truncation(tokenizer: Any) -> None:
+    with CHANGES.held:
+        tokenizer._file_truncation.clear()
+        if type(held := vars(tokenizer)["_engine"]) is _Loan:
+            held.backend().no_truncation()
+            held.backend().no_padding()
+
+
+def state_of(backend: tokenizers.Tokenizer) -> object:
+    """Equal to an earlier state unless a stage, the model or an added token has changed. It wraps nothing."""
+    return _parts(backend), backend.get_added_tokens_decoder()
+
+
+class Counted:
+    """A method of a lent backend, which counts its calls."""
+
+    def __init__(self, method: Any) -> None:
+        self._method, self.calls = method, 0
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        try:
+            return self._method(*args, **kwargs)
+        finally:
+            self.calls += 1
 
 
 def adopt(tokenizer: Any, backend: tokenizers.Tokenizer) -> None:
@@ -70,19 +108,22 @@ class _Loan:
     """Stands in the engine's place, and pickles as the engine, so that lending changes no fingerprint."""
 
     _shown: Engine  # the engine that the backend is equal to
-    _parts: dict[str, Any]  # these two are the backend's state when it was last looked at
+    _parts: dict[str, Any]  # these three are the backend's state when it was last looked at
+    _additions: int
     _added: dict[int, tokenizers.AddedToken]
 
     def __init__(self, engine: Engine, backend: tokenizers.Tokenizer) -> None:
         self.engine, self._backend = engine, backend
-        self._is_reachable, self._unshared = True, object()
+        for name in (*_ADDING, *_TRAINING):
+            if not isinstance(method := getattr(backend, name), Counted):
+                setattr(backend, name, Counted(method))
         self._note(engine)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return self.current().__reduce__()
 
     def backend(self) -> tokenizers.Tokenizer:
-        backend = self._backend  # held here, so `current` notes that it is within reach
+        backend = self._backend
         try:
             engine = self.current()
         except ValueError:  # a bad edit, which the borrower may want to undo
@@ -97,20 +138,16 @@ class _Loan:
 
     def current(self) -> Engine:
         with CHANGES.held:
-            # Listing the added tokens is slow, and only one who holds the backend itself can add to them.
-            was_reachable = self._is_reachable
-            self._is_reachable = sys.getrefcount(self._backend) > sys.getrefcount(self._unshared)
-            added = self._backend.get_added_tokens_decoder() if was_reachable else self._added
-            parts = _parts(self._backend)
-            if parts != self._parts or (added is not self._added and added != self._added):
-                was_shown, self._is_reachable = self.engine is self._shown, True
+            parts, additions = _parts(self._backend), _calls(self._backend, _ADDING)
+            if parts != self._parts or additions != self._additions:
+                was_shown, added = self.engine is self._shown, self._backend.get_added_tokens_decoder()
                 self.engine = self._edited(parts, added)
-                self._parts, self._added = parts, added
+                self._parts, self._additions, self._added = parts, additions, added
                 self._shown = self.engine if was_shown else self._shown
             return self.engine
 
     def _note(self, shown: Engine) -> None:
-        self._shown = shown
+        self._shown, self._additions = shown, _calls(self._backend, _ADDING)
         self._parts, self._added = _parts(self._backend), self._backend.get_added_tokens_decoder()
 
     def _edited(self, parts: dict[str, Any], added: dict[int, tokenizers.AddedToken]) -> Engine:
@@ -138,11 +175,30 @@ def _overwrite(backend: tokenizers.Tokenizer, engine: Engine) -> None:
         set_scores(backend, engine.spec["model"])
 
 
+@dataclass(frozen=True)
+class _Identity:
+    """`backend.model` gives a new handle each time. Its bytes hold the address of the shared model."""
+
+    handle: Any = field(compare=False)  # keeps that address from being used again
+    contents: bytes
+
+    @classmethod
+    def of(cls, handle: Any) -> "_Identity":
+        header = object.__basicsize__
+        return cls(handle, ctypes.string_at(id(handle) + header, type(handle).__basicsize__ - header))
+
+
+def _calls(backend: tokenizers.Tokenizer, names: tuple[str, ...]) -> int:
+    return sum(getattr(vars(backend).get(name), "calls", 0) for name in names)
+
+
 def _parts(backend: tokenizers.Tokenizer) -> dict[str, Any]:
-    """What changes when a stage or the model does."""
-    model, size = backend.model, backend.get_vocab_size(False)
-    sample = [model.id_to_token(id_) for id_ in (size // 3, size // 2, max(size - 1, 0))]
-    parts = {"model": (type(model), size, sample, [getattr(model, name, None) for name in _MODEL_SETTINGS])}
+    """What changes when a stage or the model does. Training changes a model in place."""
+    model = backend.model
+    settings = [getattr(model, name, None) for name in _MODEL_SETTINGS]
+    parts = {
+        "model": (_Identity.of(model), backend.get_vocab_size(False), _calls(backend, _TRAINING), settings)
+    }
     try:
         return parts | {stage: _state(getattr(backend, stage)) for stage in STAGES}
     except Exception as error:  # the library raises no narrower kind

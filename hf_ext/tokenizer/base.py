@@ -20,8 +20,8 @@ from hf_ext.storage import cards, files, formats, settings, uploading
 from hf_ext.tokenizer import loading, roles, saving, training
 from hf_ext.tokenizer.arguments import as_added
 from hf_ext.tokenizer.methods.chat import ChatMethods
+from hf_ext.tokenizer.methods.counting import CountingMethods
 from hf_ext.tokenizer.methods.decoding import DecodingMethods
-from hf_ext.tokenizer.methods.encoding import EncodingMethods
 from hf_ext.training.from_scratch import Request
 from hf_ext.training.merging import Corpus
 
@@ -42,7 +42,7 @@ class _WarningsGiven(dict[str, bool]):
         return _WarningsGiven, ()
 
 
-class Tokenizer(EncodingMethods, DecodingMethods, ChatMethods):
+class Tokenizer(CountingMethods, DecodingMethods, ChatMethods):
     """A `PreTrainedTokenizer` that gives exactly the ids of its tokenizer.json.
 
     Build one with `from_pretrained` or `train`, or from one of `tokenizer_file`, `vocab_file` with
@@ -56,6 +56,7 @@ class Tokenizer(EncodingMethods, DecodingMethods, ChatMethods):
     _own_options: ClassVar[tuple[str, ...]] = ()  # of `train`
 
     _found_with: Mapping[str, Any] = MappingProxyType({})  # with `name_or_path`, they find its model
+    _file_truncation: Sequence[bool] = ()  # see backend.FileTruncation
     can_save_slow_tokenizer = False
 
     def __init__(

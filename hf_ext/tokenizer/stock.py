@@ -8,6 +8,7 @@ from transformers.tokenization_utils_base import PreTrainedTokenizerBase
 from hf_ext.adapters.transformers import restore_roles, roles_of
 from hf_ext.storage.converting import engine_of, settings_of
 from hf_ext.storage.stock_classes import own_logic
+from hf_ext.tokenizer.backend import Counted, FileTruncation
 from hf_ext.tokenizer.base import Tokenizer
 from hf_ext.tokenizer.kinds import of_fitting_kind
 
@@ -37,6 +38,7 @@ def from_stock(tokenizer: PreTrainedTokenizerBase) -> Tokenizer:
     ours = of_fitting_kind(engine, settings)
     # The constructor makes special every token that has a role. In stock, assigning a role does not.
     ours._engine, ours._is_from_stock = engine, True
+    ours._file_truncation = FileTruncation([True] if engine.spec.get("truncation") else [])
     restore_roles(ours, copy.deepcopy(roles_of(tokenizer)))
     ours._pad_token_type_id = tokenizer.pad_token_type_id
     ours._processor_class = tokenizer._processor_class
@@ -51,5 +53,10 @@ def from_stock(tokenizer: PreTrainedTokenizerBase) -> Tokenizer:
 def _patches(tokenizer: Any) -> str | None:
     """Methods that were replaced on this one object, or on its backend."""
     objects = (tokenizer, tokenizer.backend_tokenizer)
-    names = [name for held in objects for name in vars(held) if callable(getattr(type(held), name, None))]
+    names = [
+        name
+        for held in objects
+        for name, value in vars(held).items()
+        if callable(getattr(type(held), name, None)) and not isinstance(value, Counted)
+    ]
     return f"replaces {', '.join(names)}" if names else None

@@ -1,0 +1,1 @@
+"""Cutting a text into chunks that fit a token limit, and counting tokens."""
