@@ -3,7 +3,7 @@
 import numpy as np
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors
 
-WORDS = "the cat dog sat on a mat international ship sails sea שלום".split()
+WORDS = ["the", "cat", "dog", "sat", "on", "a", "mat", "international", "ship", "sails", "sea", "שלום"]
 LETTERS = "abcdefghijklmnopqrstuvwxyz.,"
 TEXTS = [
     "The cat sat on the mat.",

@@ -178,8 +178,14 @@ def rows_needed(tokenizer: PreTrainedTokenizerBase) -> int:
 
 
 def check_fit(rows: int, tokenizer: PreTrainedTokenizerBase | None) -> None:
-    """Refuse a tokenizer that can give an id which the table lacks."""
-    if tokenizer is not None and (needed := rows_needed(tokenizer)) > rows:
+    """Refuse a tokenizer that can give an id which the table lacks.
+
+    Some published models have special tokens past the end of their table, such as BART's <mask>. Those pass.
+    """
+    if tokenizer is None or (needed := rows_needed(tokenizer)) <= rows:
+        return
+    special = {id_ for id_, token in tokenizer.added_tokens_decoder.items() if token.special}
+    if not special.issuperset(range(rows, needed)):
         raise ValueError(
             f"the tokenizer and the model do not match: the tokenizer needs {needed:,} rows and the table "
             f"has {rows:,}; load both from one place, or call hf_ext.grow_embeddings after adding tokens"

@@ -14,7 +14,7 @@ from hf_ext.static.encoding import TextEncoder
 
 
 class _Preprocess:
-    """Stands in for one module's `preprocess`. The module keeps its class, so it trains and saves as before."""
+    """Stands in for one module's `preprocess`. It keeps its class, so it trains and saves as before."""
 
     def __init__(self, module: nn.Module) -> None:
         self.module: Any = module

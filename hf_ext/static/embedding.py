@@ -16,7 +16,7 @@ from torch.nn import functional as F
 from hf_ext.core.pool.pooling import PRECISIONS, Table, Vectors
 from hf_ext.embedding import static_folder
 from hf_ext.embedding.static_folder import Pooling
-from hf_ext.embedding.table import TokenEmbedding, check_fit
+from hf_ext.embedding.table import TokenEmbedding
 from hf_ext.static import accelerating
 from hf_ext.static.encoding import TextEncoder
 from hf_ext.static.saving import write_static
@@ -30,6 +30,10 @@ from hf_ext.tokenizer.kinds import load_pipeline
 
 Model = TypeVar("Model", bound=nn.Module)
 
+CARD_METADATA = {
+    "tags": ["static-embeddings", "model2vec", "sentence-transformers"],
+    "pipeline_tag": "sentence-similarity",
+}
 _CORE_TYPES = tuple(getattr(torch, name) for name in PRECISIONS)
 _SETTINGS = tuple(setting.name for setting in fields(Pooling))
 _TEXTS_ON_A_DEVICE = 4096  # in one batch
@@ -66,7 +70,7 @@ class TextEmbedding(TokenEmbedding):
         self.register_buffer("token_weights", None)
         self._kept_encoder: TextEncoder | None = None
         if options.get("_weight") is None:
-            check_fit(num_embeddings, tokenizer)
+            self._check_fit()
 
     @classmethod
     def from_pretrained(  # type: ignore[override]
@@ -84,10 +88,12 @@ class TextEmbedding(TokenEmbedding):
         """
         settings = {name: options.pop(name) for name in _SETTINGS if name in options}
         if isinstance(embeddings, torch.Tensor):
-            plain = TokenEmbedding.from_pretrained(embeddings, freeze, tokenizer=tokenizer)
-            tokenizer = plain._require_tokenizer()  # type: ignore[assignment]
-            model = cls(*embeddings.shape, tokenizer=tokenizer, _weight=embeddings, _freeze=freeze, **options)  # type: ignore[arg-type]
+            if tokenizer is None:
+                raise TypeError("a tensor needs its tokenizer: from_pretrained(tensor, tokenizer=tokenizer)")
+            rows, width = TokenEmbedding.from_pretrained(embeddings).weight.shape
+            model = cls(rows, width, tokenizer=tokenizer, _weight=embeddings, _freeze=freeze, **options)
             model.pooling = Pooling(**settings)
+            model._check_fit()
             return model
         place = find(embeddings, **options)
         table = static_folder.read_static_table(place)
@@ -101,10 +107,7 @@ class TextEmbedding(TokenEmbedding):
             raise ValueError(f"{place.name}: {error}") from None
         tokens, rows = engine_of(model.tokenizer).id_limit, model.num_embeddings
         if rows > tokens and pooling.rules == static_folder.MODEL2VEC:
-            raise ValueError(
-                f"{place.name}: the tokenizer and the table do not match: there are {tokens:,} tokens and "
-                f"{rows:,} rows; take both files from one model"
-            )
+            raise ValueError(f"{place.name}: {_misfit(tokens, rows)}")
         return model.requires_grad_(not freeze)
 
     @classmethod
@@ -113,7 +116,7 @@ class TextEmbedding(TokenEmbedding):
         model = cls(*table.rows.shape, tokenizer=tokenizer, _weight=rows, _freeze=True)
         model.mapping, model.token_weights, model.pooling = mapping, weights, pooling
         model.num_embeddings = len(table.rows if mapping is None else mapping)
-        check_fit(model.num_embeddings, tokenizer)
+        model._check_fit()
         return model
 
     @staticmethod
@@ -126,7 +129,7 @@ class TextEmbedding(TokenEmbedding):
         return model
 
     def encode(self, texts: str | Iterable[str], prompt_name: str | None = None) -> Vectors:
-        """A float32 array with a row for each text, or one vector for one text: `model.encode(["a", "b"])`."""
+        """A float32 row for each text, or one vector for one text: `model.encode(["a", "b"])`."""
         if isinstance(texts, str):
             return self.encode([texts], prompt_name)[0]
         if self.weight.device.type == "cpu" and self.weight.dtype in _CORE_TYPES:
@@ -194,7 +197,7 @@ class TextEmbedding(TokenEmbedding):
 
     def write(self, folder: Path) -> None:
         """The model's files, without a card, straight into a folder. `save_pretrained` is the safe way."""
-        check_fit(self.num_embeddings, self.tokenizer)
+        self._check_fit()
         write_static(folder, self._arrays(), self.tokenizer, self.pooling)
 
     def save_pretrained(self, save_directory: str | os.PathLike[str]) -> None:  # type: ignore[override]
@@ -224,10 +227,13 @@ class TextEmbedding(TokenEmbedding):
         """Made again after the tokenizer or the settings change."""
         kept, engine = self._kept_encoder, engine_of(self.tokenizer)
         if kept is None or kept.engine is not engine or kept.pooling is not self.pooling:
-            if engine.id_limit > self.num_embeddings:
-                check_fit(self.num_embeddings, self.tokenizer)
+            self._check_fit()
             kept = self._kept_encoder = TextEncoder(engine, self.pooling)
         return kept
+
+    def _check_fit(self) -> None:
+        if (tokens := engine_of(self.tokenizer).id_limit) > self.num_embeddings:
+            raise ValueError(_misfit(tokens, self.num_embeddings))
 
     def _arrays(self) -> Table:
         """On the CPU, these share the tensors' memory."""
@@ -242,7 +248,8 @@ class TextEmbedding(TokenEmbedding):
         return torch.from_numpy(static_folder.plain_rows(self._arrays()))
 
 
-CARD_METADATA = {
-    "tags": ["static-embeddings", "model2vec", "sentence-transformers"],
-    "pipeline_tag": "sentence-similarity",
-}
+def _misfit(tokens: int, rows: int) -> str:
+    return (
+        f"the tokenizer and the table do not match: there are {tokens:,} tokens and {rows:,} rows; "
+        "take both from one model"
+    )
