@@ -29,7 +29,7 @@ from hf_ext.refit.recipe import (
     output_rows,
     sharing,
 )
-from hf_ext.refit.recipe.rehearsal import Rehearsal
+from hf_ext.refit.recipe.replay import Rehearsal
 from hf_ext.refit.recipe.windows import Windows
 from hf_ext.refit.train.body import context_length, start_id
 from hf_ext.refit.train.device import quick_products

@@ -25,8 +25,8 @@ from hf_ext.refit.choose.merges import merge_guard
 from hf_ext.refit.extend_report import ExtendReport
 from hf_ext.refit.publishing import source_licence
 from hf_ext.refit.recipe.learner import Learner
-from hf_ext.refit.recipe.low_rank import adaptable_layers, low_rank
-from hf_ext.refit.recipe.rehearsal import Rehearsal
+from hf_ext.refit.recipe.lora import adaptable_layers, low_rank
+from hf_ext.refit.recipe.replay import Rehearsal
 from hf_ext.refit.recipe.windows import Windows
 from hf_ext.refit.tasks.bench import Bench
 from hf_ext.refit.train.body import context_length, start_id

@@ -12,8 +12,8 @@ from typing import NamedTuple
 import torch
 from torch.nn import functional
 
-from hf_ext.refit.recipe.output_rows import OutputRows, metrics, second_moment
-from hf_ext.refit.recipe.sharing import SharedRows
+from hf_ext.refit.recipe.head import OutputRows, metrics, second_moment
+from hf_ext.refit.recipe.optimizer import SharedRows
 
 _TAUGHT_SHARE, _MOST_TARGETS = 1 / 2, 200_000_000
 _READING = 0.7  # of the time, for the progress bar

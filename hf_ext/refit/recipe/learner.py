@@ -19,13 +19,13 @@ from accelerate import Accelerator
 from transformers import PreTrainedModel
 
 from hf_ext.embedding.extended import ExtendedEmbedding
-from hf_ext.refit.recipe import low_rank
+from hf_ext.refit.recipe import lora as low_rank
 from hf_ext.refit.recipe.head_fit import Texts, fit_head, taught_tokens
-from hf_ext.refit.recipe.input_rows import InputRows
+from hf_ext.refit.recipe.matching import InputRows
 from hf_ext.refit.recipe.low_rank_steps import LowRankSteps
 from hf_ext.refit.recipe.mentions import Mentions, with_rivals
-from hf_ext.refit.recipe.output_rows import OutputRows
-from hf_ext.refit.recipe.rehearsal import Rehearsal
+from hf_ext.refit.recipe.head import OutputRows
+from hf_ext.refit.recipe.replay import Rehearsal
 from hf_ext.refit.recipe.windows import Windows, with_repeats
 from hf_ext.refit.train.body import capping, final_states, output_head
 from hf_ext.refit.train.device import runs_on_cpu

@@ -12,8 +12,8 @@ from typing import Any
 import torch
 from torch import nn
 
-from hf_ext.refit.recipe.low_rank import Factors
-from hf_ext.refit.recipe.sharing import orthogonalized
+from hf_ext.refit.recipe.lora import Factors
+from hf_ext.refit.recipe.optimizer import orthogonalized
 
 _MOMENTUM, _WARM_UP_STEPS = 0.9, 5
 _OLD_WEIGHT, _RIDGE = 20.0, 0.1

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 import torch
 from torch.nn import functional
 
-from hf_ext.refit.recipe.ngrams import Trigrams
+from hf_ext.refit.recipe.trigrams import Trigrams
 
 # The model, the calibrated head, the trigrams, and frequency.
 _FIRST_POWERS = (0.3, 0.2, 0.7, -0.2)

@@ -11,8 +11,8 @@ from torch.nn.utils.rnn import pad_sequence
 from transformers import PreTrainedModel
 
 from hf_ext.embedding.extended import ExtendedEmbedding
-from hf_ext.refit.recipe.low_rank import switched_off
-from hf_ext.refit.recipe.sharing import SharedRows, standardized, token_features
+from hf_ext.refit.recipe.lora import switched_off
+from hf_ext.refit.recipe.optimizer import SharedRows, standardized, token_features
 from hf_ext.refit.recipe.windows import spell
 from hf_ext.refit.train.body import block_states, context_length, final_states, recorded_blocks
 

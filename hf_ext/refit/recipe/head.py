@@ -13,8 +13,8 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from hf_ext.refit.recipe.ngrams import Trigrams
-from hf_ext.refit.recipe.sharing import SharedRows, standardized, token_features
+from hf_ext.refit.recipe.trigrams import Trigrams
+from hf_ext.refit.recipe.optimizer import SharedRows, standardized, token_features
 from hf_ext.refit.recipe.teacher import Teacher
 
 _OLD_COLUMNS = 2048
