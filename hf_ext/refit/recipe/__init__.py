@@ -1,1 +1,1 @@
-"""How the new rows learn."""
+"""How a causal language model learns its new tokens. learner.py has the stages."""

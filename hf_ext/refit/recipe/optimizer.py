@@ -1,4 +1,4 @@
-"""An optimizer for table rows in which similar tokens share their updates.
+"""An optimizer for embedding rows, in which similar tokens share their updates.
 
 A few minutes of training meet most tokens only a handful of times. So each step moves a row by a term of
 its own, and by a linear map of its token's features, which every token helps to learn.
@@ -6,84 +6,81 @@ its own, and by a linear map of its token's features, which every token helps to
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import torch
 from torch.nn import functional
 
-_MOMENTUM = 0.8
-_SQUARES_MOMENTUM = 0.98
-_WARM_UP_STEPS = 5
-_CONSTANT_FEATURE = 0.3
+from hf_ext.refit.recipe import constants
 
 
-def token_features(parts: Sequence[torch.Tensor], count: int) -> torch.Tensor:
-    """Join standardized descriptions of the tokens, and keep `count` principal components and a constant."""
-    joined = torch.cat(list(parts), dim=1)
-    axes, sizes, _ = torch.svd_lowrank(joined, min(count, *joined.shape))
-    return functional.pad(standardized(axes * sizes), (0, 1), value=_CONSTANT_FEATURE)
+def token_features(parts: Sequence[torch.Tensor]) -> torch.Tensor:
+    """The principal components of several descriptions of the tokens, and a bias column."""
+    joined = torch.cat([_standardized(part.float().cpu()) for part in parts], dim=1)
+    axes, sizes, _ = torch.svd_lowrank(joined, min(constants.FEATURES, *joined.shape))
+    features = _standardized(axes * sizes)
+    return functional.pad(features, (0, 1), value=features[:, 0].norm().item() / len(features) ** 0.5 or 1)
 
 
-def standardized(rows: torch.Tensor) -> torch.Tensor:
-    """Centre the rows, and scale them all alike to a mean square length of 1."""
+def _standardized(rows: torch.Tensor) -> torch.Tensor:
     centred = rows - rows.mean(0)
     return centred / centred.square().sum(1).mean().sqrt().clamp(min=1e-12)
 
 
 class SharedRows:
-    """Steps `rows` along their gradient: Adam for a row's own term, Muon for the shared map.
+    """Adam for a row's own term, and Muon for the shared map. `rates` are their learning rates.
 
-    `metrics` pairs runs of rows with a matrix M. Those rows then move only by (something) @ M, which damps
-    or forbids directions.
+    `preconditioners` pairs slices of the rows with a matrix, which damps or forbids directions of movement.
     """
 
     def __init__(
         self,
         rows: torch.Tensor,
         features: torch.Tensor,
-        own_rate: float,
-        shared_rate: float,
-        metrics: Sequence[tuple[slice, torch.Tensor]] = (),
+        rates: Sequence[float],
+        preconditioners: Sequence[tuple[slice, torch.Tensor]] = (),
     ) -> None:
-        self.rows, self.own_rate, self.shared_rate = rows, own_rate, shared_rate
+        self.rows, (self.own_rate, self.shared_rate) = rows, rates
         self.features = functional.pad(features, (0, 0, 0, len(rows) - len(features))).to(rows.device)
-        self.metrics = [(run, metric.to(rows.device)) for run, metric in metrics]
-        self.momentum = torch.zeros_like(rows)
-        self.squares = rows.new_zeros(len(rows), 1)
-        self.shared_momentum = rows.new_zeros(features.shape[1], rows.shape[1])
+        self.preconditioners = [(part, matrix.to(rows.device)) for part, matrix in preconditioners]
+        self.forget()
+
+    def forget(self) -> None:
+        self.momentum, self.squares = torch.zeros_like(self.rows), self.rows.new_zeros(len(self.rows), 1)
+        self.shared_momentum = self.rows.new_zeros(self.features.shape[1], self.rows.shape[1])
         self.steps = torch.tensor(0)
 
-    def moments(self, prefix: str) -> Iterator[tuple[str, torch.Tensor]]:
-        """What it remembers between steps, by name."""
-        for name in ("steps", "momentum", "squares", "shared_momentum"):
-            yield f"{prefix}.{name}", getattr(self, name)
+    def tensors(self, name: str) -> dict[str, torch.Tensor]:
+        """The rows under this name, and what the optimizer remembers between steps."""
+        kept = "steps", "momentum", "squares", "shared_momentum"
+        return {name: self.rows} | {f"{name}.{part}": getattr(self, part) for part in kept}
 
     @torch.no_grad()
     def step(self, scale: float) -> None:
-        """Use up the gradient that a backward pass left, in a step `scale` times the full size."""
+        """Use up the rows' gradient, with the learning rates multiplied by `scale`."""
         gradient, self.rows.grad = self.rows.grad, None
         if gradient is None:
             return
         self.steps += 1
-        scale *= min(int(self.steps) / _WARM_UP_STEPS, 1)
-        for run, metric in self.metrics:
-            gradient[run] = gradient[run] @ metric.T
-        self.momentum.lerp_(gradient, 1 - _MOMENTUM)
-        self.squares.lerp_(gradient.square().mean(1, keepdim=True), 1 - _SQUARES_MOMENTUM)
-        size = (self.squares / (1 - _SQUARES_MOMENTUM ** int(self.steps))).sqrt() + 1e-9
+        first, second = constants.MOMENTUM, constants.SQUARES_MOMENTUM
+        for part, matrix in self.preconditioners:
+            gradient[part] = gradient[part] @ matrix.T
+        self.momentum.lerp_(gradient, 1 - first)
+        self.squares.lerp_(gradient.square().mean(1, keepdim=True), 1 - second)
+        size = (self.squares / (1 - second ** int(self.steps))).sqrt() + 1e-9
         update = self.momentum * (self.own_rate / size)
 
         shared = self.features.T @ gradient
-        self.shared_momentum.mul_(_MOMENTUM).add_(shared)
-        direction = orthogonalized(shared.add_(self.shared_momentum, alpha=_MOMENTUM))
+        self.shared_momentum.mul_(first).add_(shared)
+        direction = orthogonalized(shared.add_(self.shared_momentum, alpha=first))
         update.addmm_(self.features, direction, alpha=self.shared_rate)
-        for run, metric in self.metrics:
-            update[run] = update[run] @ metric
-        self.rows.sub_(update, alpha=scale)
+        for part, matrix in self.preconditioners:
+            update[part] = update[part] @ matrix
+        self.rows.sub_(update, alpha=scale * (1 - first ** int(self.steps)))
 
 
 def orthogonalized(matrix: torch.Tensor) -> torch.Tensor:
-    """Bring every singular value near 1, by Muon's Newton-Schulz iteration.
+    """Bring every singular value near 1, by the Newton-Schulz iteration that Muon was published with.
 
     torch.optim.Muon does this in bfloat16, which many processors run several times slower.
     """
@@ -94,3 +91,8 @@ def orthogonalized(matrix: torch.Tensor) -> torch.Tensor:
         gram = matrix.T @ matrix
         matrix = 3.4445 * matrix + matrix @ (2.0315 * gram @ gram - 4.775 * gram)
     return matrix
+
+
+def decay(progress: float) -> float:
+    """The learning rate's schedule: level for half of a stage, and then down to 0."""
+    return min(2 * (1 - progress), 1)

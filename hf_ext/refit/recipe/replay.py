@@ -1,14 +1,9 @@
-"""Text that stands for what the model could do, with the original's predictions for it.
-
-That is the model's own writing, chats that it answered, and what the user asked to keep.
-"""
+"""Replay data, which holds the model to what it could do: its own writing and chats, and text to keep."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
 from itertools import cycle
-from typing import Any
 
 import torch
 from torch.nn import functional
@@ -17,16 +12,10 @@ from transformers import PreTrainedModel
 from hf_ext.corpus.rows import MESSAGES, Chat
 from hf_ext.model.generate import generate
 from hf_ext.refit import texts
-from hf_ext.refit.train.body import capping, context_length, final_states, output_head, sample, start_id
-from hf_ext.refit.train.device import quick_body
+from hf_ext.refit.recipe import constants
+from hf_ext.refit.train.body import context_length, final_states, old_logits, sample, start_id
 from hf_ext.tokenizer import Tokenizer
 
-_WRITINGS, _WRITTEN_TOKENS = 64, 63
-_ROUNDS_FOR_A_LONG_RUN = 4  # of writing; a long run would learn a single round by heart
-_WINDOW = 128
-_CHATS, _QUOTED_TOKENS, _REPLY_TOKENS = 16, 20, 48
-_KEPT = 16
-_HARMLESS_ROUNDING = 0.003  # nats a token; bfloat16 costs SmolLM2 a tenth of that, and Pythia ten times it
 _REQUESTS = (
     'Repeat this exactly: "{}"',
     'What is this about? Be brief. "{}"',
@@ -35,103 +24,80 @@ _REQUESTS = (
 )
 
 
-class Rehearsal:
-    """Made from the model and the tokenizer before either changes. `stream` is the corpus, in new ids."""
+class Replay:
+    """Made before the model or the tokenizer changes. `uses` counts the corpus's tokens, by old id.
+
+    A long run would learn one round of writing by heart, so it asks for more `rounds`.
+    """
 
     @torch.no_grad()
     def __init__(
         self,
         model: PreTrainedModel,
         tokenizer: Tokenizer,
-        first_new_id: int,
-        stream: torch.Tensor,
+        uses: torch.Tensor,
         kept: Sequence[str | Chat],
         chats: bool,
-        long_run: bool = False,
+        rounds: int = 1,
     ) -> None:
-        self.model, self.first_new_id = model, first_new_id
-        rounds = range(_ROUNDS_FOR_A_LONG_RUN if long_run else 1)
-        writings = [row for _ in rounds for row in _writings(model, tokenizer, first_new_id, stream)]
-        rows = _kept_rows(tokenizer, kept) + (_chat_rows(model, tokenizer, writings) if chats else [])
-        length = min(_WINDOW, context_length(model))
-        # A long row keeps its end, where a chat stops, and its first token, on which attention rests.
-        rows = [row[:1] + row[1:][1 - length :] for row in rows] + writings[::2]
-        fillers = cycle(writings[1::2])
+        self.model, self.first_new_id = model, len(uses)
+        length, count = (
+            min(constants.WINDOW, context_length(model)),
+            constants.SAMPLE_TOKENS // constants.WINDOW,
+        )
+        # Each text goes on from a token that the corpus does not use, which spreads them over other subjects.
+        unused = (uses == uses.min()).nonzero()
+        prompts = functional.pad(
+            unused[torch.randint(len(unused), (2 * count * rounds,))], (1, 0), value=start_id(tokenizer)
+        )
+        written = torch.cat(
+            [sample(model, part, length // 2, len(uses)).ids for part in prompts.split(2 * count)]
+        )
+        writings = torch.cat([prompts, written], dim=1).tolist()
+        rows = _kept_rows(tokenizer, kept, count // 2)
+        rows += _chat_rows(model, tokenizer, writings[: count // 2]) if chats else []
+        # A long row keeps its end, where a chat stops, and its first token, which is an attention sink.
+        rows, fillers = (
+            [row[:1] + row[1:][1 - length :] for row in rows] + writings[::2],
+            cycle(writings[1::2]),
+        )
         for row in rows:
             while len(row) < length:
                 row += next(fillers)
         self.windows = torch.tensor([row[:length] for row in rows])
         self.states = torch.cat([final_states(model, part) for part in self.windows.split(8)])
-        with quick_body(model):
-            rounded = final_states(model, self.windows[-1:])
-        rounding = _divergence(self._old_logits(rounded), self._old_logits(self.states[-1]))
-        self.bears_rounding = bool(rounding < _HARMLESS_ROUNDING)
 
-    def precision(self) -> AbstractContextManager[None]:
-        """`quick_body`, unless its errors are so large that training would learn to offset them."""
-        return quick_body(self.model) if self.bears_rounding else nullcontext()
-
-    def drift(self, count: int, new_logits: Callable[[torch.Tensor], torch.Tensor]) -> torch.Tensor:
-        """How far the body has moved the predictions for some of the windows, as a KL divergence.
-
-        What the new tokens take counts too, or the body could move the old language towards them for free.
-        """
+    def drift(
+        self,
+        count: int,
+        read: Callable[[torch.Tensor], torch.Tensor],
+        new_logits: Callable[[torch.Tensor], torch.Tensor],
+    ) -> torch.Tensor:
+        """The KL divergence from the original's predictions, in which new tokens have no share."""
         drawn = torch.randint(len(self.windows), (count,))
-        with self.precision():
-            states = final_states(self.model, self.windows[drawn]).flatten(0, 1)
-        now = torch.cat([self._old_logits(states), new_logits(states)], 1)
-        return _divergence(now, self._old_logits(self.states[drawn]))
-
-    def _old_logits(self, states: torch.Tensor) -> torch.Tensor:
-        head = output_head(self.model)
-        logits = head(states.flatten(0, -2).to(head.weight.dtype))[:, : self.first_new_id]
-        return capping(self.model)(logits).float()
-
-
-def _divergence(now: torch.Tensor, before: torch.Tensor) -> torch.Tensor:
-    """Of logits, where those of `now` may go on to more tokens."""
-    now = now.log_softmax(1)[:, : before.shape[1]]
-    return functional.kl_div(now, before.log_softmax(1), reduction="batchmean", log_target=True)
-
-
-def _writings(
-    model: PreTrainedModel, tokenizer: Tokenizer, first_new_id: int, stream: torch.Tensor
-) -> list[list[int]]:
-    """Each goes on from a token that the corpus does not use, which spreads them over other subjects."""
-    uses = torch.bincount(stream, minlength=first_new_id)[:first_new_id]
-    unused = (uses == uses.min()).nonzero()
-    prompts = functional.pad(
-        unused[torch.randint(len(unused), (_WRITINGS,))], (1, 0), value=start_id(tokenizer)
-    )
-    written = sample(model, prompts, _WRITTEN_TOKENS - 1, first_new_id).ids
-    return torch.cat([prompts, written], dim=1).tolist()
+        states = read(self.windows[drawn]).flatten(0, 1)
+        now = torch.cat([old_logits(self.model, states, self.first_new_id), new_logits(states)], 1)
+        before = old_logits(self.model, self.states[drawn], self.first_new_id).log_softmax(1)
+        return functional.kl_div(
+            now.log_softmax(1)[:, : self.first_new_id], before, reduction="batchmean", log_target=True
+        )
 
 
 def _chat_rows(model: PreTrainedModel, tokenizer: Tokenizer, writings: list[list[int]]) -> list[list[int]]:
-    quotes = tokenizer.batch_decode(
-        [row[-_QUOTED_TOKENS:] for row in writings[:_CHATS]], skip_special_tokens=True
-    )
-    chats = [
-        [{"role": "user", "content": request.format(quote)}]
-        for request, quote in zip(cycle(_REQUESTS), quotes)
-    ]
-    replies = generate(model, tokenizer, chats, max_new_tokens=_REPLY_TOKENS, do_sample=False)
-    return [
-        _rendered(tokenizer, chat, add_generation_prompt=True) + reply.ids
-        for chat, reply in zip(chats, replies, strict=True)
-    ]
+    quotes = tokenizer.batch_decode([row[-len(row) // 3 :] for row in writings], skip_special_tokens=True)
+    chats = [[{"role": "user", "content": ask.format(quote)}] for ask, quote in zip(cycle(_REQUESTS), quotes)]
+    replies = generate(model, tokenizer, chats, max_new_tokens=len(writings[0]), do_sample=False)
+    prompts = tokenizer.apply_chat_template(chats, add_generation_prompt=True, return_dict=False)
+    return [prompt + reply.ids for prompt, reply in zip(prompts, replies, strict=True)]
 
 
-def _kept_rows(tokenizer: Tokenizer, kept: Sequence[str | Chat]) -> list[list[int]]:
+def _kept_rows(tokenizer: Tokenizer, kept: Sequence[str | Chat], count: int) -> list[list[int]]:
     """A few chats, and a few chunks of the rest. Without a template, a chat is what its messages say."""
     chats = [item for item in kept if not isinstance(item, str) and tokenizer.chat_template]
     prose = [item for item in kept if isinstance(item, str) or not tokenizer.chat_template]
     chunks = texts.chunked(text for item in prose for text in texts.said(item))
-    rows = [[start_id(tokenizer), *ids] for ids in texts.encode(tokenizer, texts.spread(chunks, _KEPT))]
+    rows = [[start_id(tokenizer), *ids] for ids in texts.encode(tokenizer, texts.spread(chunks, count))]
     return rows + [
-        _rendered(tokenizer, chat[MESSAGES], tools=chat.get("tools")) for chat in texts.spread(chats, _KEPT)
+        tokenizer.apply_chat_template(chat[MESSAGES], tools=chat.get("tools"), return_dict=False)
+        for chat in texts.spread(chats, count)
     ]
-
-
-def _rendered(tokenizer: Tokenizer, messages: list[dict[str, str]], **options: Any) -> list[int]:
-    return tokenizer.apply_chat_template(messages, sanitize_control_tokens=True, return_dict=False, **options)

@@ -51,7 +51,7 @@ def recorded_blocks(
 ) -> Iterator[list[torch.Tensor]]:
     """A list that one forward pass fills with its normalized states at each depth."""
     layers = blocks(model)
-    wanted = sorted({max(round(depth * len(layers)), 1) - 1 for depth in depths})
+    wanted = sorted({max(round(depth * (len(layers) - 1)), 1) - 1 for depth in depths})
     device = input_device(model)
     states: list[torch.Tensor] = []
 
@@ -90,6 +90,12 @@ def capping(model: PreTrainedModel) -> Callable[[torch.Tensor], torch.Tensor]:
     """What the model does to its head's output: Gemma 2 squeezes it into a range."""
     cap = getattr(model.config.get_text_config(), "final_logit_softcapping", None)
     return lambda logits: cap * torch.tanh(logits / cap) if cap else logits
+
+
+def old_logits(model: PreTrainedModel, states: torch.Tensor, vocabulary: int) -> torch.Tensor:
+    """Of the ids below `vocabulary`, with a row for each state."""
+    head = output_head(model)
+    return capping(model)(head(states.flatten(0, -2).to(head.weight.dtype))[:, :vocabulary]).float()
 
 
 class Sample(NamedTuple):

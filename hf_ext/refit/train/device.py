@@ -2,16 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import partial
 
 import torch
 from accelerate import Accelerator
+from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from transformers import PreTrainedModel
 
 from hf_ext.embedding.placement import input_device
 from hf_ext.model.load import was_placed
+from hf_ext.refit.train.body import final_states, old_logits, output_head
+
+LARGEST_TENSOR = 200_000_000  # elements, of what a run may keep beside the model
+_HARMLESS_ROUNDING = 0.003  # nats a token; bfloat16 costs SmolLM2 a tenth of that, and Pythia ten times it
 
 
 @contextmanager
@@ -69,6 +75,21 @@ def quick_body(model: PreTrainedModel) -> Iterator[None]:
             yield
     else:
         yield
+
+
+@torch.no_grad()
+def quickest_precision(
+    model: PreTrainedModel, ids: torch.Tensor
+) -> Callable[[], AbstractContextManager[None]]:
+    """`quick_body`, unless its errors on these ids are so large that training would learn to offset them."""
+    with quick_body(model):
+        rounded = final_states(model, ids)
+    size = output_head(model).out_features
+    now, exact = (
+        old_logits(model, states, size).log_softmax(1) for states in (rounded, final_states(model, ids))
+    )
+    harm = functional.kl_div(now, exact, reduction="batchmean", log_target=True)
+    return partial(quick_body, model) if harm < _HARMLESS_ROUNDING else nullcontext
 
 
 def runs_on_cpu(model: PreTrainedModel) -> bool:

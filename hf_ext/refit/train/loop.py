@@ -4,35 +4,63 @@ from __future__ import annotations
 
 import signal
 import threading
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from time import monotonic
 
+import torch
 from rich.console import Console
-from rich.progress import (
-    BarColumn,
-    Progress,
-    SpinnerColumn,
-    TaskProgressColumn,
-    TextColumn,
-    TimeElapsedColumn,
-    TimeRemainingColumn,
-)
 
-from hf_ext.refit.recipe.learner import Learner
-from hf_ext.refit.train.checkpoints import Checkpoints, Effort
+from hf_ext.refit.progress import stage
+from hf_ext.refit.train.checkpoints import Checkpoint, Effort, Tensors
 
 _CHECKPOINT_SECONDS = 300
 _LONG_RUN_STEPS, _STEPS_A_MINUTE_ON_A_CPU = 600, 40
+CPU_BATCH, LARGEST_BATCH = 4, 32
+
+
+class Learner(ABC):
+    """What the loop needs of a recipe."""
+
+    batch_size: int = CPU_BATCH
+
+    @property
+    @abstractmethod
+    def tokens_seen(self) -> int: ...
+
+    @abstractmethod
+    def step(self, progress: float) -> None:
+        """`progress` is the share of the budget that is spent."""
+
+    @abstractmethod
+    def drop_gradients(self) -> None:
+        """Forget a step that failed."""
+
+    @abstractmethod
+    def state(self) -> Tensors:
+        """All that `restore` needs for the run to go on as if it had never stopped."""
+
+    @abstractmethod
+    def restore(self, state: Tensors) -> None: ...
+
+    def finish(self) -> Iterator[float]:
+        """Work that follows the last step. It yields the share done, and changes no weight until its end."""
+        yield from ()
+
+    def settle(self) -> None:  # noqa: B027
+        """Leave the model fit for use, however the run ended."""
 
 
 @dataclass(frozen=True)
 class Budget:
-    """Training asked for: `steps` if given, else `minutes` of wall time."""
+    """Training asked for: `steps` if given, else `minutes` of wall time. A `batch_size` is never lowered."""
 
     minutes: float
     steps: int | None
+    batch_size: int | None = None
 
     def is_long(self, on_cpu: bool) -> bool:
         if self.steps is not None:
@@ -47,52 +75,80 @@ class Budget:
         return used / total if used < total else 1.0
 
 
-def train(learner: Learner, budget: Budget, checkpoints: Checkpoints, console: Console) -> Effort:
-    """Step until the budget is spent or Ctrl-C is pressed. Either way the rows are left fit for use."""
-    effort = checkpoints.restore(learner)
-    columns = TextColumn("Training"), BarColumn(), TaskProgressColumn(), TimeRemainingColumn()
-    with (
-        _deferred_interrupt() as interrupted,
-        Progress(*columns, TextColumn("{task.description}"), console=console, refresh_per_second=1) as bar,
-    ):
-        task = bar.add_task("", total=1, completed=0, visible=budget.share(effort) < 1)
-        began, saved = monotonic() - effort.seconds, effort.seconds
-        while budget.share(effort) < 1 and not interrupted.is_set():
-            if effort.seconds - saved > _CHECKPOINT_SECONDS:
-                checkpoints.write(learner, effort)
-                saved = effort.seconds
-            learner.step(budget.share(effort))
-            effort = Effort(effort.steps + 1, monotonic() - began)
-            bar.update(
-                task, completed=budget.share(effort), description=f"{learner.windows.tokens_seen:,} tokens"
-            )
-        # Also at the end, so that a full disk or a kill while the model is saved loses no training.
-        if effort.steps or interrupted.is_set():
-            checkpoints.write(learner, effort)
-        if learner.unfinished and not interrupted.is_set():
-            bar.reset(task, visible=True, description="fitting the head")
-            for done in learner.finish():
-                bar.update(task, completed=done)
-                if interrupted.is_set():
-                    break
-            else:
-                bar.update(task, completed=1, description=f"{learner.windows.tokens_seen:,} tokens")
-        if not learner.calibrated:
-            bar.update(task, visible=True, description="calibrating the head")
-            learner.calibrate()
-    return effort
+@dataclass(frozen=True)
+class Run:
+    """Its checkpoints go into `folder`, if there is one."""
 
+    budget: Budget
+    console: Console
+    folder: Path | None
+    fingerprint: str
+    resumed: Checkpoint | None
 
-@contextmanager
-def stage(console: Console, doing: str) -> Iterator[None]:
-    """On a terminal, a spinner and the time so far. In a log, one line as it starts."""
-    if not console.is_terminal:
-        console.print(doing)
-    columns = SpinnerColumn(finished_text=" "), TextColumn(doing), TimeElapsedColumn()
-    with Progress(*columns, console=console, refresh_per_second=2, disable=not console.is_terminal) as bar:
-        task = bar.add_task("", total=1)
-        yield
-        bar.advance(task)
+    def train(self, learner: Learner, on_cpu: bool) -> tuple[Effort, bool]:
+        """Step until the budget is spent or Ctrl-C is pressed. Also returns whether it was cut short."""
+        learner.batch_size = self.budget.batch_size or (CPU_BATCH if on_cpu else LARGEST_BATCH)
+        effort, unfinished = self._resume(learner, self.resumed) if self.resumed else (Effort(), False)
+        with _deferred_interrupt() as interrupted:
+            if self.budget.share(effort) < 1:
+                effort, unfinished = self._steps(learner, effort, interrupted), True
+            # Also at the end, so that a full disk or a kill while the model is saved loses no training.
+            if effort.steps or interrupted.is_set():
+                self._save(learner, effort, unfinished)
+            if unfinished and not interrupted.is_set():
+                with stage(self.console, "Finishing") as advance:
+                    for done in learner.finish():
+                        advance(done, "")
+                        if interrupted.is_set():
+                            break
+                    else:
+                        unfinished = False
+                        advance(1, "")
+            learner.settle()
+        return effort, unfinished
+
+    def _steps(self, learner: Learner, effort: Effort, interrupted: threading.Event) -> Effort:
+        with stage(self.console, "Training") as advance:
+            began, saved = monotonic() - effort.seconds, effort.seconds
+            while self.budget.share(effort) < 1 and not interrupted.is_set():
+                if effort.seconds - saved > _CHECKPOINT_SECONDS:
+                    self._save(learner, effort, True)
+                    saved = effort.seconds
+                self._step(learner, self.budget.share(effort))
+                effort = Effort(effort.steps + 1, monotonic() - began)
+                advance(self.budget.share(effort), f"{learner.tokens_seen:,} tokens")
+        return effort
+
+    def _step(self, learner: Learner, progress: float) -> None:
+        """The default batch is halved until the step fits the device's memory."""
+        while True:
+            try:
+                return learner.step(progress)
+            except RuntimeError as error:  # on Apple's GPUs it has no class of its own
+                is_memory = isinstance(error, torch.OutOfMemoryError) or "out of memory" in str(error)
+                if not is_memory or self.budget.batch_size or learner.batch_size == 1:
+                    raise
+            learner.batch_size //= 2
+            learner.drop_gradients()
+
+    def _save(self, learner: Learner, effort: Effort, unfinished: bool) -> None:
+        if self.folder is not None:
+            counts = {
+                "tokens_seen": learner.tokens_seen,
+                "unfinished": unfinished,
+                "batch_size": learner.batch_size,
+            }
+            state = {name: torch.tensor(value) for name, value in counts.items()}
+            state |= learner.state() | {"random": torch.get_rng_state()}
+            Checkpoint(self.fingerprint, effort, state).write(self.folder)
+
+    def _resume(self, learner: Learner, checkpoint: Checkpoint) -> tuple[Effort, bool]:
+        state = checkpoint.tensors
+        if not self.budget.batch_size:
+            learner.batch_size = min(learner.batch_size, int(state.get("batch_size", learner.batch_size)))
+        learner.restore(state)
+        torch.set_rng_state(state.get("random", torch.get_rng_state()))
+        return checkpoint.effort, bool(state.get("unfinished", False))
 
 
 @contextmanager

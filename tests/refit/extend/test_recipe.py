@@ -4,15 +4,15 @@ import math
 
 import pytest
 import torch
+from hf_ext.refit.recipe.low_rank_steps import LowRankSteps
+from hf_ext.refit.recipe.mentions import Mentions, with_rivals
+from hf_ext.refit.recipe.teacher import Teacher
 
 import hf_ext
 from hf_ext.refit.recipe import head_fit, learner, low_rank_steps, rehearsal, windows
-from hf_ext.refit.recipe.lora import Factors, adaptable_layers, low_rank, switched_off, to_train
-from hf_ext.refit.recipe.low_rank_steps import LowRankSteps
-from hf_ext.refit.recipe.mentions import Mentions, with_rivals
-from hf_ext.refit.recipe.trigrams import Trigrams
 from hf_ext.refit.recipe.head import OutputRows
-from hf_ext.refit.recipe.teacher import Teacher
+from hf_ext.refit.recipe.lora import Factors, adaptable_layers, low_rank, switched_off, to_train
+from hf_ext.refit.recipe.trigrams import Trigrams
 from hf_ext.refit.train.loop import Budget
 from tests.chats import user
 from tests.tiny_model import invented_text, save_tiny_model
