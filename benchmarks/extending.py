@@ -26,12 +26,12 @@ from benchmarks.workload import DATA, WORK
 from hf_ext.corpus.documents import read_documents
 from hf_ext.embedding.placement import untie_head
 from hf_ext.refit import texts
-from hf_ext.refit.choose.merges import merge_guard
+from hf_ext.refit.choose.adding import merge_guard
 from hf_ext.refit.extend_report import Measures
 from hf_ext.refit.recipe.learner import Learner
 from hf_ext.refit.recipe.windows import Windows
-from hf_ext.refit.tasks.bench import Bench
-from hf_ext.refit.tasks.causal import Score, score
+from hf_ext.refit.tasks.causal import Bench
+from hf_ext.refit.tasks.scoring import Score, score
 from hf_ext.refit.train.body import context_length, start_id
 from hf_ext.refit.train.loop import Budget, Effort
 

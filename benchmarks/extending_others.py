@@ -10,7 +10,7 @@ import hf_ext
 from benchmarks.extending import without_the_report
 from benchmarks.heldout import news, opening
 from benchmarks.workload import DATA
-from hf_ext.refit.tasks.causal import score
+from hf_ext.refit.tasks.scoring import score
 from hf_ext.refit.texts import encode
 from hf_ext.refit.train.body import start_id
 

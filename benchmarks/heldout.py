@@ -7,7 +7,7 @@ import torch
 
 from benchmarks.workload import DATA
 from hf_ext.corpus.documents import read_documents
-from hf_ext.refit.tasks.causal import score
+from hf_ext.refit.tasks.scoring import score
 from hf_ext.refit.texts import chunked, encode
 from hf_ext.refit.train.body import start_id
 

@@ -21,14 +21,14 @@ from hf_ext.embedding.growth import grow_embeddings
 from hf_ext.embedding.placement import input_table, read_weight, untie_head
 from hf_ext.embedding.table import rows_needed
 from hf_ext.refit import checks, texts
-from hf_ext.refit.choose.merges import merge_guard
+from hf_ext.refit.choose.adding import merge_guard
 from hf_ext.refit.extend_report import ExtendReport
 from hf_ext.refit.publishing import source_licence
 from hf_ext.refit.recipe.learner import Learner
 from hf_ext.refit.recipe.lora import adaptable_layers, low_rank
 from hf_ext.refit.recipe.replay import Rehearsal
 from hf_ext.refit.recipe.windows import Windows
-from hf_ext.refit.tasks.bench import Bench
+from hf_ext.refit.tasks.causal import Bench
 from hf_ext.refit.train.body import context_length, start_id
 from hf_ext.refit.train.checkpoints import Checkpoints
 from hf_ext.refit.train.device import quick_products, ready_to_run, runs_on_cpu

@@ -6,7 +6,7 @@ import json
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from hf_ext.refit.tasks.causal import Score
+from hf_ext.refit.tasks.scoring import Score
 
 # The sampled texts are short, so a smaller change is not worth a warning.
 _ENGLISH_TOLERANCE = 0.005

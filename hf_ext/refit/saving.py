@@ -9,7 +9,7 @@ from pathlib import Path
 from transformers import PreTrainedModel
 
 from hf_ext.model.reading import save_model
-from hf_ext.refit.origin import Origin
+from hf_ext.storage.origin import Origin
 from hf_ext.refit.trim_report import TrimReport
 from hf_ext.storage import cards
 from hf_ext.storage.files import CONFIG_FILE, MODEL_CONFIG_FILE, read_object
@@ -62,7 +62,7 @@ def _write_card(
     is_reranker = origin.sentence_settings.get("model_type") == "CrossEncoder"
     cards.write_card(
         folder,
-        "trimmed.md",
+        "model.md",
         repo_id,
         metadata | origin.licence.metadata,
         base=origin.hub_name,

@@ -23,7 +23,7 @@ from hf_ext.refit.choose.renumbering import renumbered
 from hf_ext.refit.choose.required import required_ids
 from hf_ext.refit.choose.scripts import Writing, checked_names
 from hf_ext.refit.choose.usage import Usage, count_usage
-from hf_ext.refit.origin import find_origin
+from hf_ext.storage.origin import find_origin
 from hf_ext.refit.saving import save
 from hf_ext.refit.tasks.trial import applying_checked, try_out
 from hf_ext.refit.trim_report import Size, TrimReport

@@ -1,93 +1,82 @@
-"""Measures a model and its tokenizer together, in units that do not depend on the vocabulary."""
+"""Taking the report's figures, of the original model and of the extended one."""
 
 from __future__ import annotations
 
-import math
-import statistics
+import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import pairwise
+from dataclasses import dataclass, replace
+from statistics import median
 
-import torch
-from torch.nn import functional
-from transformers import PreTrainedModel, PreTrainedTokenizerBase
+from accelerate import Accelerator
+from transformers import PreTrainedModel
 
-from hf_ext.embedding.placement import input_device
-from hf_ext.embedding.table import rows_needed
-from hf_ext.refit.texts import encode
-from hf_ext.refit.train.body import context_length, sample, start_id
+from hf_ext.adapters.transformers import tied_weights
+from hf_ext.model.generate import generate
+from hf_ext.refit import texts
+from hf_ext.refit.extend_report import Answer, Measures
+from hf_ext.refit.tasks.scoring import bytes_per_token, copying, score, seconds_per_token
+from hf_ext.refit.train.device import ready_to_run
+from hf_ext.refit.undo import Snapshot
+from hf_ext.tokenizer import Tokenizer
 
-_PROMPT_TOKENS = 16
-_GENERATED_TOKENS = 24
-_COPIED_BYTES = 200
+_QUESTIONS = (
+    "What is the capital of Japan? Answer in one sentence.",
+    "Constança Guimarães met Oluwaseun Przybylski in Trondheim. Who did Constança meet, and where?",
+)
+_REPLY_TOKENS = 64
+_QUOTED_CHARACTERS = 24
+_TURNS = 3
 
 
 @dataclass(frozen=True)
-class Score:
-    """What a text costs. Lower is better in both."""
+class Bench:
+    """One model and tokenizer, which change in place, and the texts that they are measured on."""
 
-    tokens_per_byte: float
-    bits_per_byte: float
+    model: PreTrainedModel
+    tokenizer: Tokenizer
+    aside: Sequence[str]
+    own: Sequence[str]  # the user's text of another kind, if any
+    accelerator: Accelerator
 
+    def measure(self) -> Measures:
+        """The speed is in bytes a token, until `timed_in_turns` has had it."""
+        model, tokenizer = self.model, self.tokenizer
+        # Offloading leaves a tied table and head as two Parameters, so count by name.
+        named = model.named_parameters(remove_duplicate=False)
+        parameters = sum(value.numel() for name, value in named if name not in tied_weights(model))
+        with ready_to_run(model, self.accelerator):
+            return Measures(
+                score(model, tokenizer, self.aside),
+                score(model, tokenizer, texts.english()),
+                bytes_per_token(model, tokenizer, self.aside),
+                parameters,
+                copying(model, tokenizer, self.own or self.aside),
+                score(model, tokenizer, self.own) if self.own else None,
+                self._answers() if tokenizer.chat_template else (),
+            )
 
-@torch.no_grad()
-def score(model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, chunks: Sequence[str]) -> Score:
-    """Score each chunk after one unscored start token, with the full softmax."""
-    device, start = input_device(model), start_id(tokenizer)
-    nats, tokens = 0.0, 0
-    for ids in encode(tokenizer, chunks):
-        tokens += len(ids)
-        for part in torch.tensor(ids, device=device).split(context_length(model)) if ids else ():
-            logits = model(functional.pad(part[None, :-1], (1, 0), value=start), use_cache=False).logits[0]
-            nats += functional.cross_entropy(logits.float(), part.to(logits.device), reduction="sum").item()
-    size = sum(len(chunk.encode()) for chunk in chunks)
-    return Score(tokens / size, nats / math.log(2) / size)
-
-
-@torch.no_grad()
-def copying(
-    model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, chunks: Sequence[str]
-) -> float | None:
-    """Bits per byte of a line that the model has just read, with one other line between.
-
-    That is what it takes to repeat a name from a prompt. None if the text has no two different lines.
-    """
-    # A byte is at most one token, so the same lines are cut the same way for every vocabulary.
-    size = min(_COPIED_BYTES, (context_length(model) - 6) // 3)
-    starts = (
-        max(chunk.splitlines(), key=len).encode()[:size].decode(errors="ignore").strip() for chunk in chunks
-    )
-    lines = [line for line in dict.fromkeys(starts) if line]
-    if len(lines) < 2:
-        return None
-    nats, rows = 0.0, encode(tokenizer, lines)
-    (breaks,) = encode(tokenizer, ["\n"])
-    for line, other in zip(rows, [*rows[1:], rows[0]], strict=True):
-        ids = [start_id(tokenizer), *line, *breaks[-1:], *other, *breaks[-1:], *line[:-1]]
-        logits = model(torch.tensor([ids], device=input_device(model)), use_cache=False).logits[
-            0, len(ids) - len(line) :
+    def timed_in_turns(self, original: Snapshot, before: Measures, after: Measures) -> list[Measures]:
+        """A machine's speed drifts over a run by as much as the gain, so the two take turns at its end."""
+        times: dict[Snapshot, list[float]] = {original: [], Snapshot(self.model, self.tokenizer): []}
+        for snapshot in [*times] * _TURNS:
+            snapshot.restore()
+            with ready_to_run(self.model, self.accelerator):
+                times[snapshot].append(seconds_per_token(self.model, self.tokenizer))
+        return [
+            replace(measures, generated_bytes_per_second=measures.generated_bytes_per_second / median(turns))
+            for measures, turns in zip((before, after), times.values(), strict=True)
         ]
-        nats += functional.cross_entropy(
-            logits.float(), torch.tensor(line, device=logits.device), reduction="sum"
-        ).item()
-    return nats / math.log(2) / sum(len(line.encode()) for line in lines)
 
-
-def bytes_per_token(
-    model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, chunks: Sequence[str]
-) -> float:
-    """The mean size of a token that the model samples, continuing each chunk's opening."""
-    encoded = encode(tokenizer, chunks)
-    length = min(_PROMPT_TOKENS, context_length(model) // 2, max(map(len, encoded)))
-    prompts = torch.tensor([[start_id(tokenizer), *ids[:length]] for ids in encoded if len(ids) >= length])
-    written = sample(model, prompts, _GENERATED_TOKENS, rows_needed(tokenizer)).ids.flatten()
-    tokens = tokenizer.convert_ids_to_tokens(written.tolist())
-    return statistics.mean(len(tokenizer._engine.spelling.text_bytes(token)) for token in tokens)
-
-
-def seconds_per_token(model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> float:
-    """The median when generating alone. That is far steadier than timing a few texts from end to end."""
-    times = sample(
-        model, torch.tensor([[start_id(tokenizer)]]), _GENERATED_TOKENS, rows_needed(tokenizer)
-    ).times
-    return statistics.median(end - start for start, end in pairwise(times))
+    def _answers(self) -> tuple[Answer, ...]:
+        quote = max((self.own or self.aside)[0].splitlines(), key=len)[:_QUOTED_CHARACTERS].strip()
+        questions = [*_QUESTIONS, f'Repeat this exactly: "{quote}"']
+        chats = [[{"role": "user", "content": question}] for question in questions]
+        try:
+            replies = generate(
+                self.model, self.tokenizer, chats, max_new_tokens=_REPLY_TOKENS, do_sample=False
+            )
+        except ValueError as error:
+            warnings.warn(f"the report shows no replies: {error}", stacklevel=2)
+            return ()
+        pairs = zip(questions, replies, strict=True)
+        return tuple(Answer(question, reply.text, reply.stop_token is not None) for question, reply in pairs)

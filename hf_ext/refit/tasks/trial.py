@@ -18,7 +18,7 @@ from hf_ext.embedding.placement import input_device, input_table
 from hf_ext.engine.engine import Engine
 from hf_ext.engine.options import EncodeOptions
 from hf_ext.refit.choose.renumbering import renumbered
-from hf_ext.refit.origin import Origin
+from hf_ext.storage.origin import Origin
 from hf_ext.refit.trim_report import Costs, Trial
 from hf_ext.tokenizer import Tokenizer
 

@@ -11,7 +11,7 @@ from transformers import AutoModelForCausalLM, GraniteConfig
 import hf_ext
 from hf_ext.refit import training
 from hf_ext.refit.recipe import input_rows, learner, output_rows, rehearsal
-from hf_ext.refit.tasks.causal import score
+from hf_ext.refit.tasks.scoring import score
 from hf_ext.refit.texts import chunked, english, spellings
 from tests.tiny_model import CHAT_TEMPLATE, invented_text, placement_options, save_tiny_model
 

@@ -7,11 +7,11 @@ import pytest
 import torch
 
 import hf_ext
-from hf_ext.refit.choose.merges import merge_guard
+from hf_ext.refit.choose.adding import merge_guard
 from hf_ext.refit.extend_report import Answer, ExtendReport, Measures
 from hf_ext.refit.recipe.optimizer import SharedRows
 from hf_ext.refit.recipe.trigrams import Trigrams
-from hf_ext.refit.tasks.causal import Score, copying, score
+from hf_ext.refit.tasks.scoring import Score, copying, score
 from hf_ext.refit.texts import chunked, set_aside
 from hf_ext.refit.train.device import quick_body, quick_products
 from tests.tiny_model import save_tiny_model
