@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from hf_ext.model.templates import set_chat_template
     from hf_ext.refit.extend import extend
     from hf_ext.refit.extend_report import ExtendReport
-    from hf_ext.refit.publishing import push_to_hub
+    from hf_ext.refit.saving import push_to_hub
     from hf_ext.refit.trim import trim
     from hf_ext.refit.trim_report import TrimReport
     from hf_ext.reports.check.work import check
@@ -89,7 +89,7 @@ _MODULES = {
     "load_tokenizer": "tokenizer",
     "override_auto_tokenizer": "tokenizer.auto",
     "override_gpt2_tokenizer": "tokenizer.auto",
-    "push_to_hub": "refit.publishing",
+    "push_to_hub": "refit.saving",
     "set_chat_template": "model.templates",
     "shift_window": "tokenizer.batches",
     "similar": "reports.table.similar",

@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from hf_ext.cli.corpora import Field, Files, SkipBadRows, corpus
-from hf_ext.cli.push import Private, Push, checked_repo, upload_or_advise
-from hf_ext.cli.terminal import AsJson, Revision, tell, write, write_json
+from hf_ext.cli.push import Private, Push, checked_repo, deliver
+from hf_ext.cli.terminal import AsJson, Revision, tell
 
 _INTERRUPTED = 130
 
@@ -18,7 +18,8 @@ def extend(
     output: Annotated[Path, typer.Option("--output", "-o", help="A new folder for the extended model.")],
     new_tokens: Annotated[int, typer.Option(help="Tokens to add, missing bytes included.")] = 4096,
     minutes: Annotated[
-        float | None, typer.Option(help="Wall time to train for; 0 skips training. [default: 10]")
+        float | None,
+        typer.Option(help="Wall time to train for; measuring and a last fit come on top. [default: 10]"),
     ] = None,
     steps: Annotated[int | None, typer.Option(help="Train for this many steps instead.")] = None,
     keep: Annotated[
@@ -59,7 +60,7 @@ def extend(
 ) -> None:
     """Add tokens for a new language to a model, train their rows, and report what changed."""
     from hf_ext.model.load import load
-    from hf_ext.refit import checks, publishing
+    from hf_ext.refit import checks
     from hf_ext.refit import extend as pipeline
 
     # `extend` checks these too, but by then a large model has been downloaded and loaded.
@@ -85,13 +86,7 @@ def extend(
         output=output,
         resume=resume,
     )
-    if as_json:
-        write_json({**report.to_dict(), "output": str(output)})
-    else:
-        write(f"{report}\n\nSaved to {output}\n")
+    deliver(loaded, tokenizer, report, output, None if report.interrupted else repo, private, as_json)
     if report.interrupted:
         tell("To go on training, run the same command with --resume.")
         raise typer.Exit(_INTERRUPTED)
-    publishing.write_card(output, report, loaded, repo)
-    if repo:
-        tell(f"Uploaded to {upload_or_advise(output, repo, private)}")

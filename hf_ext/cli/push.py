@@ -1,4 +1,4 @@
-"""`hf-ext push`: a saved folder to the Hub. `train --push` and `extend --push` end with it."""
+"""`hf-ext push`: a saved folder to the Hub. Every command that makes a model ends here too."""
 
 import shlex
 from pathlib import Path
@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from hf_ext.cli.terminal import AsJson, write, write_json
+from hf_ext.cli.terminal import AsJson, tell, write, write_json
 
 Push = Annotated[str | None, typer.Option(metavar="REPO", help="Upload the result to this Hub repository.")]
 Private = Annotated[bool, typer.Option("--private", help="Upload only to a private repository.")]
@@ -34,6 +34,21 @@ def push(
         write_json({"url": url})
     else:
         write(f"Uploaded to {url}\n")
+
+
+def deliver(
+    model: Any, tokenizer: Any, report: Any, folder: Path, repo: str | None, private: bool, as_json: bool
+) -> None:
+    """Prints the report of a job that has saved its result, and uploads that if there is a `repo`."""
+    from hf_ext.refit.saving import write_card
+
+    if as_json:
+        write_json({**report.to_dict(), "output": str(folder)})
+    else:
+        write(f"{report}\n\nSaved {'a tokenizer alone ' * (model is None)}to {folder}\n")
+    if repo:
+        write_card(folder, model, tokenizer, report, repo)
+        tell(f"Uploaded to {upload_or_advise(folder, repo, private)}")
 
 
 def checked_repo(push: str | None, private: bool) -> str | None:

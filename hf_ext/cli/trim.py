@@ -1,14 +1,13 @@
 """`hf-ext trim`: cut a model's vocabulary down to the languages of a corpus."""
 
-import shlex
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from hf_ext.cli.corpora import Field, Files, SkipBadRows, corpus
-from hf_ext.cli.push import Private, Push, checked_repo
-from hf_ext.cli.terminal import AsJson, Model, Revision, tell, write, write_json
+from hf_ext.cli.push import Private, Push, checked_repo, deliver
+from hf_ext.cli.terminal import AsJson, Model, Revision
 
 
 def trim(
@@ -33,7 +32,7 @@ def trim(
 ) -> None:
     """Drop the tokens that a corpus's languages do not need, and report what changed."""
     from hf_ext.corpus.documents import read_documents
-    from hf_ext.model import reading as checkpoint
+    from hf_ext.model.reading import has_model, read_model
     from hf_ext.refit import trim as pipeline
     from hf_ext.refit.choose.scripts import checked_names
     from hf_ext.storage.downloading import find
@@ -49,27 +48,6 @@ def trim(
     tokenizer = load_pipeline(place)
     pipeline.check_size(tokenizer, vocab_size)
 
-    loaded = None if tokenizer_only else checkpoint.load_model(place)
-    report = pipeline.trim_documents(
-        loaded, tokenizer, documents, vocab_size, scripts, output, place=place, repo_id=repo
-    )
-    if as_json:
-        write_json({**report.to_dict(), "output": str(output)})
-    else:
-        write(f"{report}\n\nSaved {'the model' if loaded else 'a tokenizer alone'} to {output}\n")
-    if repo:
-        tell(f"Uploaded to {_upload(output, repo, private)}")
-
-
-def _upload(folder: Path, repo: str, private: bool) -> str:
-    """Every file: the folder was empty, so all in it belongs to the model."""
-    from hf_ext.storage import uploading
-
-    written = (path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
-    patterns = (*uploading.ALL_FILES, *(name for name in written if name != "README.md"))
-    try:
-        commit: Any = uploading.upload(folder, repo, patterns, private=private or None)
-    except OSError as error:
-        retry = shlex.join(["hf", "upload", repo, str(folder.absolute()), ".", *["--private"] * private])
-        raise OSError(f"{error}. The work is saved in {folder}; to try again, run: {retry}") from error
-    return str(commit.repo_url)
+    loaded = read_model(place) if not tokenizer_only and has_model(place) else None
+    report = pipeline.trim(loaded, tokenizer, documents, vocab_size, scripts=scripts, output=output)
+    deliver(loaded, tokenizer, report, output, repo, private, as_json)

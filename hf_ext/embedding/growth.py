@@ -10,6 +10,7 @@ from hf_ext.embedding.id_map import IdMap, apply_id_map
 from hf_ext.embedding.placement import input_table
 from hf_ext.embedding.table import TokenEmbedding, rows_needed
 from hf_ext.spec.spelling import BYTE_TOKENS
+from hf_ext.training.pieces import cutter
 
 
 def grow_embeddings(model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, first_new_id: int) -> None:
@@ -21,6 +22,7 @@ def grow_embeddings(model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, 
     >>> tokenizer.add_tokens(["<|tool|>"])  # doctest: +SKIP
     >>> grow_embeddings(model, tokenizer, first_new_id)  # doctest: +SKIP
     """
+    model = model.get_base_model() if hasattr(model, "get_base_model") else model  # inside a PeftModel
     table = input_table(model)
     limit = min(table.num_embeddings, rows_needed(tokenizer))
     if not 0 < first_new_id <= limit:
@@ -45,13 +47,16 @@ def old_pieces(tokenizer: PreTrainedTokenizerBase, first_new_id: int) -> list[li
             parts[vocab[char]] = [
                 vocab[BYTE_TOKENS[byte]] for byte in char.encode() if BYTE_TOKENS[byte] in vocab
             ]
+    if stages["model"]["type"] in ("WordPiece", "Unigram"):
+        cut = cutter(stages["model"], first_new_id)
+        parts |= {id_: cut(token) for token, id_ in vocab.items() if id_ >= first_new_id}
     for added in stages["added_tokens"]:
         if added["id"] >= first_new_id:
             text, splitter = added["content"], backend.pre_tokenizer
             text = backend.normalizer.normalize_str(text) if backend.normalizer else text
             words = [word for word, _ in splitter.pre_tokenize_str(text)] if splitter else [text]
             ids = [token.id for word in words for token in backend.model.tokenize(word)]
-            parts[added["id"]] = [part for part in ids if part != added["id"]]
+            parts[added["id"]] = [part for part in ids if part != added["id"]] or parts.get(added["id"], [])
 
     spelled: dict[int, list[int]] = {}
     new_ids = range(first_new_id, rows_needed(tokenizer))

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -50,19 +49,8 @@ class IdMap:
 
 def apply_id_map(model: PreTrainedModel, id_map: IdMap) -> None:
     """Changes each tensor with a place for every token, and each size and id in the model and its configs."""
-    with applying(model, id_map):
-        pass
-
-
-@contextmanager
-def applying(model: PreTrainedModel, id_map: IdMap) -> Iterator[None]:
-    """`apply_id_map`, which is taken back if the block raises."""
-    with ExitStack() as undo:
-        for holder, key, value in _changes(model, id_map):
-            undo.callback(setattr, holder, key, getattr(holder, key))
-            setattr(holder, key, value)
-        yield
-        undo.pop_all()
+    for holder, key, value in _changes(model, id_map):
+        setattr(holder, key, value)
 
 
 def _changes(model: PreTrainedModel, id_map: IdMap) -> list[tuple[Any, str, Any]]:

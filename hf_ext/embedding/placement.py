@@ -23,7 +23,13 @@ def input_table(model: PreTrainedModel) -> nn.Embedding:
     """The model's input table, or an error that says why it has none that we can use."""
     if not isinstance(model, PreTrainedModel):
         raise TypeError(f"expected a transformers model, not {type(model).__name__}")
-    table = model.get_input_embeddings()
+    try:
+        table = model.get_input_embeddings()
+    except NotImplementedError:
+        raise TypeError(
+            f"{type(model).__name__} has no single table of tokens; load its text model alone, such as "
+            "CLIPTextModel"
+        ) from None
     if not isinstance(table, nn.Embedding):
         raise TypeError(f"the input layer of {type(model).__name__} is {type(table).__name__}, not a table")
     return table

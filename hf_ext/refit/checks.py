@@ -1,4 +1,4 @@
-"""Refuses what cannot be extended, before anything is changed."""
+"""Refuses a model, a tokenizer or an option that cannot work, before anything is changed."""
 
 from __future__ import annotations
 
@@ -6,22 +6,52 @@ import math
 from pathlib import Path
 
 import torch
-from accelerate import Accelerator
 from accelerate.utils import has_offloaded_params
-from transformers import PreTrainedModel, PreTrainedTokenizerBase
+from torch import nn
+from transformers import PreTrainedModel
 
-from hf_ext.adapters.transformers import tied_weights
-from hf_ext.embedding.extended import check_plain_layers
-from hf_ext.embedding.placement import input_device, input_table
+from hf_ext.embedding.dependents import find_dependents
+from hf_ext.embedding.placement import input_table
 from hf_ext.embedding.table import check_fit, rows_needed
-from hf_ext.refit.train.body import blocks, capping, final_states, output_head, start_id
+from hf_ext.model.reading import source_of
+from hf_ext.refit.train.body import blocks
 from hf_ext.refit.train.checkpoints import STATE_FILE
-from hf_ext.refit.train.device import ready_to_run
 from hf_ext.storage.staging import check_output_folder
-from hf_ext.tokenizer import ByteBPETokenizer, CharBPETokenizer, Tokenizer
+from hf_ext.tokenizer import Tokenizer
 
+BY_HAND = "call tokenizer.train_more and hf_ext.grow_embeddings, and then fine-tune it"
 # Tables are padded to a round size by a few hundred rows. Many more mean a tokenizer from another model.
 _MOST_SPARE_ROWS = 8192
+
+
+def check_model(model: PreTrainedModel, tokenizer: Tokenizer) -> None:
+    """What any change of vocabulary needs."""
+    name = type(model).__name__
+    if getattr(model, "peft_config", None):
+        raise ValueError(f"{name} has a PEFT adapter; load it by PeftModel, and pass its merge_and_unload()")
+    if isinstance(model, nn.Sequential):
+        raise TypeError(f"a {name} is a chain of modules; pass what hf_ext.load gives for its folder")
+    rows = input_table(model).num_embeddings
+    if model.main_input_name != "input_ids":
+        raise TypeError(
+            f"{name} reads {model.main_input_name}, and hf-ext changes only a model that reads text"
+        )
+    check_fit(rows, tokenizer)
+    for key, value in source_of(model).unused.items():
+        if rows in value.shape:
+            raise ValueError(
+                f"{model.name_or_path}: {key}, of shape {tuple(value.shape)}, seems to depend on the "
+                "vocabulary, but "
+                f'{name} has no place for it. Name its class in "architectures" of config.json, or load the '
+                "model with transformers, which leaves it out"
+            )
+    # DeBERTa names as its head a layer before the real one, which is as wide as the states.
+    widths = rows, getattr(model.config.get_text_config(), "hidden_size", None)
+    if isinstance(head := model.get_output_embeddings(), nn.Linear) and head.out_features not in widths:
+        raise ValueError(
+            f"{name} reads {rows:,} tokens and writes {head.out_features:,}; hf-ext needs one vocabulary"
+        )
+    find_dependents(model)
 
 
 def check_amounts(new_tokens: int, minutes: float | None, steps: int | None, batch_size: int | None) -> None:
@@ -36,19 +66,6 @@ def check_amounts(new_tokens: int, minutes: float | None, steps: int | None, bat
         raise ValueError("give minutes or steps, not both")
     if minutes is not None and not 0 <= minutes < math.inf:
         raise ValueError(f"minutes must be a finite number from 0 up, not {minutes}")
-
-
-def check_tokenizer(tokenizer: PreTrainedTokenizerBase) -> ByteBPETokenizer | CharBPETokenizer:
-    if not isinstance(tokenizer, Tokenizer):
-        raise TypeError(
-            f"expected a tokenizer from hf_ext.load or hf_ext.load_tokenizer, not {type(tokenizer).__name__}"
-        )
-    if isinstance(tokenizer, ByteBPETokenizer | CharBPETokenizer) and tokenizer._engine.spelling.byte_tokens:
-        return tokenizer
-    raise ValueError(
-        "only a byte-level BPE tokenizer, or BPE with byte fallback, can be extended, "
-        f"and this is a {type(tokenizer).__name__}"
-    )
 
 
 def check_output(output: Path | None, resume: bool) -> None:
@@ -66,32 +83,6 @@ def check_output(output: Path | None, resume: bool) -> None:
     check_output_folder(output, overwrite=resume)
 
 
-def check_model(
-    model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, train_body: bool, accelerator: Accelerator
-) -> None:
-    if accelerator.num_processes > 1:
-        raise ValueError("extending runs in one process; spread a large model over devices with device_map")
-    _check_match(model, tokenizer)
-    check_plain_layers(model)
-    blocks(model)
-    if train_body and (obstacle := why_frozen(model)):
-        raise ValueError(f"{obstacle} to train its body, or leave out train_body and train only the new rows")
-    head = output_head(model)
-    with ready_to_run(model, accelerator), torch.no_grad():
-        ids = torch.tensor([[start_id(tokenizer)]], device=input_device(model))
-        logits = model(ids).logits
-        plain = capping(model)(head(final_states(model, ids).to(head.weight.dtype)))
-    if not torch.allclose(logits.float().cpu(), plain.float().cpu(), rtol=0.01, atol=0.01):
-        raise TypeError(f"{type(model).__name__} scales its logits, which extending does not support")
-
-
-def check_choices(model: PreTrainedModel, train_body: bool, freeze_body: bool, keep_tied: bool) -> None:
-    if train_body and freeze_body:
-        raise ValueError("give train_body or freeze_body, not both")
-    if keep_tied and not tied_weights(model):
-        raise ValueError("this model's head is not tied to its table; leave out keep_tied")
-
-
 def why_frozen(model: PreTrainedModel) -> str | None:
     """What keeps the body from learning, with the way out."""
     if any(has_offloaded_params(module) for module in model.modules()):
@@ -107,10 +98,9 @@ def _is_packed(weight: torch.Tensor) -> bool:
     return not weight.is_floating_point() or weight.element_size() < 2
 
 
-def _check_match(model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> None:
+def check_match(model: PreTrainedModel, tokenizer: Tokenizer) -> None:
     table = input_table(model)
     rows, needed = table.num_embeddings, rows_needed(tokenizer)
-    check_fit(rows, tokenizer)
     stop = getattr(model.config.get_text_config(), "eos_token_id", None)
     own = getattr(table, "tokenizer", None)
     if isinstance(stop, int) and needed <= stop < rows:

@@ -1,48 +1,46 @@
-"""Writes a trimmed model's folder, whole or not at all."""
+"""The one writer of a changed model's folder, whole or not at all, and its upload."""
 
 from __future__ import annotations
 
 import json
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
+from safetensors import SafetensorError
+from torch import nn
 from transformers import PreTrainedModel
 
-from hf_ext.model.reading import save_model
-from hf_ext.storage.origin import Origin
-from hf_ext.refit.trim_report import TrimReport
-from hf_ext.storage import cards
+from hf_ext.model.reading import origin_of, source_of
+from hf_ext.refit.report import Report
+from hf_ext.storage import cards, uploading
 from hf_ext.storage.files import CONFIG_FILE, MODEL_CONFIG_FILE, read_object
-from hf_ext.storage.staging import check_output_folder, publish, staged
+from hf_ext.storage.staging import publish, staged
 from hf_ext.tokenizer import Tokenizer
-
-ID_MAP_FILE = "id_map.json"
 
 
 def save(
-    folder: Path,
-    model: PreTrainedModel | None,
-    tokenizer: Tokenizer,
-    report: TrimReport,
-    origin: Origin,
-    repo_id: str | None,
+    folder: Path, model: nn.Module | None, tokenizer: Tokenizer, report: Report, repo_id: str | None = None
 ) -> None:
-    check_output_folder(folder)
-    existed = folder.exists()
+    """The weights, the tokenizer, the source's licence and sentence-transformers files, and a card.
+
+    `model` is a transformers model, or a table whose `save_pretrained` writes its tokenizer too, or None.
+    """
+    origin, existed = origin_of(model, tokenizer), folder.exists()
     try:
         with staged(folder) as stage:
+            if model is None or isinstance(model, PreTrainedModel):
+                tokenizer.save_pretrained(stage, portable=True)
             if model is not None:
-                save_model(model, stage)
-            tokenizer.save_pretrained(stage, portable=True)
+                _save_weights(model, stage)
             if origin.tokenizer_class:
                 config = read_object(stage / CONFIG_FILE) | {"tokenizer_class": origin.tokenizer_class}
                 (stage / CONFIG_FILE).write_text(json.dumps(config, indent=2))
-            (stage / ID_MAP_FILE).write_text(json.dumps(report.id_map))
-            for name, content in origin.sentence_files.items():
+            for name, content in (origin.licence.files | origin.sentence_files | report.files).items():
                 (stage / name).parent.mkdir(exist_ok=True)
                 (stage / name).write_bytes(content)
-            origin.licence.write(stage)
-            _write_card(stage, model, report, origin, repo_id)
+            if not (card := folder / cards.CARD_FILE).exists() or cards.subject_of(card):
+                write_card(stage, model, tokenizer, report, repo_id)
             publish(stage, CONFIG_FILE if model is None else MODEL_CONFIG_FILE)
     except BaseException:
         if not existed:
@@ -51,22 +49,56 @@ def save(
         raise
 
 
-def _write_card(
-    folder: Path, model: PreTrainedModel | None, report: TrimReport, origin: Origin, repo_id: str | None
-) -> None:
-    tags = ["tokenizer"] * (model is None) + ["vocabulary-trimming"]
-    metadata = {
-        "base_model": origin.hub_name,
-        "tags": tags + ["sentence-transformers"] * bool(origin.sentence_files),
-    }
-    is_reranker = origin.sentence_settings.get("model_type") == "CrossEncoder"
-    cards.write_card(
-        folder,
-        "model.md",
-        repo_id,
-        metadata | origin.licence.metadata,
-        base=origin.hub_name,
-        report=report,
-        model_class=model and type(model).__name__,
-        sentences=origin.sentence_files and ("CrossEncoder" if is_reranker else "SentenceTransformer"),
+def push_to_hub(
+    repo_id: str, model: nn.Module | None, tokenizer: Tokenizer, report: Report, **options: Any
+) -> str:
+    """Upload what `extend`, `trim` or `distill` made, with the report in its card, and return the commit.
+
+    `push_to_hub("me/smollm2-he", model, tokenizer, report, private=True)`. Options are as in transformers.
+    """
+    if not isinstance(report, Report):
+        raise TypeError(
+            f"report is what hf_ext.extend, trim or distill returned, got {type(report).__name__}"
+        )
+    return uploading.push(
+        repo_id, lambda folder, name: save(folder, model, tokenizer, report, name), **options
     )
+
+
+def write_card(
+    folder: Path, model: nn.Module | None, tokenizer: Tokenizer, report: Report, repo_id: str | None
+) -> None:
+    origin, sentence_class = origin_of(model, tokenizer), None
+    is_transformer = isinstance(model, PreTrainedModel)
+    if origin.sentence_files or not (is_transformer or model is None):
+        is_reranker = origin.sentence_settings.get("model_type") == "CrossEncoder"
+        sentence_class = "CrossEncoder" if is_reranker else "SentenceTransformer"
+    tags = ["tokenizer"] * (model is None) + [report.tag] + ["sentence-transformers"] * bool(sentence_class)
+    metadata = {"base_model": origin.hub_name, "tags": tags} | origin.licence.metadata
+    if is_transformer and not sentence_class and model.can_generate() and not model.config.is_encoder_decoder:
+        metadata["pipeline_tag"] = "text-generation"
+    model_class = None if model is None else type(model).__name__
+    facts = {
+        "base": origin.hub_name,
+        "report": report,
+        "model_class": model_class,
+        "sentences": sentence_class,
+    }
+    cards.write_card(folder, "model.md", repo_id, metadata, **facts)
+
+
+def _save_weights(model: Any, folder: Path) -> None:
+    """The set of tensors that the source had: those that it lacked are random, and are left out again."""
+    if not isinstance(model, PreTrainedModel):
+        return model.save_pretrained(folder)
+    source = source_of(model)
+    state = {key: value for key, value in model.state_dict().items() if key not in source.random}
+    noted = model.config.architectures, model.config.dtype  # saving writes these into the config
+    try:
+        model.save_pretrained(
+            folder, state_dict=state | source.unused if source.unused or source.random else None
+        )
+    except SafetensorError as error:
+        raise OSError(f"cannot write the weights to {folder.parent}: {error}") from None
+    finally:
+        model.config.architectures, model.config.dtype = noted

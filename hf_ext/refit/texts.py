@@ -18,9 +18,10 @@ from hf_ext.embedding.growth import old_pieces
 T = TypeVar("T")
 
 CHUNK_BYTES = 1024
+_PASSAGE_BYTES = 256
 _SET_ASIDE_CHUNKS = 10
 _SCORED_CHUNKS = 16
-_STREAM_CHUNKS = 32_000
+STREAM_CHUNKS = 32_000
 _NOTED = 10_000
 _BYTES_IN_MEMORY = 1 << 24
 
@@ -114,7 +115,7 @@ def said(item: str | Chat) -> list[str]:
 
 def token_stream(tokenizer: PreTrainedTokenizerBase, chunks: Sequence[str]) -> torch.Tensor:
     """The ids of the chunks, end to end. Of a very large corpus, 32 MB from all over it."""
-    sampled = spread(chunks, _STREAM_CHUNKS)
+    sampled = spread(chunks, STREAM_CHUNKS)
     batches = (encode(tokenizer, sampled[at : at + 1000]) for at in range(0, len(sampled), 1000))
     return torch.cat([torch.tensor([token for ids in batch for token in ids]).long() for batch in batches])
 
@@ -124,9 +125,13 @@ def spellings(tokenizer: PreTrainedTokenizerBase, first_new_id: int) -> list[lis
     return [ids or [token] for token, ids in enumerate(old_pieces(tokenizer, first_new_id), first_new_id)]
 
 
-def encode(tokenizer: PreTrainedTokenizerBase, texts: Sequence[str]) -> list[list[int]]:
-    ids: list[list[int]] = tokenizer(list(texts), add_special_tokens=False, verbose=False)["input_ids"]
-    return ids
+def encode(
+    tokenizer: PreTrainedTokenizerBase, texts: Sequence[str], wrapped: bool = False
+) -> list[list[int]]:
+    """For counting and measuring, so a byte that has no token is passed over."""
+    return tokenizer(list(texts), add_special_tokens=wrapped, verbose=False, missing_bytes="ignore")[
+        "input_ids"
+    ]
 
 
 def english() -> list[str]:
@@ -134,12 +139,23 @@ def english() -> list[str]:
     return list(chunked([files("hf_ext.refit").joinpath("english.txt").read_text(encoding="utf-8")]))
 
 
-def _short_parts(line: bytes) -> Iterator[bytes]:
+def passages(chunks: Iterable[str]) -> list[str]:
+    """Lines, in parts about as long as a sentence, which is what an encoder is mostly given."""
+    lines = (line.encode() for chunk in chunks for line in chunk.splitlines())
+    return [
+        text
+        for line in lines
+        for part in _short_parts(line, _PASSAGE_BYTES)
+        if (text := part.decode().strip())
+    ]
+
+
+def _short_parts(line: bytes, size: int = CHUNK_BYTES) -> Iterator[bytes]:
     start = 0
-    while len(line) - start > CHUNK_BYTES:
-        end = line.rfind(b" ", start + 1, start + CHUNK_BYTES + 1)
+    while len(line) - start > size:
+        end = line.rfind(b" ", start + 1, start + size + 1)
         if end < 0:
-            end = start + CHUNK_BYTES
+            end = start + size
             while line[end] & 0xC0 == 0x80:  # inside a character
                 end -= 1
         yield line[start:end]

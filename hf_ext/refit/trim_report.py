@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import json
 import shlex
-import textwrap
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from hf_ext.refit.choose.scripts import LEAST_SHARE
-from hf_ext.reports.terminal import PLAIN_WIDTH
+from hf_ext.refit.report import Figure, Report, wrapped
 from hf_ext.reports.wording import visible
+from hf_ext.storage.origin import ID_MAP_FILE
 
 _SHOWN_SCRIPTS = 5
 _SHOWN_TOKENS = 8
@@ -65,8 +66,10 @@ class DroppedScript:
 
 
 @dataclass(frozen=True)
-class TrimReport:
+class TrimReport(Report):
     """What `trim` did. Print it, or read its fields: `report.after.parameters`, `report.id_map[old_id]`."""
+
+    tag = "vocabulary-trimming"
 
     before: Size
     after: Size
@@ -79,13 +82,33 @@ class TrimReport:
 
     def to_dict(self) -> dict[str, Any]:
         """The `notes` and the fields but for `id_map`, ready for JSON."""
-        fields = asdict(replace(self, id_map={}))
+        fields = Report.to_dict(replace(self, id_map={}))
         del fields["id_map"]
-        return fields | {"notes": self.notes}
+        return fields
+
+    @property
+    def files(self) -> dict[str, bytes]:
+        return {ID_MAP_FILE: json.dumps(self.id_map).encode()}
+
+    @property
+    def title(self) -> str:
+        return f"trimmed to {self.after.tokens:,} tokens"
+
+    @property
+    def summary(self) -> str:
+        return f"Scripts kept: {', '.join(self.scripts) or 'none'}"
+
+    @property
+    def method(self) -> str:
+        return (
+            f"hf-ext kept the tokens for a corpus in these scripts: {', '.join(self.scripts) or 'none'}. "
+            "Nothing was "
+            f"trained, but the ids have moved: {ID_MAP_FILE} gives the new id of each old one that stayed. "
+            "Figures for text are from lines of the corpus, under a vocabulary that was chosen without them."
+        )
 
     @property
     def notes(self) -> list[str]:
-        """What a reader must not miss, each as a sentence or two."""
         notes = []
         if self.after.tokens < self.tokens_needed:
             notes.append(
@@ -109,44 +132,33 @@ class TrimReport:
         return notes
 
     @property
-    def figures(self) -> list[tuple[str, str, str]]:
-        """The rows of the table: a name, the value before, and the value after."""
+    def figures(self) -> list[Figure]:
         before, after = self.before, self.after
-        rows: list[tuple[str, float | None, float | None, str]] = [
-            ("Tokens", before.tokens, after.tokens, ","),
-            ("Parameters", before.parameters, after.parameters, ","),
-            ("Megabytes of weights", before.megabytes, after.megabytes, ",.1f"),
+        rows = [
+            Figure("Tokens", before.tokens, after.tokens, ","),
+            Figure("Parameters", before.parameters, after.parameters, ","),
+            Figure("Megabytes of weights", before.megabytes, after.megabytes, ",.1f"),
         ]
         if trial := self.set_aside:
             rows += [
-                (f"Lines cut as before, of {trial.lines}", None, trial.cut_as_before, ".1%"),
-                ("Tokens per byte", trial.before.tokens_per_byte, trial.after.tokens_per_byte, ".3f"),
-                ("Unknown tokens", trial.before.unknown_share, trial.after.unknown_share, ".2%"),
-                ("Bits per byte", trial.before.bits_per_byte, trial.after.bits_per_byte, ".3f"),
-                ("Cosine to the old vector, mean", None, trial.mean_cosine, ".4f"),
-                ("Cosine to the old vector, lowest", None, trial.lowest_cosine, ".4f"),
+                Figure(f"Lines cut as before, of {trial.lines}", None, trial.cut_as_before, ".1%"),
+                Figure("Tokens per byte", trial.before.tokens_per_byte, trial.after.tokens_per_byte),
+                Figure("Unknown tokens", trial.before.unknown_share, trial.after.unknown_share, ".2%"),
+                Figure("Bits per byte", trial.before.bits_per_byte, trial.after.bits_per_byte),
+                Figure("Cosine to the old vector, mean", None, trial.mean_cosine, ".4f"),
+                Figure("Cosine to the old vector, lowest", None, trial.lowest_cosine, ".4f"),
             ]
-        return [
-            (name, "" if old is None else format(old, style), format(new, style))
-            for name, old, new, style in rows
-            if new is not None
-        ]
+        return rows
 
-    def __str__(self) -> str:
-        table = [
-            f"{name:<34}{old:>14}{new:>14}" for name, old, new in [("", "before", "after"), *self.figures]
+    @property
+    def details(self) -> list[str]:
+        lines = [
+            f"  {script.name:<14}{script.tokens_dropped:>8,} tokens   {script.shown}"
+            for script in self.dropped_scripts[:_SHOWN_SCRIPTS]
         ]
-        parts = [_wrapped(f"Scripts kept: {', '.join(self.scripts) or 'none'}"), "\n".join(table)]
-        if dropped := self.dropped_scripts:
-            lines = ["Scripts dropped, and what their text turns into:"]
-            lines += [
-                f"  {script.name:<14}{script.tokens_dropped:>8,} tokens   {script.shown}"
-                for script in dropped[:_SHOWN_SCRIPTS]
-            ]
-            if others := [script.name for script in dropped[_SHOWN_SCRIPTS:]]:
-                lines.append(_wrapped(f"Also {', '.join(others)}", "  "))
-            parts.append("\n".join(lines))
-        return "\n\n".join([*parts, *map(_wrapped, self.notes)])
+        if others := [script.name for script in self.dropped_scripts[_SHOWN_SCRIPTS:]]:
+            lines.append(wrapped(f"Also {', '.join(others)}", "  "))
+        return ["\n".join(["Scripts dropped, and what their text turns into:", *lines])] if lines else []
 
 
 def _lost_much(trial: Trial) -> bool:
@@ -155,10 +167,4 @@ def _lost_much(trial: Trial) -> bool:
         (trial.mean_cosine is not None and trial.mean_cosine < _LEAST_MEAN_COSINE)
         or (after.bits_per_byte or 0) > (before.bits_per_byte or 0) * (1 + _MOST_GAIN_IN_BITS)
         or after.unknown_share > before.unknown_share + _MOST_GAIN_IN_UNKNOWN
-    )
-
-
-def _wrapped(text: str, indent: str = "") -> str:
-    return textwrap.fill(
-        text, PLAIN_WIDTH, initial_indent=indent, subsequent_indent=indent, break_on_hyphens=False
     )

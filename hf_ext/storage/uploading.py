@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 from hf_ext.storage import files, settings
 from hf_ext.storage.cards import CARD_FILE, MODEL, TOKENIZER, may_replace, subject_of
-from hf_ext.storage.downloading import status_of
+from hf_ext.storage.downloading import find, status_of
 from hf_ext.storage.licences import LICENCE_FILES
+from hf_ext.storage.origin import ID_MAP_FILE, SENTENCE_FILES, module_files, modules_of
 
 if TYPE_CHECKING:
     from huggingface_hub import CommitInfo
@@ -25,6 +26,8 @@ ALL_FILES = (
     *TOKENIZER_FILES,
     *_WEIGHTS,
     *LICENCE_FILES,
+    *SENTENCE_FILES,
+    ID_MAP_FILE,
     "embedding.safetensors",
     "config.json",
     "generation_config.json",
@@ -116,8 +119,13 @@ def upload(
     files.read_object(folder / files.CONFIG_FILE)
     paths = [path for pattern in patterns for path in folder.glob(pattern) if path.is_file()]
     sent = {path.relative_to(folder).as_posix() for path in paths}
-    # Loaders would read an earlier upload's templates and shards along with the new files.
-    replaced = (*_TEMPLATES, *(_WEIGHTS if _matching(sent, _WEIGHTS) else ()))
+    for _, module in modules_of(find(folder)) if patterns == ALL_FILES else ():
+        sent.update(module_files(find(folder), module) if module not in ("", ".") else ())
+    # Loaders would read an earlier upload's templates, shards and modules along with the new files.
+    replaced = (
+        *_TEMPLATES,
+        *((*_WEIGHTS, *SENTENCE_FILES, ID_MAP_FILE) if _matching(sent, _WEIGHTS) else ()),
+    )
     api = HfApi(token=token)
     with _as_os_error(f"{repo_id}: the upload failed"):
         repo_id = api.create_repo(repo_id, private=private, exist_ok=True).repo_id

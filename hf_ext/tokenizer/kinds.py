@@ -14,10 +14,10 @@ from hf_ext.spec.stages import has_step
 from hf_ext.storage.downloading import Place
 from hf_ext.tokenizer.base import Tokenizer
 from hf_ext.tokenizer.loading import read_pretrained
-from hf_ext.training import from_scratch, merging
+from hf_ext.training import from_scratch, merging, pieces
 from hf_ext.training.feeding import feeding
 from hf_ext.training.from_scratch import Request
-from hf_ext.training.merging import Allow, Corpus
+from hf_ext.training.merging import Allow, Corpus, OnToken
 
 
 class CharTokenizer(Tokenizer):
@@ -57,17 +57,8 @@ class WordTokenizer(Tokenizer):
         return from_scratch.train_words(corpus, request, kwargs.pop("ngram", None))
 
 
-class _BPETokenizer(Tokenizer):
-    _model_type = "BPE"
-    _own_options: ClassVar[tuple[str, ...]] = ("min_frequency",)
-
-    @property
-    def merges(self) -> list[tuple[str, str]]:
-        """The rules in order of rank, such as `("Ġ", "t")`."""
-        return [
-            (self._engine.shown(left), self._engine.shown(right))
-            for left, right in self._engine.vocabulary.merges()
-        ]
+class SubwordTokenizer(Tokenizer):
+    """BPE, WordPiece and Unigram: the kinds that can learn more tokens."""
 
     def train_more(
         self,
@@ -81,20 +72,45 @@ class _BPETokenizer(Tokenizer):
     ) -> Self:
         """A new tokenizer with `new_tokens` more: `tokenizer.train_more(["hebrew.txt"], 4096)`.
 
-        Symbols that the vocabulary lacks come first, then merges. Every id stays as it is.
+        Symbols that the vocabulary lacks come first, then merges. Every id stays as it is, and
+        so does every word that was one token.
         `allow(left, right)` gets the bytes of each pair, and can refuse it.
         """
         if not isinstance(new_tokens, int) or new_tokens < 1:
             raise ValueError(f"new_tokens must be a whole number, 1 or more, not {new_tokens!r}")
         merging.check_min_frequency(min_frequency)
         with feeding(files_or_texts, field, show_progress) as (corpus, on_token):
-            words = merging.count_corpus(self._engine, corpus)
-            engine = merging.add_merges(self._engine, words, new_tokens, allow, on_token, min_frequency)
+            engine = self._more_tokens(corpus, new_tokens, allow, on_token, min_frequency)
         if (gained := len(engine) - len(self)) < new_tokens:
             raise ValueError(
                 f"the corpus gives only {gained:,} of {new_tokens:,} new tokens; add text, or ask for fewer"
             )
         return self._with_engine(engine)
+
+    def _more_tokens(
+        self, corpus: Corpus, count: int, allow: Allow | None, on_token: OnToken, least: int
+    ) -> Engine:
+        return pieces.add_pieces(self._engine, corpus, count, allow, least)
+
+
+class _BPETokenizer(SubwordTokenizer):
+    _model_type = "BPE"
+    _own_options: ClassVar[tuple[str, ...]] = ("min_frequency",)
+
+    @property
+    def merges(self) -> list[tuple[str, str]]:
+        """The rules in order of rank, such as `("Ġ", "t")`."""
+        return [
+            (self._engine.shown(left), self._engine.shown(right))
+            for left, right in self._engine.vocabulary.merges()
+        ]
+
+    def _more_tokens(
+        self, corpus: Corpus, count: int, allow: Allow | None, on_token: OnToken, least: int
+    ) -> Engine:
+        return merging.add_merges(
+            self._engine, merging.count_corpus(self._engine, corpus), count, allow, on_token, least
+        )
 
 
 class CharBPETokenizer(_BPETokenizer):
@@ -105,7 +121,7 @@ class CharBPETokenizer(_BPETokenizer):
         return from_scratch.train_char_bpe(corpus, request)
 
 
-class ByteFallbackBPETokenizer(CharBPETokenizer):
+class ByteFallbackBPETokenizer(_BPETokenizer):
     """BPE over characters, with `▁` for a space and `<0xE9>` for a byte: Llama 2, Mistral, Gemma.
 
     A character that has no token is spelled by its bytes, so no text is unknown.
@@ -161,7 +177,7 @@ class ByteBPETokenizer(_BPETokenizer):
         return self._engine.native
 
 
-class WordPieceTokenizer(Tokenizer):
+class WordPieceTokenizer(SubwordTokenizer):
     """BERT's scheme: the longest known piece first, with `##` on those that continue a word."""
 
     _model_type = "WordPiece"
@@ -173,7 +189,7 @@ class WordPieceTokenizer(Tokenizer):
         return from_scratch.train_wordpiece(corpus, request)
 
 
-class UnigramTokenizer(Tokenizer):
+class UnigramTokenizer(SubwordTokenizer):
     """SentencePiece's scheme: the likeliest way to cut a text, with `▁` for a space."""
 
     _model_type = "Unigram"

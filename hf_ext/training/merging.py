@@ -23,6 +23,7 @@ from hf_ext.spec.stages import WORD_END
 # Documents, or how often each word occurs.
 Corpus: TypeAlias = Iterable[str] | Mapping[str, int]
 Allow: TypeAlias = Callable[[bytes, bytes], bool]
+OnToken: TypeAlias = Callable[[int, int], None]  # gets the tokens learned so far, and their total
 # What a new token is made of: the two sides of a merge, or one character.
 Addition: TypeAlias = tuple[str, ...]
 
@@ -224,7 +225,7 @@ def add_merges(
     words: Words,
     new_tokens: int,
     allow: Allow | None = None,
-    on_token: Callable[[int, int], None] | None = None,
+    on_token: OnToken | None = None,
     min_frequency: int = MIN_FREQUENCY,
 ) -> Engine:
     """Up to `new_tokens` more tokens: first the symbols that it has to have, then the best others."""

@@ -4,14 +4,14 @@ import signal
 import pytest
 
 import hf_ext
-from hf_ext.refit.recipe import learner, rehearsal
+from hf_ext.refit.recipe import constants, learner
 from tests.tiny_model import invented_text, save_tiny_model
 
 
 @pytest.fixture
 def command(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(rehearsal, "_WRITTEN_TOKENS", 8)
+    monkeypatch.setattr(constants, "SAMPLE_TOKENS", 512)
     (tmp_path / "corpus.txt").write_text(invented_text(), encoding="utf-8")
     return "extend", save_tiny_model(tmp_path / "model"), "corpus.txt", "--new-tokens", 20, "-o", "out"
 
@@ -32,7 +32,7 @@ def test_it_saves_a_model_and_prints_the_report(run, command, tmp_path):
 
 def test_ctrl_c_saves_and_says_how_to_resume(run, command, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(learner.Learner, "step", lambda *_: signal.raise_signal(signal.SIGINT))
+        patch.setattr(learner.CausalLearner, "step", lambda *_: signal.raise_signal(signal.SIGINT))
         status, out, err = run(*command, "--steps", 4, "--json")
     assert (status, json.loads(out)["steps"], json.loads(out)["interrupted"]) == (130, 1, True)
     assert "--resume" in err

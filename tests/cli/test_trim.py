@@ -95,11 +95,14 @@ def test_a_bare_tokenizer_is_trimmed(trim, tmp_path, how):
     }
 
 
-def test_a_sentence_transformers_folder_keeps_its_modules_and_the_cut_of_its_prompts(trim, tmp_path):
+@pytest.mark.parametrize("settings", ["sentence_bert_config.json", "sentence_xlm-roberta_config.json"])
+def test_a_sentence_transformers_folder_keeps_its_modules_and_the_cut_of_its_prompts(
+    trim, tmp_path, settings
+):
     source, prompt = saved(tmp_path / "model", "BertModel"), lines_in("Cyrillic")[0]
     (source / "modules.json").write_text(json.dumps(MODULES))
     edit(source / "1_Pooling" / "config.json", pooling_mode_cls_token=True)
-    edit(source / "sentence_bert_config.json", max_seq_length=64, do_lower_case=True)
+    edit(source / settings, max_seq_length=64, do_lower_case=True)
     edit(source / "config_sentence_transformers.json", prompts={"query": prompt})
     (source / "vocab.txt").write_text("stale")
     (tmp_path / "corpus.txt").write_text("\n".join(LINES).upper(), "utf-8")
@@ -110,12 +113,25 @@ def test_a_sentence_transformers_folder_keeps_its_modules_and_the_cut_of_its_pro
     for name in (
         "modules.json",
         "1_Pooling/config.json",
-        "sentence_bert_config.json",
+        settings,
         "config_sentence_transformers.json",
     ):
         assert new[name] == old[name]
     text = " ".join([prompt, *LINES])
     assert AutoTokenizer.from_pretrained("out").tokenize(text) == our_tokenizer("Unigram").tokenize(text)
+
+
+def test_a_reranker_s_yes_and_no_stay_and_are_renumbered(trim, tmp_path):
+    source, tokenizer = saved(tmp_path / "model", "PhiForCausalLM"), our_tokenizer("byte-level")
+    yes, no = tokenizer.encode(" ".join(lines_in("Cyrillic")[:2]))[2:4]
+    score = {"idx": 1, "name": "1", "path": "1_LogitScore", "type": "sentence_transformers.LogitScore"}
+    (source / "modules.json").write_text(json.dumps([MODULES[0], score]))
+    edit(source / "1_LogitScore" / "config.json", true_token_id=yes, false_token_id=no)
+    assert trim(source).status == 0
+    moved = json.loads((tmp_path / "out" / "1_LogitScore" / "config.json").read_text())
+    assert AutoTokenizer.from_pretrained("out").convert_ids_to_tokens(
+        [*moved.values()]
+    ) == tokenizer.convert_ids_to_tokens([yes, no])
 
 
 def test_it_reads_rows_and_skips_bad_ones(run, tmp_path):
@@ -145,12 +161,18 @@ def with_module(kind, path):
         (None, ["-o", "model"], "already holds other work"),
         (None, ["--private"], "--private goes with --push"),
         (stray_tensor, [], "word_weights, of shape"),
-        (lambda source: (source / "model.safetensors").write_bytes(b"cut"), [], "the weights are damaged"),
+        (
+            lambda source: (source / "model.safetensors").write_bytes(b"cut"),
+            [],
+            "not a readable safetensors file",
+        ),
         (
             lambda source: (source / "model.safetensors").rename(source / "pytorch_model.bin"),
             [],
             "found no model",
         ),
+        (lambda source: (source / "adapter_config.json").write_text("{}"), [], "merge it into its model"),
+        (lambda source: (source / "config.json").unlink(), [], "found no model"),
         (with_module("a.WordWeights", "1_WordWeights"), [], "module WordWeights"),
         (with_module("a.Pooling", "../elsewhere"), [], "'../elsewhere'"),
     ],

@@ -1,1 +1,1 @@
-"""Cutting a vocabulary, and the model that goes with it, down to the languages of a corpus."""
+"""Which tokens to add to a vocabulary, and which to keep of it."""

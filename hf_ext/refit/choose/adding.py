@@ -1,39 +1,66 @@
-"""Decides which merges may be learned, so that English, and any text to keep, is cut as before."""
+"""Chooses the tokens to add, so that English, and any text to keep, is tokenized as before."""
 
 from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import nullcontext, suppress
 from itertools import pairwise
 
-from transformers import PreTrainedTokenizerBase
+from hf_ext.refit.texts import encode
+from hf_ext.tokenizer import Tokenizer, engine_of
+from hf_ext.tokenizer.kinds import SubwordTokenizer
+from hf_ext.training.merging import MIN_FREQUENCY, Allow
 
-_ENGLISH_CHARACTERS = re.compile("[\x00-\x7f‘’“”–—…]+")
+# ASCII, and the signs and spaces of Latin-1 and of General Punctuation, of which some are just opening bytes.
+_ENGLISH = re.compile(rb"([\x00-\x7f]|\xc2[\x80-\xbf]|\xc3[\x97\xb7]|\xe2[\x80\x81]([\x80-\xbf]|\Z))+")
+_RELEASED_ENGLISH = re.compile(rb"([\x00-\x7f]|\xe2\x80[\x93\x94\x98\x99\x9c\x9d\xa6])+")
 _SAMPLED_CHUNKS = 500
 # Most languages capitalize about one word in eight. German, with its nouns, capitalizes one in three.
 _MANY_CAPITALS = 0.25
 
 
-def merge_guard(
-    tokenizer: PreTrainedTokenizerBase, chunks: Sequence[str], keep: Iterable[str]
-) -> Callable[[bytes, bytes], bool]:
-    """A test of whether two tokens, given as bytes, may be merged when learning from `chunks`.
+def with_new_tokens(
+    tokenizer: SubwordTokenizer, chunks: Sequence[str], count: int, keep: Iterable[str], resuming: bool
+) -> Iterator[SubwordTokenizer]:
+    """The extended tokenizer. When `resuming`, also the one that 0.1.0 and 0.2.0 would have chosen."""
+    changes_kept = _test_of_kept(tokenizer, keep)
+    for english, least in ((_ENGLISH, MIN_FREQUENCY), (_RELEASED_ENGLISH, 1)):
+        allow = merge_guard(chunks, changes_kept, english)
+        with suppress(ValueError) if resuming else nullcontext():
+            yield tokenizer.train_more(iter(chunks), count, allow=allow, min_frequency=least)
 
-    A new token changes a text only if the text has two old tokens side by side that merge, so refusing the
-    pairs in `keep` is enough to leave it alone.
-    """
-    pairs = {pair for text in keep for pair in pairwise(tokenizer.tokenize(text))}
-    kept = {tuple(map(tokenizer._engine.spelling.text_bytes, pair)) for pair in pairs}
+
+def merge_guard(
+    chunks: Sequence[str], changes_kept: Allow | None = None, english: re.Pattern[bytes] = _ENGLISH
+) -> Allow:
+    """A test of whether two tokens, given as bytes, may be merged when learning from `chunks`."""
     is_own = _own_words("".join(chunks[:: len(chunks) // _SAMPLED_CHUNKS + 1]))
 
     def allow(left: bytes, right: bytes) -> bool:
-        if (left, right) in kept:
+        if changes_kept and changes_kept(left, right):
             return False
-        text = (left + right).decode(errors="replace")
-        return not _ENGLISH_CHARACTERS.fullmatch(text) or is_own(text)
+        return not english.fullmatch(left + right) or is_own((left + right).decode(errors="replace"))
 
     return allow
+
+
+def _test_of_kept(tokenizer: Tokenizer, keep: Iterable[str]) -> Allow:
+    """A BPE merge changes a text only where its two tokens meet. Other kinds match a token anywhere."""
+    engine = engine_of(tokenizer)
+    if engine.vocabulary.kind != "BPE":
+        words = (
+            " ".join(["", *{word.lstrip("▁") for text in keep for word in engine.words(text)}])
+            .replace("▁", " ")
+            .encode()
+        )
+        return lambda left, right: left + right in words
+    pairs = {pair for text in keep for pair in pairwise(encode(tokenizer, [text])[0])}
+    spelled = {
+        tuple(engine.spelling.text_bytes(engine.id_to_token(id_) or "") for id_ in pair) for pair in pairs
+    }
+    return lambda left, right: (left, right) in spelled
 
 
 def _own_words(text: str) -> Callable[[str], bool]:

@@ -6,8 +6,8 @@ from collections import defaultdict
 from collections.abc import Container, Mapping
 
 from hf_ext.engine.engine import Engine
-from hf_ext.engine.options import EncodeOptions
 from hf_ext.refit.choose.scripts import Writing, scripts_in
+from hf_ext.refit.choose.usage import BARE
 from hf_ext.refit.trim_report import DroppedScript
 from hf_ext.reports.wording import token_labels
 
@@ -28,8 +28,7 @@ def dropped_scripts(
     for script, tokens in by_script.items():
         if lost := [text for id_, text in tokens.items() if id_ not in kept]:
             example = max(lost, key=_clearness)
-            options = EncodeOptions(add_special_tokens=False, missing_bytes="ignore")
-            becomes = token_labels(trimmed, trimmed.encode_flat((example,), options).ids.tolist())
+            becomes = token_labels(trimmed, trimmed.encode_flat((example,), BARE).ids.tolist())
             share = writing.shares.get(script, 0.0)
             found.append(DroppedScript(script, len(lost), len(tokens) - len(lost), share, example, becomes))
     return sorted(found, key=lambda script: (-script.tokens_dropped, script.name))

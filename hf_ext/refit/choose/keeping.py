@@ -6,12 +6,13 @@ All tokens are put in one order, each after its parts, and a size takes that man
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable
-from itertools import chain
+from itertools import chain, zip_longest
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hf_ext.engine.engine import Engine
+from hf_ext.forks import lazy
 from hf_ext.refit.choose.likelihood import commonest_characters, likeliest_first
 from hf_ext.refit.choose.parts import Parts
 from hf_ext.refit.choose.scripts import Writing
@@ -50,7 +51,7 @@ class Chooser:
             first = [*self._required, *self._alphabet(usage)]
             return sorted(list(self._with_parts([*first, *self._by_use(usage.in_documents)]))[:size])
         ascii_ = (id_ for id_, text in self.texts.items() if len(text) == 1 and text.isascii())
-        rest = list(self._wanted)
+        rest = [*self._wanted, *self._characters]
         if size is not None:
             ranked = likeliest_first(self._engine, self.texts, usage.in_documents)
             rest = sorted(ranked, key=lambda id_: (id_ not in self._in_scripts, id_ not in self._wanted))
@@ -80,12 +81,16 @@ class Chooser:
         used = self._with_parts(np.flatnonzero(usage.in_documents).tolist())
         return [id_ for id_ in used if not self._parts.of(id_)]
 
+    @lazy
+    def _characters(self) -> list[int]:
+        """A rare word is only split, but a character without a token is lost, unless bytes can spell it."""
+        return [] if self._engine.spelling.byte_tokens else commonest_characters(self._engine, self.texts)
+
     def _spare_characters(self, held: Collection[int], size: int) -> list[int]:
-        """Such as € and ü, which the corpus may lack. A rare word is only split, but these would be lost."""
-        if self._engine.spelling.byte_tokens:
-            return []
-        unused = self._wanted.difference(held)
-        ids = [id_ for id_ in commonest_characters(self._engine, self.texts) if id_ in unused]
+        """Such as ü and μ, which the corpus may lack: in turns from its own scripts, and from the others."""
+        unused = [id_ for id_ in self._characters if id_ not in held]
+        own, others = ([id_ for id_ in unused if (id_ in self._wanted) == side] for side in (True, False))
+        ids = [id_ for pair in zip_longest(own, others) for id_ in pair if id_ is not None]
         return ids[: int((size - len(held)) * _ROOM_FOR_CHARACTERS)]
 
     def _by_use(self, uses: NDArray[np.int64]) -> list[int]:

@@ -11,6 +11,7 @@ from hf_ext.engine.engine import Engine
 
 # Chosen on Portuguese and Chinese news, where it loses 5% to 20% fewer tokens than a weight of 0.
 _LIKENESS_WEIGHT = 3.0
+_ENOUGH_TOKENS = 4000  # in use. The fewer a corpus has, the less its likeness counts
 _CODE_BITS = 21
 
 
@@ -18,7 +19,8 @@ def likeliest_first(engine: Engine, texts: Mapping[int, bytes], uses: NDArray[np
     """By the vocabulary's own order, which is that of all its languages, and by likeness to the corpus."""
     ids, rank = np.array(list(texts), np.int64), _own_ranks(engine, texts)
     likeness = _likeness([text.decode(errors="replace").lower() for text in texts.values()], uses[ids] > 0)
-    order: list[int] = ids[np.argsort(np.log1p(rank) - _LIKENESS_WEIGHT * likeness, kind="stable")].tolist()
+    weight = _LIKENESS_WEIGHT * min(np.count_nonzero(uses) / _ENOUGH_TOKENS, 1)
+    order: list[int] = ids[np.argsort(np.log1p(rank) - weight * likeness, kind="stable")].tolist()
     return order
 
 

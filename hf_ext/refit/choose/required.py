@@ -10,15 +10,16 @@ from transformers import PreTrainedModel
 
 from hf_ext.embedding.named_ids import named_ids
 from hf_ext.refit.choose.renumbering import ids_in_stages
+from hf_ext.refit.choose.usage import BARE
 from hf_ext.spec.spelling import SPACE_MARK
-from hf_ext.tokenizer import Tokenizer
+from hf_ext.tokenizer import Tokenizer, engine_of
 
 _TURNS = [{"role": role, "content": "."} for role in ("system", "user", "assistant", "user")]
 
 
 def required_ids(model: PreTrainedModel | None, tokenizer: Tokenizer, prompts: Iterable[str]) -> set[int]:
     """Added tokens, bytes, ids that a setting names, and the tokens of chat templates and of prompts."""
-    engine, vocabulary = tokenizer._engine, tokenizer._engine.vocabulary
+    vocabulary = (engine := engine_of(tokenizer)).vocabulary
     ids = {token["id"] for token in engine.added.values()} | ids_in_stages(engine.spec)
     ids |= {vocabulary.ids[token] for token in engine.spelling.byte_tokens if token in vocabulary.ids}
     if engine.spelling.byte_level and (suffix := engine.spelling.suffix):
@@ -35,7 +36,7 @@ def required_ids(model: PreTrainedModel | None, tokenizer: Tokenizer, prompts: I
         ids |= named_ids(model)
         tasks = getattr(model.config, "task_specific_params", None) or {}
         texts += [task["prefix"] for task in tasks.values() if isinstance(task, dict) and task.get("prefix")]
-    return ids | set(tokenizer.encode_flat(texts, add_special_tokens=False).ids.tolist())
+    return ids | set(engine.encode_flat(tuple(texts), BARE).ids.tolist())
 
 
 def _template_texts(tokenizer: Tokenizer) -> Iterator[str]:

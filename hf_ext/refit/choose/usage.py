@@ -13,8 +13,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hf_ext.corpus.documents import batches
-from hf_ext.tokenizer import Tokenizer
+from hf_ext.engine.engine import Engine
+from hf_ext.engine.options import EncodeOptions
 
+# For counting, so a byte that has no token is passed over.
+BARE = EncodeOptions(add_special_tokens=False, missing_bytes="ignore")
 _MOST_ASIDE = 500  # lines
 _ONE_ASIDE_IN = 10
 _LONGEST_LINE = 1000  # characters; of a longer line, the opening is set aside
@@ -29,8 +32,8 @@ class Usage:
     characters: Counter[str]
     aside: dict[str, int]  # lines from all over the corpus, and how often each occurs
 
-    def without_aside(self, tokenizer: Tokenizer) -> Usage:
-        ids, bounds = tokenizer.encode_flat(self.aside, add_special_tokens=False)
+    def without_aside(self, engine: Engine) -> Usage:
+        ids, bounds = engine.encode_flat(tuple(self.aside), BARE)
         repeats = np.repeat(np.array(list(self.aside.values())), np.diff(bounds))
         uses = np.bincount(ids, repeats, len(self.in_lines)).astype(np.int64)
         in_lines = (self.in_lines - uses).clip(0)
@@ -39,11 +42,11 @@ class Usage:
         return replace(self, in_documents=in_documents, in_lines=in_lines, aside={})
 
 
-def count_usage(tokenizer: Tokenizer, documents: Iterable[str]) -> Usage:
-    size = tokenizer._engine.id_limit
+def count_usage(engine: Engine, documents: Iterable[str]) -> Usage:
+    size = engine.id_limit
 
     def uses(texts: Sequence[str]) -> NDArray[np.int64]:
-        return np.bincount(tokenizer.encode_flat(texts, add_special_tokens=False).ids, minlength=size)
+        return np.bincount(engine.encode_flat(tuple(texts), BARE).ids, minlength=size)
 
     in_documents, in_lines = np.zeros((2, size), np.int64)
     characters: Counter[str] = Counter()

@@ -19,7 +19,7 @@ from hf_ext.refit.train.body import capping, output_head
 
 
 class Head:
-    """`write` puts the rows into the model. If it stays `tied`, old rows are input rows too, and are frozen."""
+    """`write` puts the rows into the model. If it stays `tied`, old rows are input rows too, and frozen."""
 
     def __init__(
         self, model: PreTrainedModel, pieces: Pieces, stream: torch.Tensor, replay: Replay, tied: bool
@@ -56,7 +56,7 @@ class Head:
     def calibrate(self, states: torch.Tensor) -> None:
         """Shift each logit until the model gives its token the frequency that it has in the corpus.
 
-        In place of a bias, it uses a direction on which the new language's states score 1 and the old one's 0.
+        Its bias is a direction on which the new language's states score 1, and the old one's 0.
         """
         states, wanted = states.to(self.device), self.frequencies[:-1]
         new, old = _second_moment(states), _second_moment(self.old_states)
@@ -131,7 +131,7 @@ class Head:
         return torch.cat([self.capped(functional.linear(states, rows, self.bias)), rest], dim=1)
 
     def rest(self, states: torch.Tensor, ids: torch.Tensor | None = None) -> torch.Tensor:
-        """The last column: the log-sum-exp of the tokens that have no other. It is finite even if none is left."""
+        """The last column: the log-sum-exp of the tokens that have no other. It is finite even for none."""
         ids = self.rest_ids if ids is None else ids
         rows = self.layer.weight.detach()[ids].float()
         bias = None if self.layer.bias is None else self.layer.bias.detach()[ids].float()

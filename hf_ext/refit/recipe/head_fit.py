@@ -27,7 +27,7 @@ def fit_head(
     read: Callable[[torch.Tensor], torch.Tensor],
     batch: int,
 ) -> Iterator[float]:
-    """`read` gives a batch's final states. It yields the share that is done, and changes the head at the end."""
+    """`read` gives a batch's final states. It yields the share done, and changes the head at the end."""
     tokens = max(min(windows.tokens_seen // 2, LARGEST_TENSOR // len(head.ids)), constants.SAMPLE_TOKENS)
     corpus, (lists, mask) = windows.take(math.ceil(tokens / windows.length)), windows.lists(practised)
     groups = [group.split(batch) for group in (corpus[:, :-1], lists[:, :-1], replayed)]
@@ -83,7 +83,7 @@ def fit_head(
 def _soft_targets(
     head: Head, trigrams: Trigrams, states: torch.Tensor, rest: torch.Tensor, triples: torch.Tensor
 ) -> torch.Tensor:
-    """A product of experts: the trained head, the calibrated one, the whole corpus's trigrams, and frequency."""
+    """A product of experts: the trained head, the calibrated one, the corpus's trigrams, and frequency."""
 
     def experts(part: torch.Tensor) -> torch.Tensor:
         heads = [

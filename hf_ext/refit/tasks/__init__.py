@@ -1,1 +1,1 @@
-"""What differs between kinds of model: how each is measured."""
+"""What differs between kinds of model: how each learns new tokens, and how it is measured."""

@@ -1,11 +1,10 @@
-"""Measures a model and its tokenizer together, in units that do not depend on the vocabulary."""
+"""Measures a causal model and its tokenizer together, in units that do not depend on the vocabulary."""
 
 from __future__ import annotations
 
 import math
 import statistics
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 
 import torch
@@ -14,34 +13,38 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from hf_ext.embedding.placement import input_device
 from hf_ext.embedding.table import rows_needed
+from hf_ext.refit.extend_report import Score
 from hf_ext.refit.texts import encode
 from hf_ext.refit.train.body import context_length, sample, start_id
+from hf_ext.tokenizer import engine_of
 
+_LONGEST_WINDOW = 2048
 _PROMPT_TOKENS = 16
 _GENERATED_TOKENS = 24
 _COPIED_BYTES = 200
 
 
-@dataclass(frozen=True)
-class Score:
-    """What a text costs. Lower is better in both."""
-
-    tokens_per_byte: float
-    bits_per_byte: float
+def score(model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, chunks: Sequence[str]) -> Score:
+    rows, size = encode(tokenizer, chunks), sum(len(chunk.encode()) for chunk in chunks)
+    return Score(sum(map(len, rows)) / size, bits(model, rows, start_id(tokenizer)) / size)
 
 
 @torch.no_grad()
-def score(model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, chunks: Sequence[str]) -> Score:
-    """Score each chunk after one unscored start token, with the full softmax."""
-    device, start = input_device(model), start_id(tokenizer)
-    nats, tokens = 0.0, 0
-    for ids in encode(tokenizer, chunks):
-        tokens += len(ids)
-        for part in torch.tensor(ids, device=device).split(context_length(model)) if ids else ():
-            logits = model(functional.pad(part[None, :-1], (1, 0), value=start), use_cache=False).logits[0]
-            nats += functional.cross_entropy(logits.float(), part.to(logits.device), reduction="sum").item()
-    size = sum(len(chunk.encode()) for chunk in chunks)
-    return Score(tokens / size, nats / math.log(2) / size)
+def bits(
+    model: PreTrainedModel, rows: list[list[int]], start: int | None, among: Sequence[int] | None = None
+) -> float:
+    """The cost of the rows, each after an unscored `start`. The softmax is over all ids, or `among` some."""
+    nats, length = 0.0, min(context_length(model), _LONGEST_WINDOW)
+    for ids in rows:
+        for at in range(0, len(ids), length):
+            window = torch.tensor([*([] if start is None else [start]), *ids[at : at + length]])
+            if len(window) > 1:
+                logits = model(window[None, :-1].to(input_device(model)), use_cache=False).logits[0].float()
+                chosen = logits.gather(1, window[1:, None].to(logits.device))
+                nats += (
+                    (logits if among is None else logits[:, list(among)]).logsumexp(1).sum() - chosen.sum()
+                ).item()
+    return nats / math.log(2)
 
 
 @torch.no_grad()
@@ -82,7 +85,7 @@ def bytes_per_token(
     prompts = torch.tensor([[start_id(tokenizer), *ids[:length]] for ids in encoded if len(ids) >= length])
     written = sample(model, prompts, _GENERATED_TOKENS, rows_needed(tokenizer)).ids.flatten()
     tokens = tokenizer.convert_ids_to_tokens(written.tolist())
-    return statistics.mean(len(tokenizer._engine.spelling.text_bytes(token)) for token in tokens)
+    return statistics.mean(len(engine_of(tokenizer).spelling.text_bytes(token)) for token in tokens)
 
 
 def seconds_per_token(model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> float:

@@ -13,7 +13,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from transformers import PreTrainedModel
 
 from hf_ext.embedding.placement import input_device
-from hf_ext.model.load import was_placed
+from hf_ext.model.reading import was_placed
 from hf_ext.refit.train.body import final_states, old_logits, output_head
 
 LARGEST_TENSOR = 200_000_000  # elements, of what a run may keep beside the model

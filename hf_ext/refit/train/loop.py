@@ -62,10 +62,10 @@ class Budget:
     steps: int | None
     batch_size: int | None = None
 
-    def is_long(self, on_cpu: bool) -> bool:
-        if self.steps is not None:
-            return self.steps >= _LONG_RUN_STEPS
-        return self.minutes * _STEPS_A_MINUTE_ON_A_CPU >= _LONG_RUN_STEPS if on_cpu else self.minutes > 0
+    def rounds(self, on_cpu: bool) -> int:
+        """Of writing replay data. A long run would learn a single round by heart."""
+        steps = self.minutes * (_STEPS_A_MINUTE_ON_A_CPU if on_cpu else _LONG_RUN_STEPS)
+        return 4 if (steps if self.steps is None else self.steps) >= _LONG_RUN_STEPS else 1
 
     def share(self, effort: Effort) -> float:
         """How much of the budget this effort has used, from 0 to 1."""

@@ -6,6 +6,7 @@ import pytest
 from huggingface_hub import ModelCard
 from transformers import AutoModel, AutoTokenizer
 
+import hf_ext
 from tests.cli.test_trim import LINES, MODULES, contents
 from tests.families import saved
 
@@ -39,5 +40,15 @@ def test_a_failed_upload_keeps_the_folder_and_says_how_to_try_again(trim, hub, t
     hub.refuse(403, "/commit/")
     status, _, err = trim("--push", "me/small")
     assert status == 1
-    assert f"hf upload me/small {tmp_path / 'out'} ." in err
+    assert f"hf-ext push {tmp_path / 'out'} me/small" in err
     assert (tmp_path / "out" / "model.safetensors").exists()
+
+
+def test_push_and_push_to_hub_send_what_trim_would(trim, run, hub, tmp_path):
+    trim("--revision", "next")
+    (tmp_path / "out" / "notes.txt").write_text("mine")
+    assert run("push", tmp_path / "out", "me/pushed").status == 0
+    model, tokenizer = hf_ext.load("me/source", revision="next")
+    hf_ext.push_to_hub("me/called", model, tokenizer, hf_ext.trim(model, tokenizer, iter(LINES)))
+    expected = contents(tmp_path / "out").keys() - {"notes.txt"}
+    assert hub.files("me/pushed").keys() == hub.files("me/called").keys() == expected

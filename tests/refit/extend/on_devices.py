@@ -13,8 +13,9 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 import hf_ext
-from hf_ext.refit import scoring, texts
-from hf_ext.refit.recipe import input_rows, learner, rehearsal
+from hf_ext.refit import texts
+from hf_ext.refit.recipe import constants, learner, matching
+from hf_ext.refit.tasks import causal, scoring
 from tests import fake_device
 from tests.chats import user
 from tests.tiny_model import invented_text, save_tiny_model
@@ -63,14 +64,14 @@ def outcome(folder, placement, train_body=True, batch_size=2, **saving):
         layer.mlp.register_forward_hook(lambda _, __, states: seen.add(str(states.device)))
     replies = hf_ext.generate(model, tokenizer, ["The", [user("Why is that so?")]], max_new_tokens=4)
     seen.clear()
-    sizes, learn = {0}, learner.Learner._learn_from_loss
+    sizes, learn = {0}, learner.CausalLearner._learn_from_loss
 
     def watched(*arguments):
         with WorkOnCpu(sizes):
             learn(*arguments)
 
     options = {"steps": 4, "batch_size": batch_size, "train_body": train_body, "show_progress": False}
-    with patch.object(learner.Learner, "_learn_from_loss", watched):
+    with patch.object(learner.CausalLearner, "_learn_from_loss", watched):
         report = hf_ext.extend(
             model, tokenizer, [invented_text(120)], 30, output=folder / "extended", **options
         )
@@ -87,10 +88,10 @@ def outcome(folder, placement, train_body=True, batch_size=2, **saving):
 if __name__ == "__main__":
     os.environ["ACCELERATE_TORCH_DEVICE"] = "fake:0"
     # Every operation passes through Python, so the samples are small.
-    learner._CALIBRATION_TOKENS, scoring._GENERATED_TOKENS = 256, 2
-    rehearsal._WRITTEN_TOKENS, rehearsal._WINDOW, rehearsal._REPLY_TOKENS = 3, 8, 2
+    constants.SAMPLE_TOKENS, constants.WINDOW, constants.FIT_PASSES = 64, 16, 1
+    scoring._GENERATED_TOKENS = causal._REPLY_TOKENS = 2
     texts.english = lambda: ["The city council met on Monday."]
-    input_rows._EARLY_DEPTHS = input_rows._LATE_DEPTHS = (0.5, 1)  # one on each device
+    matching.EARLY_DEPTHS = matching.DEPTHS = [0.5, 2]  # one on each device
     fake_device.install()
     outcomes = {}
     for name, case in CASES.items():

@@ -1,51 +1,52 @@
-"""saved/0.1.0/extend.state is what that release left of the run below, stopped after 30 of its 40 steps."""
+"""Each saved/RELEASE/extend.state is what that release left of the run below, after 30 of its 40 steps."""
 
 import shutil
 from pathlib import Path
 
 import pytest
 import torch
-from safetensors import safe_open
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file
 
 import hf_ext
 from tests.tiny_model import invented_text
 
-STATE = Path(__file__).parent / "saved" / "0.1.0" / "extend.state"
-SOURCE = Path(__file__).parents[1] / "compatibility" / "saved" / "0.1.0" / "extended"
-BITS_PER_BYTE = 3.760  # as 0.1.0 reported when it stopped
+TEXT = invented_text(letters="αβγδεζηθικλμ")
+# 0.2.0 learned tokens that hold these no-break spaces, which are refused today.
+CORPORA = {"0.1.0": TEXT, "0.2.0": TEXT.replace(" ", "\u00a0", 1500)}
 
 
-def resumed(folder, steps, state=STATE):
-    shutil.copy(state, folder / STATE.name)
-    model, tokenizer = hf_ext.load(SOURCE)
-    corpus = [invented_text(letters="αβγδεζηθικλμ")]
+def state_of(release):
+    return Path(__file__).parent / "saved" / release / "extend.state"
+
+
+def resumed(folder, release, steps):
+    shutil.copy(state_of(release), folder)
+    model, tokenizer = hf_ext.load(
+        Path(__file__).parents[2] / "compatibility" / "saved" / release / "extended"
+    )
     options = {"steps": steps, "batch_size": 2, "output": folder, "resume": True, "show_progress": False}
-    return model, hf_ext.extend(model, tokenizer, corpus, 20, **options)
+    return model, hf_ext.extend(model, tokenizer, [CORPORA[release]], 20, **options)
 
 
 def test_the_state_of_the_first_release_gives_back_what_was_learned(tmp_path):
-    model, report = resumed(tmp_path, 30)
-    assert torch.equal(model.get_input_embeddings().weight[310:], load_file(STATE)["input_rows"])
-    assert report.after.corpus.bits_per_byte == pytest.approx(BITS_PER_BYTE, abs=0.001)
+    model, report = resumed(tmp_path, "0.1.0", 30)
+    assert torch.equal(model.get_input_embeddings().weight[310:], load_file(state_of("0.1.0"))["input_rows"])
+    assert report.after.corpus.bits_per_byte == pytest.approx(3.760, abs=0.001)  # as it reported then
 
 
-def test_a_run_that_the_first_release_left_unfinished_goes_on(tmp_path):
-    _, report = resumed(tmp_path, 40)
+def test_the_state_of_the_second_release_gives_back_its_rows_and_layers(tmp_path, monkeypatch):
+    monkeypatch.setattr("hf_ext.refit.recipe.learner.fit_head", lambda *_: ())
+    model, report = resumed(tmp_path, "0.2.0", 30)
+    assert torch.equal(model.get_input_embeddings().weight[310:], load_file(state_of("0.2.0"))["input_rows"])
+    # As in the model that it saved then.
+    assert model.model.layers[0].mlp.up_proj.weight[0, :4].tolist() == pytest.approx(WEIGHTS, abs=1e-5)
+    assert report.after.corpus.bits_per_byte == pytest.approx(BITS, abs=0.001)
+
+
+@pytest.mark.parametrize("release", CORPORA)
+def test_a_run_that_a_release_left_unfinished_goes_on(tmp_path, release):
+    _, report = resumed(tmp_path, release, 40)
     assert (report.steps, report.interrupted) == (40, False)
-    # It had seen 9,920, and the last fit reads half as much as the whole run.
-    assert 10 * 2 * 128 <= report.tokens_seen / 1.5 - 9920 < 12 * 2 * 128
+    assert report.tokens_seen > load_file(state_of(release))["tokens_seen"] + 10 * 2 * 128
+    assert report.after.corpus.bits_per_byte < report.before.corpus.bits_per_byte
     assert not (tmp_path / "extend.state").exists()
-
-
-def test_a_state_with_the_powers_of_six_experts_goes_on_with_the_first_four(tmp_path):
-    def head(name, *powers):
-        state, folder = tmp_path / f"{name}.state", tmp_path / name
-        with safe_open(STATE, "pt") as saved:
-            save_file(load_file(STATE) | {"powers": torch.tensor(powers)}, state, saved.metadata())
-        folder.mkdir()
-        return resumed(folder, 32, state)[0].lm_head.weight
-
-    six = head("six", 0.5, 0.1, 0.6, -0.1, 0.4, 1.0)
-    assert torch.equal(six, head("four", 0.5, 0.1, 0.6, -0.1))
-    assert not torch.equal(six, head("others", 0.6, -0.1, 0.4, 1.0))

@@ -11,7 +11,7 @@ import pytest
 @pytest.fixture(scope="module")
 def outcome(tmp_path_factory):
     command = [sys.executable, "-m", "tests.refit.extend.on_devices", tmp_path_factory.mktemp("devices")]
-    outcomes = json.loads(subprocess.check_output(command, cwd=Path(__file__).parents[2]))
+    outcomes = json.loads(subprocess.check_output(command, cwd=Path(__file__).parents[3]))
     return lambda name: pytest.fail(outcomes[name]) if isinstance(outcomes[name], str) else outcomes[name]
 
 
@@ -46,4 +46,4 @@ def test_a_step_on_an_accelerator_leaves_the_cpu_no_arithmetic(outcome):
 
 
 def test_an_accelerator_gets_a_larger_batch_unless_one_is_named(outcome):
-    assert outcome("unplaced")["tokens"] > 2 * 32 * 128 > outcome("one device")["tokens"]
+    assert outcome("unplaced")["tokens"] > 2 * 32 * 16 > outcome("one device")["tokens"]

@@ -9,10 +9,11 @@ import torch
 from transformers import AutoModelForCausalLM, GraniteConfig
 
 import hf_ext
-from hf_ext.refit import training
-from hf_ext.refit.recipe import input_rows, learner, output_rows, rehearsal
+from hf_ext.refit import progress
+from hf_ext.refit.recipe import constants, learner
 from hf_ext.refit.tasks.scoring import score
 from hf_ext.refit.texts import chunked, english, spellings
+from hf_ext.refit.train import loop
 from tests.tiny_model import CHAT_TEMPLATE, invented_text, placement_options, save_tiny_model
 
 NEW_TOKENS = 100
@@ -21,10 +22,8 @@ NEW_TOKENS = 100
 @pytest.fixture(scope="module", autouse=True)
 def small_samples():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(learner, "_CALIBRATION_TOKENS", 1024)
-        for name, value in {"_WRITTEN_TOKENS": 8, "_WINDOW": 32, "_REPLY_TOKENS": 4}.items():
-            patch.setattr(rehearsal, name, value)
-        patch.setattr(output_rows, "_OLD_COLUMNS", 50)
+        for name, value in {"SAMPLE_TOKENS": 512, "WINDOW": 64, "OLD_ROWS": 50}.items():
+            patch.setattr(constants, name, value)
         yield
 
 
@@ -58,7 +57,7 @@ def untrained(source):
 
 
 def interrupt_at(monkeypatch, step, act=lambda: signal.raise_signal(signal.SIGINT)):
-    real, taken = learner.Learner.step, []
+    real, taken = learner.CausalLearner.step, []
 
     def counted(self, progress):
         taken.append(progress)
@@ -66,7 +65,7 @@ def interrupt_at(monkeypatch, step, act=lambda: signal.raise_signal(signal.SIGIN
             act()
         real(self, progress)
 
-    monkeypatch.setattr(learner.Learner, "step", counted)
+    monkeypatch.setattr(learner.CausalLearner, "step", counted)
     return taken
 
 
@@ -110,7 +109,7 @@ def test_a_run_that_ends_before_the_loss_leaves_the_layers_alone_and_says_so(sou
     model, _, report = run(source, steps=2)
     old = AutoModelForCausalLM.from_pretrained(source).model.layers
     torch.testing.assert_close(model.model.layers.state_dict(), old.state_dict(), rtol=0, atol=0)
-    assert "The layers are as they were" in str(report) and "learned by LoRA" in str(trained[2])
+    assert "The layers are as they were" in report.summary and "learned by LoRA" in trained[2].summary
 
 
 def test_a_head_that_stays_tied_grows_the_model_only_by_its_new_rows(tmp_path, source):
@@ -125,26 +124,26 @@ def test_a_head_that_stays_tied_grows_the_model_only_by_its_new_rows(tmp_path, s
     assert report.after.corpus.bits_per_byte < 0.9 * start.after.corpus.bits_per_byte
 
 
-def test_a_batch_that_the_caller_did_not_size_is_halved_until_it_fits(source, monkeypatch):
+@pytest.mark.parametrize("error", [torch.OutOfMemoryError(), RuntimeError("MPS backend out of memory")])
+def test_a_batch_that_the_caller_did_not_size_is_halved_until_it_fits(source, monkeypatch, error):
     real, fitted = learner.final_states, []
 
     def cramped(model, ids):
         if torch.is_grad_enabled():
             if len(ids) > 2:
-                raise torch.OutOfMemoryError
+                raise error
             fitted.append(len(ids))
         return real(model, ids)
 
-    for module in (learner, input_rows):
-        monkeypatch.setattr(module, "final_states", cramped)
+    monkeypatch.setattr(learner, "final_states", cramped)
     assert run(source, steps=4, batch_size=None)[2].steps == 4
     assert max(fitted) == 2
-    with pytest.raises(torch.OutOfMemoryError):
+    with pytest.raises(type(error)):
         run(source, steps=4, batch_size=4)
 
 
 def test_the_report_says_when_a_small_corpus_was_read_over_and_over(source, untrained):
-    report = run(source, corpus=invented_text(120), new_tokens=30, steps=200)[2]
+    report = run(source, corpus=invented_text(60), new_tokens=30, steps=120)[2]
     assert any(f"was read {report.passes:.0f} times" in note for note in report.notes)
     assert not any("was read" in note for note in untrained[2].notes)
 
@@ -156,7 +155,6 @@ def test_keep_tied_is_refused_where_there_is_no_tie(trained):
 
 def test_the_report_gives_the_added_size_and_is_json(trained):
     report = json.loads(json.dumps(trained[2].to_dict()))
-    assert trained[2].as_dict() == report
     assert report["after"]["parameters"] - report["before"]["parameters"] == (400 + 2 * NEW_TOKENS) * 32
     assert report["after"]["generated_bytes_per_second"] > 0
 
@@ -239,7 +237,7 @@ def test_train_body_trains_the_layers(source):
 
 def test_minutes_are_wall_time(source, monkeypatch):
     clock = iter(range(0, 1000, 10))
-    monkeypatch.setattr(training, "monotonic", lambda: next(clock))
+    monkeypatch.setattr(loop, "monotonic", lambda: next(clock))
     report = run(source, steps=None, minutes=1)[2]
     assert (report.steps, report.training_seconds) == (6, 60)
 
@@ -305,7 +303,7 @@ def test_a_crashed_run_resumes_from_its_last_checkpoint(tmp_path, monkeypatch, s
         raise MemoryError
 
     expected = run(source, **{option: True})[0]
-    monkeypatch.setattr(training, "_CHECKPOINT_SECONDS", -1)
+    monkeypatch.setattr(loop, "_CHECKPOINT_SECONDS", -1)
     taken = interrupt_at(monkeypatch, 8, crash)
     with pytest.raises(MemoryError):
         run(source, output=tmp_path, **{option: True})
@@ -443,7 +441,7 @@ def test_the_saved_folder_carries_its_sources_licence(tmp_path):
 
 
 def test_a_failed_save_does_not_block_the_next_run(tmp_path, monkeypatch, source):
-    def fail(*_):
+    def fail(*_, **__):
         raise OSError("No space left on device")
 
     with monkeypatch.context() as patch:
@@ -452,3 +450,25 @@ def test_a_failed_save_does_not_block_the_next_run(tmp_path, monkeypatch, source
             run(source, steps=0, output=tmp_path)
     run(source, steps=0, output=tmp_path)
     assert len(hf_ext.load(tmp_path)[1]) == 400 + NEW_TOKENS
+
+
+def test_a_log_gets_a_line_a_minute(source, monkeypatch, capsys):
+    clock = iter(range(0, 10**6, 20))
+    monkeypatch.setattr(progress, "monotonic", lambda: next(clock))
+    run(source, steps=9, show_progress=True)
+    lines = [line for line in capsys.readouterr().err.splitlines() if line.startswith("Training: ")]
+    assert [line.split()[1] for line in lines] == ["33%", "67%", "100%"]
+
+
+def test_text_with_a_byte_that_the_vocabulary_lacks_can_be_learned_from(source):
+    corpus = invented_text().replace(".", "\x04")
+    tokenizer = run(source, corpus=corpus, steps=0, keep=["a\x04b"], new_tokens=20)[1]
+    assert tokenizer.decode(tokenizer.encode("a\x04b")) == "a\x04b"
+
+
+def test_a_special_token_past_the_table_gets_a_row(tmp_path):
+    tokenizer = hf_ext.load_tokenizer(save_tiny_model(tmp_path))
+    tokenizer.add_special_tokens({"mask_token": "<mask>"})
+    tokenizer.save_pretrained(tmp_path)
+    model, tokenizer, report = run(tmp_path, new_tokens=20, steps=2)
+    assert (report.first_new_id, tokenizer.mask_token_id, model.config.vocab_size) == (401, 400, 421)

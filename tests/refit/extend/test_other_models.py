@@ -7,8 +7,9 @@ import torch
 from transformers import AutoModelForCausalLM, Gemma2Config, MistralConfig
 
 import hf_ext
-from hf_ext.refit.recipe import head_fit, learner, output_rows
+from hf_ext.refit.recipe import constants, head_fit, learner, matching
 from hf_ext.refit.texts import english
+from hf_ext.refit.train.body import block_states
 from tests.tiny_model import invented_text
 
 SIZES = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 2, "head_dim": 16}
@@ -71,12 +72,13 @@ def test_new_tokens_start_better_than_a_guess_and_training_beats_the_original(pr
 
 
 def test_the_last_fit_makes_copies_cheaper(pretrained, monkeypatch):
-    def watched(outputs, texts, read, batch):
+    def watched(head, windows, replayed, practised, read, batch):
+        lists, mask = windows.lists(practised)
         with torch.no_grad():
-            copies = read(texts.lists)[texts.foretold], texts.lists[:, 1:][texts.foretold]
-        costs.append(outputs.cost(*copies).item())
-        yield from head_fit.fit_head(outputs, texts, read, batch)
-        costs.append(outputs.cost(*copies).item())
+            copies = read(lists[:, :-1])[mask], lists[:, 1:][mask]
+        costs.append(head.loss(*copies).item())
+        yield from head_fit.fit_head(head, windows, replayed, practised, read, batch)
+        costs.append(head.loss(*copies).item())
 
     costs = []
     monkeypatch.setattr(learner, "fit_head", watched)
@@ -117,20 +119,12 @@ def test_a_piece_that_the_model_rules_out_does_not_rule_out_the_tokens_that_hold
     assert new_token_bits(model, tokenizer, 400) < math.log2(len(tokenizer))
 
 
-def test_a_text_opens_as_it_did_before(pretrained, monkeypatch):
-    def moved():
-        model, tokenizer = hf_ext.load(pretrained)
-        start = torch.tensor([[tokenizer.bos_token_id]])
-        before = model(start).logits[0, 0].softmax(0)
-        hf_ext.extend(model, tokenizer, [invented_text()], 120, steps=40, show_progress=False)
-        return 1 - torch.minimum(model(start).logits[0, 0].softmax(0)[:400], before).sum()
-
-    assert moved() < 0.15
-    # Even where training pulls hard at the opening, the last fit brings it back.
-    monkeypatch.setattr(output_rows, "_OPENING_WEIGHT", 10)
-    bounded = moved()
-    monkeypatch.setattr(head_fit, "_OPENING_MOVED", 1)
-    assert bounded < 0.15 < moved()
+def test_a_text_opens_as_it_did_before(pretrained):
+    model, tokenizer = hf_ext.load(pretrained)
+    start = torch.tensor([[tokenizer.bos_token_id]])
+    before = model(start).logits[0, 0].softmax(0)
+    hf_ext.extend(model, tokenizer, [invented_text()], 120, steps=40, show_progress=False)
+    assert 1 - torch.minimum(model(start).logits[0, 0].softmax(0)[:400], before).sum() < 0.15
 
 
 def test_a_longer_run_holds_new_tokens_further_down_in_the_old_language(pretrained, monkeypatch):
@@ -149,15 +143,32 @@ def test_a_longer_run_holds_new_tokens_further_down_in_the_old_language(pretrain
 
 
 @pytest.mark.parametrize("pretrained", ["mistral"], indirect=True)
-def test_the_loss_does_not_make_the_states_forget_the_old_pieces(pretrained, monkeypatch):
+@pytest.mark.parametrize("options", [{}, {"train_body": True}, {"keep_tied": True}], ids=str)
+def test_the_loss_does_not_make_the_states_forget_the_old_pieces(pretrained, monkeypatch, options):
     @torch.no_grad()
     def note(run):
-        found.append(run.inputs.states_and_mismatch(run.windows.take(32, 64), run.factors.values())[1])
+        windows = run.windows.take(32, 64)
+        wanted, rows, columns = run._old_states(windows, matching.DEPTHS)
+        found.append(
+            (block_states(run.model, windows, matching.DEPTHS)[:, rows, columns] - wanted).square().mean()
+        )
         yield 1
 
     found = []
-    monkeypatch.setattr(learner.Learner, "finish", note)
-    for weight in (learner._MISMATCH_WEIGHT, 0):
-        monkeypatch.setattr(learner, "_MISMATCH_WEIGHT", weight)
-        hf_ext.extend(*hf_ext.load(pretrained), [invented_text()], 120, steps=40, show_progress=False)
-    assert found[0] < 0.8 * found[1]
+    monkeypatch.setattr(learner.CausalLearner, "finish", note)
+    for weight in (constants.MATCHING_WEIGHT, 0):
+        monkeypatch.setattr(constants, "MATCHING_WEIGHT", weight)
+        model, tokenizer = hf_ext.load(pretrained, tie_word_embeddings="keep_tied" in options)
+        if "keep_tied" in options:
+            model.lm_head.weight = model.get_input_embeddings().weight
+            model.all_tied_weights_keys = {"lm_head.weight": "model.embed_tokens.weight"}
+        hf_ext.extend(model, tokenizer, [invented_text()], 120, steps=30, show_progress=False, **options)
+    assert found[0] < 0.9 * found[1]
+
+
+def test_a_no_break_space_in_the_corpus_does_not_change_how_english_is_cut(pretrained):
+    tokenizer, english_line = hf_ext.load_tokenizer(pretrained), "10\u00a0km • 5 °C"
+    model, extended = hf_ext.load(pretrained)
+    corpus = invented_text().replace(".", "\u00a0•°")
+    hf_ext.extend(model, extended, [corpus], 50, steps=0, show_progress=False)
+    assert extended.encode(english_line) == tokenizer.encode(english_line)

@@ -27,6 +27,7 @@ HEBREW = "בוקר טוב עולם Linux"
         (HEBREW, "ב", "ו", True),
         (HEBREW, " lin", "ux", False),
         (HEBREW, ".", "”", False),
+        (HEBREW, ".", "\u00a0", False),
         (PORTUGUESE, " qu", "ando", True),
         (PORTUGUESE, " S", "ão", True),
         (PORTUGUESE, " Deb", "ian", False),
@@ -38,7 +39,7 @@ HEBREW = "בוקר טוב עולם Linux"
     ],
 )
 def test_the_guard_allows_only_tokens_that_english_is_unlikely_to_hold(corpus, left, right, allowed):
-    assert merge_guard(hf_ext.CharTokenizer(), [corpus], [])(left.encode(), right.encode()) == allowed
+    assert merge_guard([corpus])(left.encode(), right.encode()) == allowed
 
 
 def test_chunks_hold_whole_lines_and_cut_only_longer_ones():
@@ -74,9 +75,9 @@ def test_trigrams_leave_out_the_occurrence_that_is_asked_about():
     assert [row.sum().item() for row in (common, single, unseen)] == pytest.approx([1, 1, 1])
 
 
-def test_a_row_moves_with_the_rows_that_share_its_features_and_only_as_its_metric_allows():
+def test_a_row_moves_with_the_rows_that_share_its_features_and_only_as_its_preconditioner_allows():
     rows, features = torch.zeros(3, 2), torch.tensor([[1.0, 0], [1, 0], [0, 1]])
-    optimizer = SharedRows(rows, features, 0.1, 0.1, [(slice(None), torch.tensor([[1.0, 0], [0, 0]]))])
+    optimizer = SharedRows(rows, features, (0.1, 0.1), [(slice(None), torch.tensor([[1.0, 0], [0, 0]]))])
     rows.grad = torch.tensor([[1.0, 1], [0, 0], [0, 0]])
     optimizer.step(1)
 
@@ -113,8 +114,8 @@ def report(bits, english_bits=1.0, steps=100):
 def test_the_report_says_in_plain_words_what_got_worse_and_what_would_help():
     assert report(1.9).notes == []
     assert "got worse at this language: it needs 10.0% more bits per byte" in str(report(2.2))
-    assert "train for longer" in str(report(2.2))
-    assert "--minutes 10" in str(report(2.2, steps=0))
+    assert "train for longer" in report(2.2).notes[0]
+    assert "--minutes 10" in report(2.2, steps=0).notes[0]
     assert "got worse at English: it needs 2.0% more" in str(report(1.9, english_bits=1.02))
 
 

@@ -4,10 +4,11 @@ import json
 
 import pytest
 import torch
-from hf_ext.trimming import saving
+import transformers
 from transformers import AutoTokenizer, PreTrainedTokenizerFast
 
 import hf_ext
+from hf_ext.refit import saving
 from tests.families import FAMILIES, library_tokenizer, lines_in, outputs, reloaded, saved, snapshot, tiny
 from tests.tiny_model import PLACEMENTS, invented_text, placement_options, save_tiny_model
 
@@ -176,3 +177,61 @@ def test_the_folder_has_a_card_and_the_licence_and_names_no_path(tmp_path):
     assert "| Cyrillic |" in card
     assert (tmp_path / "out" / "LICENSE").read_text() == "The terms."
     assert not any(b"private-place" in path.read_bytes() for path in (tmp_path / "out").iterdir())
+
+
+def test_a_special_token_past_the_table_stays_without_a_row(tmp_path):
+    model, tokenizer = tiny("BartForConditionalGeneration")
+    tokenizer.add_special_tokens({"mask_token": "<mask>"})
+    before = outputs(model, tokenizer.encode(CORPUS[0]))
+    report = trim(model, tokenizer, output=tmp_path)
+    model, tokenizer = hf_ext.load(tmp_path)
+    assert tokenizer.mask_token_id == model.config.vocab_size == len(tokenizer) - 1
+    torch.testing.assert_close(
+        outputs(model, tokenizer.encode(CORPUS[0])), before[:, list(report.id_map)[:-1]]
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "like", "settings"),
+    [
+        ("BartForSequenceClassification", "BartForConditionalGeneration", {}),
+        ("DebertaV2ForMaskedLM", "BertModel", {"legacy": False}),
+    ],
+)
+def test_heads_that_need_a_closing_token_or_hide_their_last_layer_are_trimmed(name, like, settings):
+    other, tokenizer = tiny(like)
+    cls, ids = (
+        getattr(transformers, name),
+        {key: getattr(other.config, key) for key in ("vocab_size", "eos_token_id")},
+    )
+    model = cls(cls.config_class(**FAMILIES[like][0] | ids | settings)).eval()
+    before = outputs(model, tokenizer.encode(CORPUS[0]))
+    report = trim(model, tokenizer)
+    torch.testing.assert_close(outputs(model, tokenizer.encode(CORPUS[0])), of_kept(before, report))
+
+
+def test_a_model_of_two_towers_is_refused_with_the_next_step():
+    sizes = FAMILIES["BertModel"][0]
+    model = transformers.CLIPModel(transformers.CLIPConfig(text_config=sizes, vision_config=sizes))
+    with pytest.raises(TypeError, match="load its text model alone"):
+        trim(model, tiny("BertModel")[1])
+
+
+def test_a_model_with_an_adapter_is_refused_and_its_table_still_grows():
+    peft = pytest.importorskip("peft")
+    model, tokenizer = tiny("LlamaForCausalLM")
+    adapted, size = peft.get_peft_model(model, peft.LoraConfig(target_modules=["q_proj"])), len(tokenizer)
+    for job in (trim, lambda *pair: hf_ext.extend(*pair, CORPUS, 5)):
+        for given in (adapted, model):
+            with pytest.raises(ValueError, match="merge_and_unload"):
+                job(given, tokenizer)
+    tokenizer.add_tokens(["<tool>"])
+    hf_ext.grow_embeddings(adapted, tokenizer, size)
+    assert adapted(input_ids=torch.tensor([[size]])).logits.shape[-1] == size + 1
+
+
+@pytest.mark.parametrize("family", ["BertModel", "BertForMaskedLM"])
+def test_a_character_that_could_be_spelled_still_can(family):
+    (model, tokenizer), line = tiny(family), lines_in("Cyrillic")[0]
+    trim(model, tokenizer)
+    assert tokenizer.unk_token_id not in tokenizer.encode(line)
