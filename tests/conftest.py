@@ -15,7 +15,7 @@ import hf_ext
 from hf_ext.storage.downloading import find as find_place
 from tools.shapes import like_deepseek, like_gemma
 
-DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+DATA = Path(os.environ.get("HF_EXT_DATA", Path(__file__).resolve().parents[2] / "shared" / "data"))
 HUB_NAMES = {
     "smollm2": "HuggingFaceTB/SmolLM2-135M-Instruct",
     "gpt2": "openai-community/gpt2",
@@ -55,7 +55,7 @@ def shared(*parts):
     """A path in the shared data. Its absence skips the test, or with HF_EXT_NEEDS_DATA set, fails it."""
     if not (path := DATA.joinpath(*parts)).exists():
         stop = pytest.fail if os.environ.get("HF_EXT_NEEDS_DATA") else pytest.skip
-        stop(f"{Path('../shared/data', *parts)} is not here")
+        stop(f"{Path('../shared/data', *parts)} is not here; `make data` builds it")
     return path
 
 

@@ -23,6 +23,7 @@ from hf_ext.cli.extend import extend
 from hf_ext.cli.map import map_
 from hf_ext.cli.play import play
 from hf_ext.cli.push import push
+from hf_ext.cli.serve import PASS_THROUGH, serve
 from hf_ext.cli.similar import similar
 from hf_ext.cli.stats import ManyTexts, stats
 from hf_ext.cli.terminal import tell
@@ -37,6 +38,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command()(chat)
+app.command(context_settings=PASS_THROUGH)(serve)
 app.command()(train)
 app.command()(extend)
 app.command()(trim)

@@ -1,7 +1,7 @@
 """`hf-ext trim`: cut a model's vocabulary down to the languages of a corpus."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -32,9 +32,11 @@ def trim(
 ) -> None:
     """Drop the tokens that a corpus's languages do not need, and report what changed."""
     from hf_ext.corpus.documents import read_documents
+    from hf_ext.embedding.static_folder import is_static, tokenizer_place
     from hf_ext.model.reading import has_model, read_model
     from hf_ext.refit import trim as pipeline
     from hf_ext.refit.choose.scripts import checked_names
+    from hf_ext.static.embedding import TextEmbedding
     from hf_ext.storage.downloading import find
     from hf_ext.storage.staging import check_output_folder
     from hf_ext.tokenizer.kinds import load_pipeline
@@ -45,9 +47,13 @@ def trim(
     documents = read_documents(corpus(files, skip_bad_rows), field)
     repo = checked_repo(push, private)
     place = find(model, **({"revision": revision} if revision else {}))
-    tokenizer = load_pipeline(place)
+    tokenizer = load_pipeline(tokenizer_place(place))
     pipeline.check_size(tokenizer, vocab_size)
 
-    loaded = read_model(place) if not tokenizer_only and has_model(place) else None
+    loaded: Any = None
+    if not tokenizer_only and is_static(place):
+        loaded = TextEmbedding.from_pretrained(place)
+    elif not tokenizer_only and has_model(place):
+        loaded = read_model(place)
     report = pipeline.trim(loaded, tokenizer, documents, vocab_size, scripts=scripts, output=output)
     deliver(loaded, tokenizer, report, output, repo, private, as_json)

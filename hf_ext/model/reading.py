@@ -115,6 +115,8 @@ def origin_of(model: torch.nn.Module | None, tokenizer: Tokenizer) -> Origin:
     name, options = tokenizer.name_or_path, dict(tokenizer._found_with)
     if is_transformer := isinstance(model, PreTrainedModel):
         name, options = model.name_or_path, source_of(model).download or {"revision": loaded_commit(model)}
+    elif place := getattr(model, "place", None):  # a static model
+        name, options = place.name, place.options
     if not name:
         return Origin()
     try:

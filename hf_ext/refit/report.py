@@ -8,6 +8,7 @@ from abc import ABC, abstractmethod
 from dataclasses import asdict
 from typing import Any, ClassVar, NamedTuple
 
+from torch import nn
 from transformers import PreTrainedModel
 
 from hf_ext.adapters.transformers import tied_weights
@@ -95,9 +96,9 @@ def wrapped(text: str, indent: str = "") -> str:
     )
 
 
-def weights_of(model: PreTrainedModel) -> tuple[int, float]:
+def weights_of(model: nn.Module) -> tuple[int, float]:
     """The number of parameters, and their megabytes."""
     # Offloading leaves tied weights as two Parameters, so their names tell too.
-    tied = tied_weights(model)
+    tied = tied_weights(model) if isinstance(model, PreTrainedModel) else ()
     weights = [value for name, value in model.named_parameters() if not (value.is_meta and name in tied)]
     return sum(value.numel() for value in weights), sum(value.nbytes for value in weights) / 1e6

@@ -13,6 +13,7 @@ from transformers import PreTrainedModel
 
 from hf_ext.model.reading import origin_of, source_of
 from hf_ext.refit.report import Report
+from hf_ext.static.embedding import TextEmbedding
 from hf_ext.storage import cards, uploading
 from hf_ext.storage.files import CONFIG_FILE, MODEL_CONFIG_FILE, read_object
 from hf_ext.storage.staging import publish, staged
@@ -24,7 +25,7 @@ def save(
 ) -> None:
     """The weights, the tokenizer, the source's licence and sentence-transformers files, and a card.
 
-    `model` is a transformers model, or a table whose `save_pretrained` writes its tokenizer too, or None.
+    `model` is a transformers model, a `TextEmbedding`, or None.
     """
     origin, existed = origin_of(model, tokenizer), folder.exists()
     try:
@@ -70,13 +71,15 @@ def write_card(
 ) -> None:
     origin, sentence_class = origin_of(model, tokenizer), None
     is_transformer = isinstance(model, PreTrainedModel)
-    if origin.sentence_files or not (is_transformer or model is None):
+    if origin.sentence_files or isinstance(model, TextEmbedding):
         is_reranker = origin.sentence_settings.get("model_type") == "CrossEncoder"
         sentence_class = "CrossEncoder" if is_reranker else "SentenceTransformer"
     tags = ["tokenizer"] * (model is None) + [report.tag] + ["sentence-transformers"] * bool(sentence_class)
     metadata = {"base_model": origin.hub_name, "tags": tags} | origin.licence.metadata
     if is_transformer and not sentence_class and model.can_generate() and not model.config.is_encoder_decoder:
         metadata["pipeline_tag"] = "text-generation"
+    if isinstance(model, TextEmbedding):
+        metadata |= {"library_name": "model2vec", "pipeline_tag": "sentence-similarity"}
     model_class = None if model is None else type(model).__name__
     facts = {
         "base": origin.hub_name,
@@ -89,8 +92,8 @@ def write_card(
 
 def _save_weights(model: Any, folder: Path) -> None:
     """The set of tensors that the source had: those that it lacked are random, and are left out again."""
-    if not isinstance(model, PreTrainedModel):
-        return model.save_pretrained(folder)
+    if isinstance(model, TextEmbedding):
+        return model.write(folder)
     source = source_of(model)
     state = {key: value for key, value in model.state_dict().items() if key not in source.random}
     noted = model.config.architectures, model.config.dtype  # saving writes these into the config

@@ -27,13 +27,14 @@ from hf_ext.refit.saving import save
 from hf_ext.refit.tasks.trial import apply_checked, try_out
 from hf_ext.refit.trim_report import Size, TrimReport
 from hf_ext.refit.undo import undone_on_error
+from hf_ext.static.embedding import TextEmbedding
 from hf_ext.storage.staging import check_output_folder
 from hf_ext.tokenizer import Tokenizer, engine_of
 from hf_ext.tokenizer.engines import take_vocabulary, with_engine
 
 
 def trim(
-    model: PreTrainedModel | None,
+    model: PreTrainedModel | TextEmbedding | None,
     tokenizer: Tokenizer,
     files_or_texts: Source,
     vocab_size: int | None = None,
@@ -53,12 +54,17 @@ def trim(
     """
     documents, named = read_documents(files_or_texts, field), checked_names(scripts)
     check_size(tokenizer, vocab_size)
-    if model is not None:
+    transformer, prompts = model, []
+    if isinstance(model, TextEmbedding):
+        transformer, prompts = None, list(model.pooling.prompts.values())
+        if tokenizer.get_vocab() != model.tokenizer.get_vocab():
+            raise ValueError("the tokenizer and the model do not match; pass model.tokenizer")
+    elif model is not None:
         check_model(model, tokenizer)
     if output is not None:
         check_output_folder(Path(output))
     engine, origin, console = engine_of(tokenizer), origin_of(model, tokenizer), console_for(show_progress)
-    required = required_ids(model, tokenizer, origin.prompts) | origin.named_ids
+    required = required_ids(transformer, tokenizer, prompts + origin.prompts) | origin.named_ids
     # A setting may name a spare row, which then stays a row without a token.
     spare = sorted(id_ for id_ in required if engine.id_to_token(id_) is None)
 
@@ -85,12 +91,16 @@ def trim(
 
     with stage(console, "Trimming"), undone_on_error(model, tokenizer):
         id_map, before = id_map_for(usage), _size(model, tokenizer)
-        if model is not None:
-            apply_checked(model, id_map, tokenizer)
-            remember_origin(model, origin.renumbered(id_map.new_ids))
-            if isinstance(table := input_table(model), TokenEmbedding):
+        if transformer is not None:
+            apply_checked(transformer, id_map, tokenizer)
+            remember_origin(transformer, origin.renumbered(id_map.new_ids))
+            if isinstance(table := input_table(transformer), TokenEmbedding):
                 table.tokenizer = tokenizer
         take_vocabulary(tokenizer, with_engine(tokenizer, renumbered(engine, id_map.new_ids)))
+        if isinstance(model, TextEmbedding):
+            model.__dict__ = vars(model.select(id_map.kept, tokenizer)) | {
+                "place": getattr(model, "place", None)
+            }
         tokenizer.model_vocab_size = id_map.size if spare else None
         report = TrimReport(
             before=before,
@@ -99,7 +109,7 @@ def trim(
             scripts=writing.scripts,
             dropped_scripts=dropped_scripts(chooser.texts, id_map.new_ids, writing, engine_of(tokenizer)),
             set_aside=trial,
-            writes_text=model is not None and model.can_generate() and not origin.sentence_files,
+            writes_text=transformer is not None and transformer.can_generate() and not origin.sentence_files,
             id_map=id_map.new_ids,
         )
         if output is not None:
@@ -118,5 +128,5 @@ def check_size(tokenizer: Tokenizer, size: int | None) -> None:
         )
 
 
-def _size(model: PreTrainedModel | None, tokenizer: Tokenizer) -> Size:
+def _size(model: PreTrainedModel | TextEmbedding | None, tokenizer: Tokenizer) -> Size:
     return Size(len(tokenizer)) if model is None else Size(len(tokenizer), *weights_of(model))

@@ -35,8 +35,10 @@ def write_card(
     # The Hub's own check of the name has left nothing in it that could end a code block.
     repo = _Verbatim(repo_id if repo_id and "/" in repo_id else "NAME_OF_THIS_REPOSITORY")
     body = environment.from_string(source).render(facts, repo=repo)
-    metadata = metadata | {"tags": ["hf-ext", *(metadata.get("tags") or ())]}
-    card = f"---\n{ModelCardData(library_name='transformers', **metadata).to_yaml()}\n---\n\n{body}\n"
+    metadata = (
+        {"library_name": "transformers"} | metadata | {"tags": ["hf-ext", *(metadata.get("tags") or ())]}
+    )
+    card = f"---\n{ModelCardData(**metadata).to_yaml()}\n---\n\n{body}\n"
     path.write_bytes(_sealed(card.encode()))
 
 

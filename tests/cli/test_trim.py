@@ -5,6 +5,7 @@ import torch
 from safetensors.torch import load_file, save_file
 from transformers import AutoTokenizer
 
+import hf_ext
 from tests.families import library_tokenizer, lines_in, our_tokenizer, saved, tiny
 
 LINES = [*lines_in("Hebrew", 20), *lines_in("Latin", 20)]
@@ -132,6 +133,16 @@ def test_a_reranker_s_yes_and_no_stay_and_are_renumbered(trim, tmp_path):
     assert AutoTokenizer.from_pretrained("out").convert_ids_to_tokens(
         [*moved.values()]
     ) == tokenizer.convert_ids_to_tokens([yes, no])
+
+
+def test_a_static_model_is_trimmed_whole(trim, tmp_path):
+    tokenizer = our_tokenizer("Unigram")
+    model = hf_ext.TextEmbedding.from_pretrained(torch.randn(len(tokenizer), 8), tokenizer=tokenizer)
+    model.save_pretrained("static")
+    status, out, _ = trim("static", "--vocab-size", 300)
+    small = hf_ext.TextEmbedding.from_pretrained("out")
+    assert (status, len(small.weight)) == (0, 300) and "Cosine" in out
+    assert (small.encode(LINES) == model.encode(LINES)).all()
 
 
 def test_it_reads_rows_and_skips_bad_ones(run, tmp_path):

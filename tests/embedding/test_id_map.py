@@ -3,8 +3,9 @@ import torch
 from transformers import GenerationConfig
 
 import hf_ext
-from hf_ext.embedding.id_map import IdMap, apply_id_map, applying
+from hf_ext.embedding.id_map import IdMap, apply_id_map
 from hf_ext.embedding.named_ids import named_ids
+from hf_ext.refit.undo import undone_on_error
 from tests.families import lines_in, outputs, reloaded, saved, snapshot, tiny
 
 WITH_HEADS = [
@@ -127,7 +128,8 @@ def test_a_tensor_that_cannot_be_placed_is_named():
 def test_an_error_in_the_block_takes_the_change_back(family):
     model, tokenizer = tiny(family)
     before, parameters = snapshot(model), list(model.parameters())
-    with pytest.raises(KeyboardInterrupt), applying(model, every_third(model)):
+    with pytest.raises(KeyboardInterrupt), undone_on_error(model, tokenizer):
+        apply_id_map(model, every_third(model))
         assert model.config.vocab_size < len(tokenizer)
         raise KeyboardInterrupt
     assert snapshot(model) == before

@@ -19,6 +19,7 @@ from hf_ext.refit.tasks.task import is_causal
 from hf_ext.refit.tasks.vectors import cosines
 from hf_ext.refit.texts import encode
 from hf_ext.refit.trim_report import Costs, Trial
+from hf_ext.static.embedding import TextEmbedding
 from hf_ext.storage.origin import Origin
 from hf_ext.tokenizer import Tokenizer, engine_of
 from hf_ext.tokenizer.engines import with_engine
@@ -28,7 +29,11 @@ _PROBE_TOKENS = 12
 
 
 def try_out(
-    model: PreTrainedModel | None, tokenizer: Tokenizer, id_map: IdMap, lines: Sequence[str], origin: Origin
+    model: PreTrainedModel | TextEmbedding | None,
+    tokenizer: Tokenizer,
+    id_map: IdMap,
+    lines: Sequence[str],
+    origin: Origin,
 ) -> Trial:
     """The model is not changed: it reads the new cuts in its own ids, and predicts only the tokens kept."""
     engine, sizes = engine_of(tokenizer), [len(line.encode()) for line in lines]
@@ -41,7 +46,12 @@ def try_out(
     before, after = cuts(lines, False)
     costs: list[float | None] = [None, None]
     found = []
-    if model is not None and is_causal(model, origin):
+    if isinstance(model, TextEmbedding):
+        old, new = (
+            torch.from_numpy(each.encode(lines)) for each in (model, model.select(id_map.kept, trimmed))
+        )
+        found = torch.where((old == new).all(1), 1, torch.cosine_similarity(old, new)).tolist()
+    elif model is not None and is_causal(model, origin):
         count, start = _affordable(sizes), tokenizer.bos_token_id
         start = tokenizer.eos_token_id if start is None else start
         with _reading(model):

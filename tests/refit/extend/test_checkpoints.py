@@ -39,8 +39,10 @@ def test_the_state_of_the_second_release_gives_back_its_rows_and_layers(tmp_path
     model, report = resumed(tmp_path, "0.2.0", 30)
     assert torch.equal(model.get_input_embeddings().weight[310:], load_file(state_of("0.2.0"))["input_rows"])
     # As in the model that it saved then.
-    assert model.model.layers[0].mlp.up_proj.weight[0, :4].tolist() == pytest.approx(WEIGHTS, abs=1e-5)
-    assert report.after.corpus.bits_per_byte == pytest.approx(BITS, abs=0.001)
+    assert model.model.layers[0].mlp.up_proj.weight[0, :4].tolist() == pytest.approx(
+        [0.109502, 0.257814, 0.293448, -0.049446], abs=1e-5
+    )
+    assert report.after.corpus.bits_per_byte == pytest.approx(2.593, abs=0.001)
 
 
 @pytest.mark.parametrize("release", CORPORA)

@@ -66,7 +66,10 @@ def test_new_rows_learn_the_old_vectors_and_other_text_keeps_its_states(family, 
     assert 1 - report.after.corpus.mean_cosine < 0.8 * (1 - start.after.corpus.mean_cosine)
     assert torch.equal(outputs(model.base_model, tokenizer.encode(OTHERS[0])), before)
     assert outputs(model, tokenizer.encode(LINES[0])).isfinite().all()
-    assert "Cosine to the old vector, mean" in str(report) and "Make stored vectors again" in start.notes[0]
+    assert "Cosine to the old vector, mean" in str(report)
+    assert any("Make stored vectors again" in note for note in start.notes) == (
+        start.after.corpus.mean_cosine < 0.999
+    )
 
 
 @each_kind
