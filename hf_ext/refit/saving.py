@@ -33,7 +33,7 @@ def save(
             if model is None or isinstance(model, PreTrainedModel):
                 tokenizer.save_pretrained(stage, portable=True)
             if model is not None:
-                _save_weights(model, stage)
+                save_weights(model, stage)
             if origin.tokenizer_class:
                 config = read_object(stage / CONFIG_FILE) | {"tokenizer_class": origin.tokenizer_class}
                 (stage / CONFIG_FILE).write_text(json.dumps(config, indent=2))
@@ -90,7 +90,7 @@ def write_card(
     cards.write_card(folder, "model.md", repo_id, metadata, **facts)
 
 
-def _save_weights(model: Any, folder: Path) -> None:
+def save_weights(model: Any, folder: Path) -> None:
     """The set of tensors that the source had: those that it lacked are random, and are left out again."""
     if isinstance(model, TextEmbedding):
         return model.write(folder)
