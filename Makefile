@@ -6,17 +6,22 @@ MODEL := HuggingFaceTB/SmolLM2-135M-Instruct
 QUESTION := What is the capital of Portugal?
 BUILD_INPUTS := setup.cfg setup.py $(shell find hf_ext/core -name '*.[ch]')
 
-.PHONY: demo test test-docs test-exhaustive test-sanitized test-threads test-ecosystem fuzz lint bench
+.PHONY: demo data test test-docs test-exhaustive test-sanitized test-threads test-ecosystem fuzz lint bench
 
 demo: .venv/installed
 	$(BIN)/hf-ext encode $(MODEL) --tokens --text "$(QUESTION)"
 	$(BIN)/hf-ext chat $(MODEL) "$(QUESTION)"
+	$(BIN)/python examples/speed.py $(MODEL)
+
+# Writes to $HF_EXT_DATA, or else to ../shared/data. Parts that are there stay as they are.
+data: .venv/installed-for-tests
+	$(BIN)/python -m tools.data
 
 test: .venv/installed-for-tests
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=2 -m "not docs"
 
 test-docs: .venv/installed-for-tests
-	$(BIN)/pytest -m docs tests/test_docs.py
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=2 --maxschedchunk=1 -m docs tests/test_docs.py
 
 test-exhaustive: .venv/installed-for-tests
 	$(BIN)/pytest --exhaustive tests/engine/test_exactness.py -k "corpus or code_point"
