@@ -15,6 +15,15 @@ import numpy as np
 MAX_LENGTH = 512
 PAD_ID = 0
 PADDED = {"padding": True, "truncation": True, "max_length": MAX_LENGTH, "return_tensors": "pt"}
+# As transformers' example for question answering prepares its data.
+WINDOWS = {
+    "truncation": "only_second",
+    "max_length": 384,
+    "stride": 128,
+    "padding": "max_length",
+    "return_overflowing_tokens": True,
+    "return_offsets_mapping": True,
+}
 
 
 def as_matrices(ids, lengths):
@@ -66,6 +75,22 @@ class Stock:
 
     def decode(self, rows):
         return self.tok.batch_decode(rows, clean_up_tokenization_spaces=False)
+
+    def small(self, texts):
+        batch = self.tok(texts, **PADDED)
+        return batch["input_ids"], batch["attention_mask"]
+
+    def windows(self, pairs):
+        batch = self.tok(*zip(*pairs, strict=True), **WINDOWS)
+        return (
+            batch["input_ids"],
+            batch["offset_mapping"],
+            list(map(batch.sequence_ids, range(len(batch["input_ids"])))),
+        )
+
+    def words(self, sentences):
+        batch = self.tok(sentences, is_split_into_words=True, truncation=True, max_length=MAX_LENGTH)
+        return batch["input_ids"], list(map(batch.word_ids, range(len(sentences))))
 
     def chat(self, messages):
         return self.tok.apply_chat_template(messages, add_generation_prompt=True)
@@ -258,6 +283,42 @@ class Gigatoken:
         return [self.tok.decode(row).decode(errors="replace") for row in rows]
 
 
+class Snaptokens(Fastokens):
+    """It has the same calls."""
+
+    def __init__(self, folder):
+        import snaptokens
+
+        self.tok = snaptokens.Tokenizer.from_file(f"{folder}/tokenizer.json")
+
+
+class Nanotoken:
+    def __init__(self, folder):
+        import nanotoken
+
+        self.tok = nanotoken.Tokenizer(str(folder))
+        self.like_stock = self.tok.as_hf()
+
+    def one(self, text):
+        return self.tok.encode(text).tolist()
+
+    def lists(self, texts):
+        return self.like_stock(
+            texts, add_special_tokens=False, return_attention_mask=False, return_token_type_ids=False
+        )["input_ids"]
+
+    def padded(self, texts):
+        batch = self.like_stock(texts, add_special_tokens=False, **PADDED)
+        return batch["input_ids"], batch["attention_mask"]
+
+    def small(self, texts):
+        batch = self.like_stock(texts, **PADDED)
+        return batch["input_ids"], batch["attention_mask"]
+
+    def decode(self, rows):
+        return [self.tok.decode(row, skip_special_tokens=False) for row in rows]
+
+
 OURS, STOCK = "hf-ext", "stock"
 PEERS = {
     "tiktoken": Tiktoken,
@@ -266,5 +327,7 @@ PEERS = {
     "tokie": Tokie,
     "tokenizers 1.0": Tokenizers1,
     "gigatoken": Gigatoken,
+    "snaptokens": Snaptokens,
+    "nanotoken": Nanotoken,
 }
 CONTENDERS = {OURS: Ours, STOCK: Stock} | PEERS

@@ -19,6 +19,10 @@ from benchmarks.workload import fingerprint, megabytes, texts
 
 BATCH = 256
 PROMPT_BYTES = 50
+SMALL_BATCH, SMALL_CHARACTERS = 32, 140
+QUESTION_CHARACTERS, CONTEXT_CHARACTERS, SENTENCE_WORDS = 40, 2000, 20
+LABELLED_CHARACTERS = 250_000  # of text to cut into windows or words; stock is given all of it too
+STOCK_CALLS = ("small", "windows", "words")  # calls of transformers' own, whose right output is stock's
 STOCK_STEP = 8  # stock is slow enough for every eighth document to time it well
 
 
@@ -78,6 +82,43 @@ def short_calls(tok, task, language):
     return len(inputs) / timed(lambda: all(call(item) is not None for item in inputs))[0], None
 
 
+def small_batches(tok, language, checked):
+    """Calls a second. Each batch is dropped before the next, as in a server."""
+
+    def batches(name):
+        lines = [text[:SMALL_CHARACTERS] for text in texts(language, name)]
+        starts = range(0, len(lines) - SMALL_BATCH, SMALL_BATCH)
+        return [lines[at : at + SMALL_BATCH] for at in starts][:100]
+
+    def run(inputs):
+        return sum(len(tok.small(batch)) for batch in inputs)
+
+    tok.lists(texts(language, "warm-up"))
+    run(batches("warm-up")[:10])
+    inputs = batches("timed")
+    rate = len(inputs) / timed(run, inputs)[0]
+    return rate, fingerprint(chain(*map(tok.small, inputs))) if checked else None
+
+
+def labelled(tok, task, language, checked):
+    """MB of text a second, as questions with their contexts, or as sentences that are lists of words."""
+
+    def inputs(name):
+        text = " ".join(texts(language, name))[:LABELLED_CHARACTERS]
+        if task == "windows":
+            contexts = [text[at : at + CONTEXT_CHARACTERS] for at in range(0, len(text), CONTEXT_CHARACTERS)]
+            return [(context[-QUESTION_CHARACTERS:], context) for context in contexts], text
+        # Chinese is labelled character by character.
+        words = list("".join(text.split())) if language == "zh" else text.split()
+        return [words[at : at + SENTENCE_WORDS] for at in range(0, len(words), SENTENCE_WORDS)], text
+
+    call = getattr(tok, task)
+    in_batches(call, inputs("warm-up")[0], len)
+    rows, text = inputs("timed")
+    seconds, _ = timed(in_batches, call, rows, len)
+    return megabytes([text]) / seconds, fingerprint(in_batches(call, rows, repr)) if checked else None
+
+
 def worst_case(tok, task):
     """Calls a second."""
     size = int(task[0]) * 1_000_000
@@ -94,6 +135,10 @@ def measure(tok, task, language, every=1, checked=True):
         return worst_case(tok, task)
     if task in ("prompt", "chat"):
         return short_calls(tok, task, language)
+    if task == "small":
+        return small_batches(tok, language, checked)
+    if task in ("windows", "words"):
+        return labelled(tok, task, language, checked)
     return bulk(tok, task, language, every, checked)
 
 
@@ -130,7 +175,7 @@ def serve(name, folder):
                 tok = None
                 seconds, tok = timed(load)
                 result = 1 / seconds, None
-            elif task not in ("flat", "pairs", "offsets", "chat") or hasattr(tok, task):
+            elif task not in ("flat", "pairs", "offsets", "chat", *STOCK_CALLS) or hasattr(tok, task):
                 result = measure(tok, task, language, STOCK_STEP if name == STOCK else 1, checked)
         except (KeyboardInterrupt, ImportError):
             raise

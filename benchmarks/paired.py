@@ -1,4 +1,4 @@
-"""Whether a change made any byte-level cell slower: `python -m benchmarks.paired OTHER_CHECKOUT`.
+"""Whether a change made any cell slower: `python -m benchmarks.paired OTHER_CHECKOUT`.
 
 The other checkout has its core built in place. The two builds take turns. A ratio over 1 is in our favour.
 """
@@ -12,7 +12,8 @@ from statistics import median
 
 from benchmarks.contenders import OURS
 from benchmarks.measure import Worker
-from benchmarks.speed import BYTE_LEVEL, folder_of, take_turns, tasks_of
+from benchmarks.report import TASKS
+from benchmarks.speed import BYTE_LEVEL, MODELS, folder_of, take_turns, tasks_of
 from benchmarks.workload import WORK
 
 
@@ -20,8 +21,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("other", type=Path)
     parser.add_argument("--rounds", type=int, default=6)
-    parser.add_argument("--models", nargs="+", choices=BYTE_LEVEL, default=BYTE_LEVEL)
-    parser.add_argument("--tasks", nargs="+", choices=tasks_of(BYTE_LEVEL[0]))
+    parser.add_argument("--models", nargs="+", choices=MODELS, default=BYTE_LEVEL)
+    parser.add_argument("--tasks", nargs="+", choices=TASKS)
     arguments = parser.parse_args()
     here = Path(__file__).resolve().parents[1]
     WORK.mkdir(parents=True, exist_ok=True)

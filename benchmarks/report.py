@@ -17,8 +17,11 @@ TASKS = {
     "flat": ("One flat array, MB/s", (None, 2), (None, None)),
     "offsets": ("With offsets, MB/s", (6, None), (4, None)),
     "decode": ("Decoding, MB/s", (4, 1), (None, None)),
-    "prompt": ("50-byte prompt, µs", (4, None), (None, None)),
-    "chat": ("10-turn chat, µs", (5, None), (None, None)),
+    "prompt": ("50-byte prompt, µs", (10, None), (10, None)),
+    "small": ("32 short texts to padded tensors, µs", (None, None), (None, 1.2)),
+    "windows": ("Overflow windows, MB/s", (5, None), (5, None)),
+    "words": ("Split words with word ids, MB/s", (5, None), (5, None)),
+    "chat": ("10-turn chat, µs", (4, None), (None, None)),
     "load": ("Loading, ms", (1, None), (1, None)),
 } | {
     case: (f"{case}, ms", (None, None), (None, None))

@@ -16,13 +16,17 @@ def main():
     parser.add_argument(
         "--only", nargs="+", choices=speed.MODELS, help="time these tokenizers, and write nothing"
     )
+    parser.add_argument("--tasks", nargs="+", choices=report.TASKS, help="with --only, time just these")
     arguments = parser.parse_args()
     if not (DATA / "corpus").is_dir():
         parser.error(f"{DATA} has no corpus folder; set HF_EXT_DATA to the folder of the test data")
 
+    if arguments.tasks and not arguments.only:
+        parser.error("--tasks needs --only")
+
     encoding = {}
     for model in arguments.only or speed.MODELS:
-        encoding |= speed.run(model, arguments.rounds, arguments.peers)
+        encoding |= speed.run(model, arguments.rounds, arguments.peers, arguments.tasks)
         (WORK / "rates.json").write_text(json.dumps(list(encoding.items())))
     if arguments.only:
         print(report.table(encoding, {}, None))

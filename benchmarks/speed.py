@@ -2,6 +2,7 @@
 
 A contender's figure is shown only if its output equals that of `tokenizers.Tokenizer.from_file`.
 Stock is the baseline, and is shown either way.
+For calls that only transformers has, its output is the reference.
 """
 
 import json
@@ -24,7 +25,7 @@ from benchmarks.contenders import (
     flatten,
     pair_matrices,
 )
-from benchmarks.measure import Worker
+from benchmarks.measure import STOCK_CALLS, Worker
 from benchmarks.workload import DATA, LANGUAGES, WORK
 from hf_ext.storage import settings
 from hf_ext.storage.downloading import find
@@ -32,6 +33,7 @@ from tools.shapes import like_gemma
 
 REFERENCE_MODEL = "SmolLM2"
 BYTE_LEVEL = (REFERENCE_MODEL, "gpt2", "Qwen 3")
+OF_EACH_KIND = (REFERENCE_MODEL, "BERT", "XLM-R", "Mistral")
 MODELS = {
     REFERENCE_MODEL: "HuggingFaceTB/SmolLM2-135M-Instruct",
     "gpt2": "openai-community/gpt2",
@@ -67,9 +69,10 @@ def folder_of(model):
 def tasks_of(model):
     """Each with its corpora."""
     tasks = ["lists", "padded", "offsets", "decode", "flat" if model in BYTE_LEVEL else "pairs"]
+    tasks += ["prompt", *STOCK_CALLS] if model in OF_EACH_KIND else []
     others = ["load", "1 MB word", "4 MB word"]
     if model == REFERENCE_MODEL:
-        tasks += ["prompt", "chat"]
+        tasks += ["chat"]
         others += ["1 million spaces", "4 million spaces"]
     return dict.fromkeys(tasks, LANGUAGES) | dict.fromkeys(others, ("other",))
 
@@ -120,7 +123,8 @@ def take_turns(workers, task, corpora, checked=False):
             worker.ask("load")
     return {
         corpus: {
-            name: worker.ask(task, corpus, checked and name != STOCK) for name, worker in workers.items()
+            name: worker.ask(task, corpus, checked and (name != STOCK or task in STOCK_CALLS))
+            for name, worker in workers.items()
         }
         for corpus in corpora
     }
@@ -131,7 +135,10 @@ def time_task(workers, reference, task, corpora, rounds):
     rates = {}
     for corpus, results in take_turns(workers, task, corpora, checked=True).items():
         unchecked = task in ("load", "prompt", "chat") or len(workers) == 1
-        expected = None if unchecked else measure.measure(reference, task, corpus)[1]
+        if task in STOCK_CALLS:
+            expected = results[STOCK][1]
+        else:
+            expected = None if unchecked else measure.measure(reference, task, corpus)[1]
         row = {
             name: [result[0]]
             for name, result in results.items()
@@ -153,7 +160,7 @@ def time_task(workers, reference, task, corpora, rounds):
     return rates
 
 
-def run(model, rounds, peer_python):
+def run(model, rounds, peer_python, tasks=None):
     """By (model, task, corpus), then by contender: the rate in each round."""
     folder, workers, rates = folder_of(model), {}, {}
     with ExitStack() as stack:
@@ -163,6 +170,8 @@ def run(model, rounds, peer_python):
                 workers[name] = worker
         reference = Reference(folder)
         for task, corpora in tasks_of(model).items():
+            if tasks and task not in tasks:
+                continue
             print(f"{model}: {task}", file=sys.stderr)
             # The larger worst cases only show that our time is linear.
             timed = {OURS: workers[OURS]} if task.startswith("4") else workers

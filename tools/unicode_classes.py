@@ -86,7 +86,14 @@ def normalization_classes(candidates: list[str]) -> dict[str, set[str]]:
     parts = (unicodedata.decomposition(char).split() for char in decomposing - replaced)
     second_parts = {chr(int(codes[1], 16)) for codes in parts if codes}
     unstable = replaced | combining | second_parts | set(HANGUL_VOWELS_AND_TAILS)
-    return {"decomposing": decomposing, "combining": combining, "unstable": unstable}
+    canonical, compatible = (results(form, candidates) for form in (normalizers.NFD(), normalizers.NFKD()))
+    return {
+        "decomposing": decomposing,
+        "combining": combining,
+        "unstable": unstable,
+        "compatibility": {char for char in candidates if canonical[char] != compatible[char]},
+        "mark": changed_by(normalizers.StripAccents(), candidates),
+    }
 
 
 def as_ranges(characters: Iterable[str]) -> list[int]:

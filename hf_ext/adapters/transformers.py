@@ -1,9 +1,23 @@
 """All that we use of transformers' private names, but for the methods that a tokenizer overrides."""
 
 from collections.abc import Mapping
+from operator import attrgetter
 from typing import Any
 
 from transformers.utils import chat_template_utils
+
+# Every attribute of a tokenizer that a call's options depend on.
+call_settings = attrgetter(
+    "__class__",
+    "model_input_names",
+    "model_max_length",
+    "padding_side",
+    "truncation_side",
+    "split_special_tokens",
+    "missing_bytes",
+    "_special_tokens_map",
+    "_pad_token_type_id",
+)
 
 
 def compiled_template(source: str) -> Any:
@@ -24,6 +38,13 @@ def roles_of(tokenizer: Any) -> tuple[dict[str, Any], list[Any]]:
 
 def restore_roles(tokenizer: Any, roles: tuple[dict[str, Any], list[Any]]) -> None:
     tokenizer._special_tokens_map, tokenizer._extra_special_tokens = roles
+
+
+def with_strategies(tokenizer: Any, arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """The keyword arguments of `tokenizer(text)` as transformers passes them on to `_encode_plus`."""
+    found = tokenizer._get_padding_truncation_strategies(**arguments)
+    rest = {name: value for name, value in arguments.items() if name not in ("padding", "truncation")}
+    return rest | dict(zip(("padding_strategy", "truncation_strategy", "max_length"), found, strict=False))
 
 
 def warn_if_too_long(tokenizer: Any, ids: Any, verbose: bool) -> None:

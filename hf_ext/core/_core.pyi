@@ -1,4 +1,5 @@
 # The C core. Arrays are bytes: ids and offsets of uint32, bounds and counts of 64 bits.
+from collections.abc import Callable
 from typing import Any, NewType, TypeAlias
 
 Pretokenizer = NewType("Pretokenizer", object)
@@ -9,7 +10,9 @@ Counter = NewType("Counter", object)
 Trainer = NewType("Trainer", object)
 
 _Packed: TypeAlias = tuple[bytes, bytes]  # strings end to end, and their bounds
-_RowOptions: TypeAlias = tuple[bytes, int, int, bool, bool, bytes, bool]  # see encoder.RowOptions
+_RowOptions: TypeAlias = tuple[
+    bytes, int, int, bool, bool, bytes, bool, int, int, bool, bool
+]  # see encoder.RowOptions
 
 def instruction_sets() -> tuple[str, ...]: ...
 def new_pretokenizer(
@@ -35,23 +38,25 @@ def new_numbers(count: int, /) -> Numbers: ...
 def encode(
     queues: list[Queue],  # one for each thread
     pretokenizer: Pretokenizer,
-    texts: tuple[str, ...],
+    texts: tuple[Any, ...],  # each a str, or a tuple of words
     options: _RowOptions,
-    numbers: Numbers | None,  # the ints for lists of ids; None gives one bytearray
+    numbers: Numbers | None,  # the ints for lists of ids; None gives bytearrays of ids and offsets
     columns: int,
     /,
-) -> tuple[Any, bytes, list[int], bool, int, int]: ...  # see encoder.Rows
+) -> tuple[Any, bytes, list[int], bool, int, int, bytes]: ...  # see encoder.Rows
 def fill_matrix(
     matrix: Any,
     column: int,
-    ids: Any,
+    ids_or_offsets: Any,
     shapes: bytes,
+    windows: bytes,
     options: _RowOptions,
     width: int,
     fill: int,
     left: bool,
     /,
 ) -> None: ...
+def token_at(offsets: list[tuple[int, int]], first: int, end: int, character: int, /) -> int | None: ...
 def decode(
     tables: tuple[_Packed, _Packed, bytes, int], rows: tuple[Any, ...], skips: bool, /
 ) -> list[str]: ...
@@ -62,3 +67,29 @@ def counted(counter: Counter, /) -> tuple[bytes, bytes, bytes]: ...  # words, bo
 def new_trainer(spellings: _Packed, symbols: bytes, bounds: bytes, counts: bytes, /) -> Trainer: ...
 def propose(trainer: Trainer, /) -> tuple[int, int, int] | None: ...  # left, right, count
 def accept_proposal(trainer: Trainer, /) -> None: ...
+
+_Meter: TypeAlias = tuple[Queue, Pretokenizer, bool]  # see chunk/cutter.py
+
+def count_tokens(meter: _Meter, texts: tuple[str, ...], /) -> list[int | None]: ...
+def chunk(
+    meter: _Meter | None,
+    count_tokens: Callable[[str], int],
+    token_starts: Callable[[str], bytes],
+    tables: tuple[bytes, bytes],
+    text: str,
+    sizes: tuple[str, int, int, int, int],
+    /,
+) -> list[tuple[str, int, int, int]]: ...
+def pool_flat(
+    table: tuple[Any, ...], ids: Any, bounds: Any, vectors: Any, /
+) -> None: ...  # see pool/pooling.py
+def encode_and_pool(
+    table: tuple[Any, ...],
+    queue: Queue,
+    pretokenizer: Pretokenizer,
+    texts: tuple[str, ...],
+    limit: int,
+    keep_last: bool,
+    vectors: Any,
+    /,
+) -> bytes: ...  # the rows that it refuses

@@ -4,7 +4,7 @@ import json
 import operator
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,8 +15,9 @@ from hf_ext.core.text.pretokenizer import Pretokenizer
 from hf_ext.corpus.documents import batches, check_text
 from hf_ext.engine import library, lost_text
 from hf_ext.engine.native import Unsupported
+from hf_ext.engine.native.plans import Plan
 from hf_ext.engine.native.running import Native
-from hf_ext.engine.options import Columns, EncodeOptions
+from hf_ext.engine.options import INPUT_NUMBERS, Columns, EncodeOptions
 from hf_ext.forks import lazy
 from hf_ext.spec import limits, repairs
 from hf_ext.spec.added import Added, AddedTokens, matched_texts
@@ -27,6 +28,9 @@ from hf_ext.spec.vocabulary import Vocabulary
 from hf_ext.spec.wrapping import as_template
 
 IGNORED_LABEL = -100
+_MOST_REMEMBERED = 64
+
+Value = TypeVar("Value")
 
 
 class FlatIds(NamedTuple):
@@ -37,7 +41,7 @@ class FlatIds(NamedTuple):
 
 
 class Engine:
-    """`Engine(json.loads(text)).encode(("Hello",), EncodeOptions())`. It never changes once made.
+    """`Engine(json.loads(text)).encode(("Hello",), EncodeOptions())`. Its results never change.
 
     Pass `vocabulary` for a spec derived from a checked one, with the same model, and `exact_scores` for one
     that a live `tokenizers.Tokenizer` wrote.
@@ -60,6 +64,8 @@ class Engine:
         self._added, self._repaired = added, repaired
         self.vocabulary, self.added = added.vocabulary, added.by_content
         self.spelling = Spelling(bare)
+        self._plans: dict[EncodeOptions, Plan | None] = {}
+        self.calls: dict[Any, Any] = {}  # the tokenizers' own cache, of what they work out from arguments
 
     @lazy
     def spec(self) -> Spec:
@@ -217,15 +223,23 @@ class Engine:
     def _normalized_added(self) -> list[str]:
         return list(matched_texts(self.spec, [t for t in self.added.values() if t["normalized"]]).values())
 
+    def plan(self, options: EncodeOptions) -> Plan | None:
+        """How the core runs calls with these options, or None if the library has to."""
+        try:
+            return self._plans[options]
+        except KeyError:
+            pass
+        if options.truncation:
+            self._check_truncation(options)
+        return remember(self._plans, options, self.native.plan(options) if self.native else None)
+
     def encode(
         self, inputs: tuple[Any, ...], options: EncodeOptions
     ) -> tuple[Columns, list[Encoding] | None]:
         """The columns, and the library's encodings if it was the library that ran."""
-        if options.truncation:
-            self._check_truncation(options)
-        if self.native:
+        if plan := self.plan(options):
             try:
-                result = self.native.encode(inputs, options, self._ask_library)
+                result = plan.encode(inputs, self._ask_library)
             except (TypeError, UnicodeError):
                 _check_texts(inputs)
                 raise
@@ -251,13 +265,13 @@ class Engine:
             (row, window) for row, first in enumerate(encodings) for window in (first, *first.overflowing)
         ]
         encodings = [window for _, window in windows]
-        rows = {"overflow_to_sample_mapping": [row for row, _ in windows]}
+        rows = {INPUT_NUMBERS: [row for row, _ in windows]}
         return library.columns_of(encodings, options.columns) | rows, encodings
 
     def _ask_library(self, inputs: Sequence[Any], rows: list[int], options: EncodeOptions) -> Columns:
         """For the few rows of a call that the core refuses."""
         encodings = self._library.encode([inputs[row] for row in rows], options._replace(padding=None), rows)
-        return library.columns_of(encodings, options.columns)
+        return self.as_columns(encodings, options)[0]
 
     def encodings(self, inputs: tuple[Any, ...], options: EncodeOptions) -> list[Encoding]:
         """The library's own objects, with word ids and every mapping between tokens and characters."""
@@ -336,6 +350,14 @@ class Engine:
                 f"stride is {stride}, but must be from 0 to below {max_length - special}: "
                 f"max_length ({max_length}) less the special tokens of a row ({special})"
             )
+
+
+def remember(cache: dict[Any, Value], key: Any, value: Value) -> Value:
+    """A full cache starts afresh: some callers pass a new `max_length` each time."""
+    if len(cache) >= _MOST_REMEMBERED:
+        cache.clear()
+    cache[key] = value
+    return value
 
 
 def _from_json(text: str, exact_scores: bool = False) -> Engine:

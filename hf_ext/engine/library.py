@@ -18,6 +18,8 @@ _ATTRIBUTES = {
     "attention_mask": "attention_mask",
     "special_tokens_mask": "special_tokens_mask",
     "offset_mapping": "offsets",
+    "sequence_ids": "sequence_ids",
+    "word_ids": "word_ids",
 }
 
 

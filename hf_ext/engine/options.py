@@ -1,9 +1,11 @@
-"""What one call to encode asks for. Nothing of it is kept, so calls cannot disturb each other."""
+"""What one call to encode asks for. These are arguments, not state, so calls cannot disturb each other."""
 
 from typing import Any, NamedTuple, TypeAlias
 
 # Output by name, such as "input_ids": a list of rows, or a numpy matrix.
 Columns: TypeAlias = dict[str, Any]
+# With overflow windows, the column that has the number of each row's input.
+INPUT_NUMBERS = "overflow_to_sample_mapping"
 
 
 class Truncation(NamedTuple):
@@ -37,3 +39,8 @@ class EncodeOptions(NamedTuple):
     split_into_words: bool = False
     matrices: bool = False  # rows of equal length may come as a matrix
     missing_bytes: str = "raise"
+    with_ids: bool = True  # False makes only the `columns`
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return ("input_ids", *self.columns) if self.with_ids else self.columns

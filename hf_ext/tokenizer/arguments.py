@@ -8,15 +8,21 @@ from tokenizers import AddedToken
 
 from hf_ext.spec.added import Added, added_token
 
+_SEQUENCES, _STR = (list, tuple), frozenset([str])
+
 
 def as_rows(text: Any, text_pair: Any, split_into_words: bool) -> tuple[tuple[Any, ...], bool, bool]:
     """One input a row; whether the caller gave a batch; and whether any row is a pair."""
+    if type(text) is list and text_pair is None and not split_into_words and _STR.issuperset(map(type, text)):
+        return tuple(text), True, False
     text, text_pair = _as_text_or_tuple(text, "text"), _as_text_or_tuple(text_pair, "text_pair")
     if split_into_words and (isinstance(text, str) or isinstance(text_pair, str)):
         raise TypeError("with is_split_into_words=True, a text is a list of words, not a str")
     batched = (
         bool(text) and isinstance(text[0], list | tuple) if split_into_words else isinstance(text, tuple)
     )
+    if split_into_words and batched:
+        text, text_pair = _frozen(text), text_pair and _frozen(text_pair)
     if not batched:
         if not split_into_words and isinstance(text_pair, tuple):
             raise TypeError("text is one str, so text_pair must be one too")
@@ -29,9 +35,9 @@ def as_rows(text: Any, text_pair: Any, split_into_words: bool) -> tuple[tuple[An
         return (
             text,
             True,
-            any(isinstance(row, list | tuple) and row and not isinstance(row[0], str) for row in text),
+            any(type(row) is tuple and row and type(row[0]) is tuple for row in text),
         )
-    if set(map(type, text)).isdisjoint((list, tuple)):
+    if set(map(type, text)).isdisjoint(_SEQUENCES):
         return text, True, False
     for row, item in enumerate(text):
         if isinstance(item, list | tuple) and len(item) != 2:
@@ -39,6 +45,20 @@ def as_rows(text: Any, text_pair: Any, split_into_words: bool) -> tuple[tuple[An
                 f"row {row}: a pair has 2 texts, not {len(item)}; for words, pass is_split_into_words=True"
             )
     return text, True, True
+
+
+def _frozen(rows: Iterable[Any]) -> tuple[Any, ...]:
+    """Lists of words as tuples: `word_ids()` reads them later, when the caller may have changed them."""
+    return tuple(
+        [
+            row
+            if not isinstance(row, _SEQUENCES)
+            else tuple(row)
+            if row and type(row[0]) is str
+            else _frozen(row)
+            for row in rows
+        ]
+    )
 
 
 def _as_text_or_tuple(text: Any, name: str) -> Any:

@@ -1,23 +1,27 @@
 """What a call returns: columns of ids as a BatchEncoding, in lists or tensors."""
 
 from collections.abc import Callable, Sequence
+from functools import wraps
 from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from transformers.tokenization_utils_base import BatchEncoding
+from transformers import tokenization_utils_base as stock
 
-from hf_ext.engine.options import Columns
+from hf_ext.engine.alignments import Alignments
+from hf_ext.engine.engine import Engine
+from hf_ext.engine.options import Columns, EncodeOptions
 from hf_ext.forks import lazy
 
 if TYPE_CHECKING:
     import torch
 
 JAGGED = "jagged"
+_INTEGERS = (int, np.integer)
 
 
 class LazyEncodings(Sequence[Any]):
-    """The library's Encodings behind `word_ids()`, `char_to_token()` and the like, made on first use."""
+    """The library's Encodings, as `batch.encodings` and `batch.tokens()` need them, made on first use."""
 
     def __init__(self, count: int, make: Callable[..., list[Any]], *arguments: Any) -> None:
         self._count, self._make, self._arguments = count, make, arguments
@@ -34,6 +38,72 @@ class LazyEncodings(Sequence[Any]):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return list, (self._encodings,)
+
+
+class CoreEncodings(LazyEncodings):
+    """Of a call that the core ran. It answers `word_ids()` and the like too, without the library."""
+
+    def __init__(self, count: int, engine: Engine, inputs: tuple[Any, ...], options: EncodeOptions) -> None:
+        self._count, self._arguments = count, (engine, inputs, options)
+
+    @lazy
+    def _encodings(self) -> list[Any]:
+        engine, inputs, options = self._arguments
+        firsts = engine.encodings(inputs, options)
+        return (
+            [row for first in firsts for row in (first, *first.overflowing)] if options.overflow else firsts
+        )
+
+    @lazy
+    def alignments(self) -> Alignments:
+        return Alignments(self._count, *self._arguments)
+
+    @lazy
+    def aligned_batch(self) -> stock.BatchEncoding | None:
+        """A batch that looks things up in the alignments. None if only the library has the sequence ids."""
+        if not self._arguments[0].native.numbers_texts:
+            return None
+        return stock.BatchEncoding(None, self.alignments, n_sequences=1)
+
+
+def _on_core(method: Callable[..., Any]) -> Callable[..., Any]:
+    """One of BatchEncoding's lookups, on the core's alignments. Odd arguments get the library's errors."""
+
+    @wraps(method)
+    def look_up(batch: "BatchEncoding", *args: Any, **kwargs: Any) -> Any:
+        encodings = batch._encodings
+        for number in (*args, *kwargs.values()):
+            if not (isinstance(number, _INTEGERS) and 0 <= number < 2**32):
+                return method(batch, *args, **kwargs)
+        aligned = encodings.aligned_batch if type(encodings) is CoreEncodings else None
+        return method(batch if aligned is None else aligned, *args, **kwargs)
+
+    return look_up
+
+
+class BatchEncoding(stock.BatchEncoding):
+    """transformers' class, with its lookups answered by the core. It pickles as transformers' own."""
+
+    def word_ids(self, batch_index: int = 0) -> list[int | None]:
+        if type(encodings := self._encodings) is not CoreEncodings:
+            return super().word_ids(batch_index)
+        return encodings.alignments.column("word_ids")[batch_index].copy()
+
+    def sequence_ids(self, batch_index: int = 0) -> list[int | None]:
+        if type(encodings := self._encodings) is not CoreEncodings:
+            return super().sequence_ids(batch_index)
+        return encodings.alignments.column("sequence_ids")[batch_index].copy()
+
+    token_to_sequence = _on_core(stock.BatchEncoding.token_to_sequence)
+    token_to_word = _on_core(stock.BatchEncoding.token_to_word)
+    token_to_chars = _on_core(stock.BatchEncoding.token_to_chars)
+    word_to_tokens = _on_core(stock.BatchEncoding.word_to_tokens)
+    word_to_chars = _on_core(stock.BatchEncoding.word_to_chars)
+    char_to_token = _on_core(stock.BatchEncoding.char_to_token)
+    char_to_word = _on_core(stock.BatchEncoding.char_to_word)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return stock.BatchEncoding, (None, None, None, False, self.n_sequences), self.__getstate__()
 
 
 class RespelledEncoding:
@@ -53,15 +123,17 @@ class RespelledEncoding:
 
 
 def to_batch(columns: Columns, encodings: Sequence[Any], pairs: bool, tensor_type: Any) -> BatchEncoding:
-    batch = BatchEncoding(None, encodings, n_sequences=2 if pairs else 1)
-    batch.data = columns
+    batch = object.__new__(BatchEncoding)  # the constructor takes longer than encoding a prompt
+    batch.data, batch._encodings, batch._n_sequences = columns, encodings, 2 if pairs else 1
+    if tensor_type is None:
+        return batch
     if tensor_type == "pt":
         import torch
 
         batch.data = {name: torch.from_numpy(_matrix(name, rows)) for name, rows in columns.items()}
     elif tensor_type == JAGGED:
         batch.data = {name: _jagged(rows) for name, rows in columns.items()}
-    elif tensor_type is not None:
+    elif tensor_type != "np" or list in map(type, columns.values()):
         batch.convert_to_tensors(tensor_type)
     return batch
 

@@ -23,7 +23,7 @@ def trained(recipe):
 
 def byte_bpe():
     spec = trained(recipes.byte_bpe(Pattern.QWEN, recipes.number(ALPHABET), []))
-    return spec | {"normalizer": {"type": "NFC"}, "model": spec["model"] | {"ignore_merges": True}}
+    return spec | {"normalizer": {"type": "NFKC"}, "model": spec["model"] | {"ignore_merges": True}}
 
 
 def fallback_bpe():

@@ -13,13 +13,16 @@ import pytest
 from hf_ext.core import _core
 from hf_ext.core.encode.encoder import COLUMNS, RowOptions
 from hf_ext.engine.engine import Engine
-from hf_ext.engine.options import EncodeOptions
+from hf_ext.engine.options import EncodeOptions, Truncation
 from hf_ext.training import merging
 from tests.awkward import awkward_texts
 
 INSTRUMENTED = "HF_EXT_INSTRUMENTED" in os.environ
 TEXTS = (*awkward_texts(1, 12, ["<s>"]), "é" * 100 + "e\u0301")
 WITH_OFFSETS = EncodeOptions(("offset_mapping", "attention_mask", "token_type_ids"), pairs=True)
+WINDOWS_OF_WORDS = EncodeOptions(
+    ("word_ids",), truncation=Truncation(4, 1), overflow=True, split_into_words=True
+)
 
 
 def variable(name):
@@ -40,6 +43,9 @@ def test_many_calls_leak_nothing(spec):
         for _ in range(rounds):
             ids = encode(("Hello <s> é",), options, every_column).columns[0][0]
             encode(("a", "b c"), options)
+            encode(
+                (("a", "é", "b"),), options._replace(limit=2, stride=1, split_into_words=True), every_column
+            )
             native.decode([ids], False)
             with suppress(UnicodeError):
                 encode(("a", "\ud800"), options, every_column)
@@ -59,6 +65,12 @@ def encode_and_decode(engine):
     return ids, engine.encode((("plain <s> text", "é™ 中"),), WITH_OFFSETS)[0], engine.decode(ids[-1])
 
 
+def cut_windows(engine):
+    with_own_words = WINDOWS_OF_WORDS._replace(split_into_words=False)
+    words = engine.encode(([*"windows", "<s>", "of", "wörds"] * 3,), WINDOWS_OF_WORDS)[0]
+    return words, engine.encode(("w i n d o w s <s> of wörds",), with_own_words)[0]
+
+
 def encode_on_threads(engine):
     return engine.encode_flat(("some words, " * 700,) * 8, EncodeOptions()).ids.tobytes()
 
@@ -68,7 +80,7 @@ def train(engine):
 
 
 @pytest.mark.skipif(not INSTRUMENTED, reason="needs the core of `make test-sanitized`")
-@pytest.mark.parametrize("work", [encode_and_decode, encode_on_threads, train])
+@pytest.mark.parametrize("work", [encode_and_decode, cut_windows, encode_on_threads, train])
 def test_each_allocation_that_fails_raises_memory_error_and_leaves_all_in_order(spec, work):
     if work is train and spec["model"]["type"] != "BPE":
         pytest.skip("the core trains only BPE")

@@ -1,6 +1,9 @@
 """Random tokenizers of every kind, texts, pairs and options: each column and decoding against the library."""
 
 import json
+from collections import Counter
+from functools import partial
+from itertools import pairwise
 
 from tokenizers import Tokenizer
 
@@ -18,9 +21,14 @@ SIDES = ("left", "right")
 
 
 def random_options(rng):
+    overflow = coin(rng, 0.35)
     truncation = Truncation(
-        rng.choice([6, 7, 8, 9, 70, 71, 600]), 0, rng.choice(STRATEGIES[:1] + STRATEGIES), rng.choice(SIDES)
+        rng.choice([6, 7, 8, 9, 70, 71, 600]),
+        rng.choice([0, 0, 1, 2, 30]) if overflow else 0,
+        rng.choice(STRATEGIES[:1] + STRATEGIES),
+        rng.choice(SIDES),
     )
+    truncation = truncation._replace(stride=min(truncation.stride, max(truncation.max_length - 7, 0)))
     padding = Padding(
         0, "!", rng.choice([None, 9]), rng.choice([None, 4]), rng.choice(SIDES), rng.randrange(2)
     )
@@ -28,12 +36,23 @@ def random_options(rng):
         columns=tuple(name for name in (*COLUMNS[1:], "length") if coin(rng)),
         add_special_tokens=coin(rng),
         split_special_tokens=coin(rng, 0.2),
-        truncation=rng.choice([None, truncation]),
+        truncation=rng.choice([None, truncation, truncation]),
         padding=rng.choice([None, padding]),
+        overflow=overflow,
         pairs=coin(rng, 0.4),
+        split_into_words=coin(rng, 0.3),
         matrices=coin(rng),
         missing_bytes="ignore",
     )
+
+
+def random_inputs(rng, texts, options):
+    if options.overflow and options.pairs:  # each window of one text meets each of the other
+        texts = [text[:40] for text in texts]
+    if options.split_into_words:
+        cuts = [sorted(rng.choices(range(len(text) + 1), k=rng.choice([0, 1, 2, 9]))) for text in texts]
+        texts = [[text[a:b] for a, b in pairwise(at)] for text, at in zip(texts, cuts, strict=True)]
+    return tuple((text, rng.choice(texts)) if options.pairs else text for text in texts)
 
 
 def library_columns(library, inputs, options):
@@ -43,13 +62,33 @@ def library_columns(library, inputs, options):
     ) if options.truncation else library.no_truncation()
     library.enable_padding(**options.padding._asdict()) if options.padding else library.no_padding()
     with as_value_error():
-        return columns_of(library.encode_batch(inputs, False, options.add_special_tokens), options.columns)
+        firsts = library.encode_batch(inputs, options.split_into_words, options.add_special_tokens)
+    if not options.overflow:
+        return columns_of(firsts, options.columns)
+    windows = [(at, row) for at, first in enumerate(firsts) for row in (first, *first.overflowing)]
+    numbers = {"overflow_to_sample_mapping": [at for at, _ in windows]}
+    return columns_of([row for _, row in windows], options.columns) | numbers
+
+
+def has_a_cut_that_makes_no_windows(library, inputs, options):
+    """Whether a text is cut to nothing. The library then puts it whole in a window, and the core asks it."""
+    if not (options.overflow and options.truncation):
+        return False
+    library.no_padding()
+    encode = partial(library.encode_batch, inputs, options.split_into_words)
+    kept = encode(options.add_special_tokens)
+    return any(
+        row.overflowing and min(Counter(row.special_tokens_mask)[0], 2) <= options.pairs for row in kept
+    )
 
 
 def our_columns(engine, inputs, options):
     columns, encodings = engine.encode(inputs, options)
     assert encodings is None, "the library took the whole call"
-    return {name: rows if isinstance(rows, list) else rows.tolist() for name, rows in columns.items()}
+    columns = {name: rows if isinstance(rows, list) else rows.tolist() for name, rows in columns.items()}
+    if "offset_mapping" in columns:
+        columns["offset_mapping"] = [list(map(tuple, row)) for row in columns["offset_mapping"]]
+    return columns
 
 
 def check(rng):
@@ -62,13 +101,16 @@ def check(rng):
         return
     for _ in range(6):
         options = random_options(rng)
-        inputs = tuple((text, rng.choice(texts)) if options.pairs else text for text in texts)
+        if not engine.native.numbers_texts:
+            options = options._replace(columns=tuple(set(options.columns) - {"sequence_ids"}))
+        inputs = random_inputs(rng, texts, options)
         # Now and then the batch is large enough for threads.
         inputs *= 1 + 60_000 // (len("".join(texts)) + 500) if coin(rng, 0.03) else 1
         expected = outcome(library_columns, library, inputs, options)
         with library_rows() as refused:
             assert outcome(our_columns, engine, inputs, options) == expected, options
-        assert not refused or expected == "refused" or engine.native.text.may_refuse or engine.missing_bytes
+        if refused and not (expected == "refused" or engine.native.text.may_refuse or engine.missing_bytes):
+            assert has_a_cut_that_makes_no_windows(library, inputs, options)
         ids, skip = rng.choices(range(len(engine)), k=rng.randrange(20)), coin(rng)
         for row in (ids, [] if expected == "refused" else expected["input_ids"][0]):
             with on_core():

@@ -37,9 +37,9 @@ def random_table(rng, sample):
 
 
 def random_normalizer(rng, sample):
-    match rng.randrange(8):
-        case 0:
-            return {"type": rng.choice(["NFC", "NFC", "Lowercase"])}
+    match rng.randrange(11):
+        case 0 | 8 | 9 | 10:
+            return {"type": rng.choice(["NFC", "NFD", "NFKC", "NFKD", "StripAccents", "Lowercase"])}
         case 1 | 2:
             parts = {part: coin(rng, 0.7) for part in ("clean_text", "handle_chinese_chars", "lowercase")}
             return {"type": "BertNormalizer", "strip_accents": rng.choice([None, True, False])} | parts
@@ -152,7 +152,7 @@ def random_post_processor(rng, trims):
         return [{"SpecialToken": {"id": rng.choice("ST"), "type_id": rng.randrange(3)}}] * rng.randrange(2)
 
     def template(names):
-        texts = [{"Sequence": {"id": name, "type_id": rng.randrange(2)}} for name in names]
+        texts = [{"Sequence": {"id": name, "type_id": rng.randrange(3)}} for name in names]
         return [piece for text in texts for piece in (*special(), text)] + special()
 
     ids = {"S": [0], "T": [1, 0]}

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 import tokenizers
 import torch
-from transformers import AutoTokenizer, PreTrainedTokenizerFast
+from transformers import AutoTokenizer, PreTrainedTokenizerBase, PreTrainedTokenizerFast
 
 import hf_ext
 from tests.awkward import awkward_texts
@@ -300,3 +300,40 @@ def test_pad_gives_offsets_as_a_padded_call_does(twins, side, tensors):
     shape = {"padding": True, "pad_to_multiple_of": 4, "padding_side": side, "return_tensors": tensors}
     rows = [ours(text, return_offsets_mapping=True) for text in TEXTS]
     assert plain(ours.pad(rows, **shape)) == plain(stock(TEXTS, return_offsets_mapping=True, **shape))
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda tok: setattr(tok, "padding_side", "left"),
+        lambda tok: setattr(tok, "truncation_side", "left"),
+        lambda tok: setattr(tok, "model_max_length", 5),
+        lambda tok: setattr(tok, "split_special_tokens", True),
+        lambda tok: setattr(tok, "pad_token", "the"),
+        lambda tok: tok.model_input_names.append("token_type_ids"),
+        lambda tok: tok.add_tokens("Hello w"),
+    ],
+)
+def test_a_repeated_call_follows_a_change_of_settings(pair_of, change):
+    tok, texts = copy.deepcopy(pair_of("smollm2")[0]), ["Hello world<|im_end|>", TEXTS[2]]
+    tok.model_max_length, tok.model_input_names = 20, ["input_ids", "attention_mask"]
+    before = plain(tok(texts, padding=True, truncation=True))
+    change(tok)
+    expected = plain(PreTrainedTokenizerBase.__call__(tok, texts, padding=True, truncation=True))
+    assert plain(tok(texts, padding=True, truncation=True)) == expected != before
+
+
+def test_an_argument_is_checked_even_if_an_equal_one_was_accepted(smollm2):
+    assert len(smollm2("a b c d", truncation=True, max_length=2).input_ids) == 2
+    with pytest.raises(ValueError, match="max_length must be a whole number"):
+        smollm2("a b c d", truncation=True, max_length=2.0)
+
+
+def test_a_subclass_that_overrides_encode_plus_sees_every_call(smollm2):
+    class Shouting(type(smollm2)):
+        def _encode_plus(self, text, **options):
+            return super()._encode_plus(text.upper(), **options)
+
+    expected = smollm2("HELLO").input_ids
+    smollm2.__class__ = Shouting
+    assert smollm2("hello").input_ids == smollm2.encode("hello") == expected

@@ -77,7 +77,7 @@ def test_more_merges_leave_the_original_and_other_words_alone(smollm2):
 @pytest.mark.parametrize("engine", ["native", "tokenizers"])
 def test_more_merges_are_learned_from_words_as_the_pipeline_cuts_them(folder_of, engine):
     backend = Tokenizer.from_file(str(folder_of("gpt2") / "tokenizer.json"))
-    backend.normalizer = normalizers.NFKC() if engine == "tokenizers" else None
+    backend.normalizer = normalizers.Nmt() if engine == "tokenizers" else None
     tok = ByteBPETokenizer(tokenizer_object=backend, add_prefix_space=True)
     assert tok.engine == engine
     assert tok.train_more(["zupchok<|endoftext|>"] * 2, 3).tokenize("zupchok") == ["Ġzupchok"]

@@ -13,10 +13,19 @@ from hf_ext.core.text.pretokenizer import Pretokenizer
 # As in rows.h and python/lists.h.
 TEXT_PLACES = (1 << 30, (1 << 30) + 1)
 STRATEGIES = ("longest_first", "only_first", "only_second")
-COLUMNS = ("input_ids", "offset_mapping", "attention_mask", "token_type_ids", "special_tokens_mask")
+COLUMNS = (
+    "input_ids",
+    "offset_mapping",
+    "attention_mask",
+    "token_type_ids",
+    "special_tokens_mask",
+    "sequence_ids",
+    "word_ids",
+)
 
 # With fewer characters than this to encode, a thread takes longer to start than it saves.
 _SHARE_OF_A_THREAD = 24_000
+_CHARACTERS_OF_A_WORD = 16  # as in python/encode.c
 _SAMPLE = 256  # texts; measuring more would only delay the threads
 
 
@@ -28,15 +37,26 @@ class RowOptions(NamedTuple):
     split_special_tokens: bool = False
     margins: bytes = b""  # to trim offsets: by id, the spaces that the token starts and ends with
     spares_prefix_space: bool = False
+    stride: int = -1  # ids that overflow windows share; -1 makes no windows
+    overflow_type_id: int = 1  # of the second text, in its later windows
+    split_into_words: bool = False  # each text is a tuple of words
+    has_no_words: bool = False  # the file has no pre-tokenizer that cuts words
 
 
 class Rows(NamedTuple):
-    columns: tuple[Any, ...]  # in the order of COLUMNS; or else just the ids, end to end as uint32
+    columns: tuple[
+        Any, ...
+    ]  # in the order of COLUMNS; or else just the ids and offsets, end to end as uint32
     shapes: bytes  # the ids that each row has of its first text and of its second, as uint32
-    refused: list[int]  # the rows that only the library can give
+    refused: list[int]  # the inputs that only the library can encode
     dropped_bytes: bool
     shortest: int  # of the rows, with their special tokens
     longest: int
+    windows: bytes  # with a stride, two uint32 for each row: its input's number, and flags
+
+    def inputs(self) -> list[int]:
+        """With a stride, the number of the input that each row comes from."""
+        return memoryview(self.windows).cast("I")[::2].tolist()
 
     def text_lengths(self) -> NDArray[np.int64]:
         shapes = np.frombuffer(self.shapes, np.uint32)
@@ -52,16 +72,35 @@ class Encoder:
         self._idle: list[_core.Queue] = []
 
     def encode(
-        self, pretokenizer: Pretokenizer, texts: tuple[str, ...], options: RowOptions, lists: int = 0
+        self,
+        pretokenizer: Pretokenizer,
+        texts: tuple[Any, ...],
+        options: RowOptions,
+        columns: int = 0,
+        flat: bool = False,
     ) -> Rows:
-        """`lists` has a bit for each of the COLUMNS to make. The texts of pairs come in turn."""
-        shares = _estimated_size(texts) // _SHARE_OF_A_THREAD if len(texts) > 1 else 1
-        queues = [self._take() for _ in range(min(shares, thread_count()))] if shares > 1 else [self._take()]
-        numbers = self._numbers if lists else None
+        """`columns` has a bit for each of the COLUMNS to make as lists. The texts of pairs come in turn.
+
+        With `flat`, or no columns, the ids come as one array, and so do offsets that were asked for.
+        """
+        threads = _threads_for(texts, options) if len(texts) > 1 else 1
+        queues = [self._take() for _ in range(threads)] if threads > 1 else [self._take()]
+        numbers = self._numbers if columns and not flat else None
         try:
-            return Rows._make(_core.encode(queues, pretokenizer.core, texts, options, numbers, lists))
+            return Rows._make(_core.encode(queues, pretokenizer.core, texts, options, numbers, columns))
         finally:
             self._give_back(queues)
+
+    def encode_text(
+        self, pretokenizer: Pretokenizer, text: str, options: RowOptions, columns: int
+    ) -> tuple[Any, ...]:
+        """The fields of `Rows` for one text, as lists. It is `encode` with less Python around it."""
+        queues = [self._take()]
+        try:
+            return _core.encode(queues, pretokenizer.core, (text,), options, self._numbers, columns)
+        finally:
+            if len(self._idle) < MOST_THREADS:
+                self._idle += queues
 
     def encode_words(self, words: Packed) -> tuple[bytes, bytes]:
         """uint32 ids and uint64 bounds, of bare words: word i is `ids[bounds[i] : bounds[i + 1]]`."""
@@ -82,6 +121,8 @@ class Encoder:
         del self._idle[:-MOST_THREADS]
 
 
-def _estimated_size(texts: tuple[str, ...]) -> int:
+def _threads_for(texts: tuple[Any, ...], options: RowOptions) -> int:
     step = len(texts) // _SAMPLE + 1 | 1  # odd, so that it meets both texts of pairs
-    return sum(map(len, texts[::step])) * step
+    size = sum(map(len, texts[::step])) * step * (_CHARACTERS_OF_A_WORD if options.split_into_words else 1)
+    shares = size // _SHARE_OF_A_THREAD
+    return min(shares, thread_count()) if shares > 1 else 1

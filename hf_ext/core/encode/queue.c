@@ -1,6 +1,7 @@
 #include "encode/queue.h"
 
 #define TEXT_END UINT64_MAX
+#define WORD_END (UINT64_MAX - 1)
 
 enum { MOST_KEPT = 1 << 16 }; /* items that the model's arrays keep between calls */
 
@@ -75,6 +76,7 @@ static bool write_uncached(Queue *q, const Piece *piece) {
         output->dropped |= word->is_lossy;
         return ints_extend(&output->ids, q->answers.ids.data + word->first, word->count);
     }
+    if (piece->key.low == WORD_END) return output->end_word(output->owner);
     return piece->key.low == TEXT_END ? output->end_text(output->owner)
                                       : ints_push(&output->ids, (uint32_t)piece->key.low);
 }
@@ -125,6 +127,8 @@ static inline bool queue_piece(Queue *q, Piece piece) {
 
 bool queue_id(Queue *q, uint32_t id) { return queue_piece(q, (Piece){.key = {id, 0}, .size = SIZE_MAX}); }
 
+bool queue_word_end(Queue *q) { return queue_piece(q, (Piece){.key = {WORD_END, 0}, .size = SIZE_MAX}); }
+
 bool queue_text_end(Queue *q) { return queue_piece(q, (Piece){.key = {TEXT_END, 0}, .size = SIZE_MAX}); }
 
 static inline Piece piece_of(const Queue *q, const uint8_t *bytes, size_t size, size_t readable,
@@ -152,6 +156,11 @@ static bool queue_long_word(Queue *q, const uint8_t *word, size_t size, size_t r
         }
     }
     return true;
+}
+
+bool queue_word(Queue *q, const uint8_t *word, size_t size, size_t readable) {
+    return size <= KEY_SIZE ? queue_piece(q, piece_of(q, word, size, readable, 0))
+                            : queue_long_word(q, word, size, readable);
 }
 
 bool queue_words(Queue *q, const uint8_t *text, size_t readable, const Words *words) {

@@ -10,7 +10,8 @@
 
 enum { MOST_PIECES = 512 };
 
-/* A word, or the part of one between two seams. Or else, with no bytes, a ready id or the end of a text. */
+/* A word, or the part of one between two seams. Or else, with no bytes, a ready id, or the end of a word or
+ * text. */
 typedef struct {
     Key key;
     const uint8_t *bytes; /* read only if the key is too short to hold them */
@@ -23,7 +24,8 @@ typedef struct {
     bool (*end_text)(void *owner); /* may take the ids away */
     void *owner;
     Watch *watch;
-    bool dropped; /* set when a byte that has no token was left out */
+    bool dropped;                  /* set when a byte that has no token was left out */
+    bool (*end_word)(void *owner); /* for those who call queue_word_end */
 } Output;
 
 typedef struct {
@@ -45,7 +47,10 @@ Queue *queue_new(const Model *model);
 void queue_free(Queue *queue);
 /* `readable` bytes may be read from `text`. For a model over bytes, the words need not be UTF-8. */
 bool queue_words(Queue *queue, const uint8_t *text, size_t readable, const Words *words);
+bool queue_word(Queue *queue, const uint8_t *word, size_t size, size_t readable);
 bool queue_id(Queue *queue, uint32_t id);
+/* The output is told of each end once all the ids before it are written. */
+bool queue_word_end(Queue *queue);
 bool queue_text_end(Queue *queue);
 bool queue_flush(Queue *queue);
 /* Asks the model for the spans of one word's tokens, while nothing is queued. */

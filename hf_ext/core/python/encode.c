@@ -6,6 +6,15 @@ enum { FEWEST_CHARACTERS_WITHOUT_GIL = 2048 }; /* handing the GIL over costs mor
  * other workers, if there are any, go on. */
 enum { JOBS_WITH_HELP = 4, JOBS_ALONE = 256 };
 enum { SLICE_CHARACTERS = 1 << 22 };
+enum { CHARACTERS_OF_A_WORD = 16 }; /* a word that the caller has split off takes as long as this many */
+
+/* In characters, or -1. A text that is split into words is a tuple of them. */
+static Py_ssize_t size_of(PyObject *text, const RowOptions *options) {
+    if (!options->split_into_words) return PyUnicode_GetLength(text);
+    if (PyTuple_Check(text)) return PyTuple_Size(text) * CHARACTERS_OF_A_WORD;
+    PyErr_SetString(PyExc_TypeError, "a text that is split into words is a tuple");
+    return -1;
+}
 
 /* Cuts the rows into jobs, and returns their size in characters, or -1. */
 static Py_ssize_t plan_jobs(Batch *batch, PyObject *texts) {
@@ -13,7 +22,7 @@ static Py_ssize_t plan_jobs(Batch *batch, PyObject *texts) {
     Py_ssize_t total = 0, planned = 0;
     if (!(batch->texts = calloc(count + 1, sizeof *batch->texts))) return -1;
     for (size_t i = 0; i < count; i++) {
-        Py_ssize_t size = PyUnicode_GetLength(PyTuple_GetItem(texts, (Py_ssize_t)i));
+        Py_ssize_t size = size_of(PyTuple_GetItem(texts, (Py_ssize_t)i), &batch->options);
         if (size < 0) return -1;
         total += size + 1;
         if ((total - planned < JOB_CHARACTERS && i + 1 < count) || (i + 1) % each) continue;
@@ -57,6 +66,26 @@ static bool supply_text(PyObject *text, Utf8 *utf8, PyObject *copies) {
     return ok;
 }
 
+/* Joins the words, each ended by WORD_BREAK, in a bytes object that `copies` keeps alive. */
+static bool supply_words(PyObject *words, Utf8 *utf8, PyObject *copies) {
+    Py_ssize_t count = PyTuple_Size(words), size = count;
+    Utf8 word;
+    for (Py_ssize_t i = 0; i < count; i++)
+        if (!to_utf8(PyTuple_GetItem(words, i), &word) || !fits_core(size += (Py_ssize_t)word.size))
+            return false;
+    PyObject *copy = PyBytes_FromStringAndSize(NULL, size);
+    bool ok = copy && PyList_Append(copies, copy) == 0;
+    uint8_t *next = ok ? (uint8_t *)PyBytes_AsString(copy) : NULL;
+    *utf8 = (Utf8){(const char *)next, (size_t)size};
+    for (Py_ssize_t i = 0; ok && i < count && (ok = to_utf8(PyTuple_GetItem(words, i), &word)); i++) {
+        memcpy(next, word.bytes, word.size);
+        next += word.size;
+        *next++ = WORD_BREAK;
+    }
+    Py_XDECREF(copy);
+    return ok;
+}
+
 static bool start_batch(Batch *batch, PyObject *texts, PyObject *capsules, PyObject *copies) {
     Queue *queues[MOST_THREADS];
     size_t count = 0, each = batch->options.text_count;
@@ -64,8 +93,12 @@ static bool start_batch(Batch *batch, PyObject *texts, PyObject *capsules, PyObj
         if (!to_queue(PyList_GetItem(capsules, (Py_ssize_t)count), &queues[count])) return false;
     if (!count || !batch_start(batch, queues, batch->job_count > 1 ? count : 1)) return false;
     for (const Job *job = batch->jobs; job < batch->jobs + batch->job_count; job++) {
-        for (size_t i = job->first * each; i < job->end * each; i++)
-            if (!supply_text(PyTuple_GetItem(texts, (Py_ssize_t)i), &batch->texts[i], copies)) return false;
+        for (size_t i = job->first * each; i < job->end * each; i++) {
+            PyObject *text = PyTuple_GetItem(texts, (Py_ssize_t)i);
+            if (!(batch->options.split_into_words ? supply_words(text, &batch->texts[i], copies)
+                                                  : supply_text(text, &batch->texts[i], copies)))
+                return false;
+        }
         batch_supply(batch);
         if (PyErr_CheckSignals() < 0) return false;
     }
@@ -89,48 +122,60 @@ static PyObject *new_numbers(PyObject *module, PyObject *argument) {
     return PyErr_Occurred() ? NULL : new_capsule(numbers_new(count), "Numbers", NULL);
 }
 
-/* What `encode` returns. With `numbers` the columns are lists, and without, the ids are a bytearray, which
- * numpy can take over as a writable array. */
+/* What `encode` returns. With `numbers` the columns are lists. Without, the ids and the offsets are
+ * bytearrays, which numpy can take over as writable arrays. */
 typedef struct {
     Numbers *numbers;
-    PyObject *columns[COLUMN_COUNT], *shapes, *refused;
+    PyObject *columns[COLUMN_COUNT], *refused;
+    Bytes shapes;
+    Ints windows;
     size_t shortest, longest; /* of the rows */
     bool dropped;
 } Encoded;
 
 static bool begin_encoded(Encoded *out, Py_ssize_t count, unsigned wanted) {
-    if (!(out->shapes = PyBytes_FromStringAndSize(NULL, count * (Py_ssize_t)sizeof(Shape)))) return false;
     if (!(out->refused = PyList_New(0))) return false;
-    if (!out->numbers) return (out->columns[IDS] = PyByteArray_FromStringAndSize(NULL, 0)) != NULL;
-    for (Column column = 0; column < COLUMN_COUNT; column++)
-        if (wanted >> column & 1 && !(out->columns[column] = column_new(count))) return false;
+    if (!out->numbers) wanted = (wanted & 1 << OFFSETS) | 1 << IDS;
+    for (Column column = 0; column < COLUMN_COUNT; column++) {
+        if (!(wanted >> column & 1)) continue;
+        out->columns[column] = out->numbers ? column_new(count) : PyByteArray_FromStringAndSize(NULL, 0);
+        if (!out->columns[column]) return false;
+    }
     return true;
 }
 
+static bool take_column(Encoded *out, Column column, size_t first, const Rows *rows,
+                        const RowOptions *options) {
+    if (out->numbers) return column_fill(out->columns[column], first, column, rows, options, out->numbers);
+    const Ints *values = column == IDS ? &rows->ids : &rows->offsets;
+    return !values->size || append_bytes(out->columns[column], values->data, values->size * sizeof(uint32_t));
+}
+
 static bool take_rows(Encoded *out, Job *job, const RowOptions *options) {
-    memcpy((Shape *)PyBytes_AsString(out->shapes) + job->first, job->rows.shapes,
-           job->rows.count * sizeof(Shape));
-    out->dropped |= job->rows.dropped;
-    for (size_t i = 0; i < job->rows.count; i++) {
-        size_t length = row_length(options, job->rows.shapes[i]);
-        if (length < out->shortest || !(job->first + i)) out->shortest = length;
+    Rows *rows = &job->rows;
+    size_t first = out->shapes.size / sizeof(Shape);
+    out->dropped |= rows->dropped;
+    for (size_t i = 0; i < rows->count; i++) {
+        size_t length = row_length(options, rows->shapes[i]);
+        if (length < out->shortest || !(first + i)) out->shortest = length;
         if (length > out->longest) out->longest = length;
+        if (options->with_windows) ((Window *)rows->windows.data)[i].input += (uint32_t)job->first;
     }
-    bool ok = out->numbers ||
-              append_bytes(out->columns[IDS], job->rows.ids.data, job->rows.ids.size * sizeof(uint32_t));
-    for (size_t i = 0; ok && i < job->rows.refused.size; i++) {
-        PyObject *row = PyLong_FromSize_t(job->first + job->rows.refused.data[i]);
-        ok = row && PyList_Append(out->refused, row) == 0;
-        Py_XDECREF(row);
+    bool ok = bytes_extend(&out->shapes, (const uint8_t *)rows->shapes, rows->count * sizeof(Shape)) &&
+              (!options->with_windows || ints_extend(&out->windows, rows->windows.data, rows->windows.size));
+    for (size_t i = 0; ok && i < rows->refused.size; i++) {
+        PyObject *input = PyLong_FromSize_t(job->first + rows->refused.data[i]);
+        ok = input && PyList_Append(out->refused, input) == 0;
+        Py_XDECREF(input);
     }
-    for (Column column = 0; ok && out->numbers && column < COLUMN_COUNT; column++)
-        ok = !out->columns[column] || column_fill(out->columns[column], column, job, options, out->numbers);
-    rows_free(&job->rows);
+    for (Column column = 0; ok && column < COLUMN_COUNT; column++)
+        ok = !out->columns[column] || take_column(out, column, first, rows, options);
+    rows_free(rows);
     return ok;
 }
 
 static PyObject *end_encoded(Encoded *out, bool ok) {
-    PyObject *columns = ok ? PyTuple_New(COLUMN_COUNT) : NULL;
+    PyObject *columns = ok ? PyTuple_New(COLUMN_COUNT) : NULL, *result = NULL;
     for (Column column = 0; column < COLUMN_COUNT; column++) {
         PyObject *rows = out->columns[column];
         if (columns && rows && out->numbers) column_finish(rows);
@@ -138,30 +183,41 @@ static PyObject *end_encoded(Encoded *out, bool ok) {
         else Py_XDECREF(rows);
     }
     if (columns)
-        return Py_BuildValue("NNNNnn", columns, out->shapes, out->refused, PyBool_FromLong(out->dropped),
-                             (Py_ssize_t)out->shortest, (Py_ssize_t)out->longest);
-    Py_XDECREF(out->shapes);
+        result =
+            Py_BuildValue("NNONnnN", columns, bytes_of(out->shapes.data, out->shapes.size, 1), out->refused,
+                          PyBool_FromLong(out->dropped), (Py_ssize_t)out->shortest, (Py_ssize_t)out->longest,
+                          bytes_of(out->windows.data, out->windows.size, sizeof(uint32_t)));
     Py_XDECREF(out->refused);
-    return failure();
+    free(out->shapes.data);
+    free(out->windows.data);
+    return result ? result : failure();
 }
 
+/* From an encoder.RowOptions. */
 static int to_options(PyObject *tuple, void *options) {
-    Py_ssize_t limit;
-    int strategy, keep_last, split_special, spares_prefix_space;
+    Py_ssize_t limit, stride;
+    int strategy, keep_last, split_special, spares_prefix_space, split_into_words, has_no_words;
+    unsigned overflow_type_id;
     Array parts, margins;
-    if (!PyArg_ParseTuple(tuple, "O&nippO&p", to_array, &parts, &limit, &strategy, &keep_last, &split_special,
-                          to_array, &margins, &spares_prefix_space))
+    if (!PyArg_ParseTuple(tuple, "O&nippO&pnIpp", to_array, &parts, &limit, &strategy, &keep_last,
+                          &split_special, to_array, &margins, &spares_prefix_space, &stride,
+                          &overflow_type_id, &split_into_words, &has_no_words))
         return 0;
     RowOptions *o = options;
-    *o = (RowOptions){0,
-                      parts.data,
-                      parts.count / 2,
-                      (size_t)limit,
-                      (Strategy)strategy,
-                      keep_last,
-                      false,
-                      split_special,
-                      {margins.count ? margins.data : NULL, spares_prefix_space}};
+    *o = (RowOptions){
+        .parts = parts.data,
+        .part_count = parts.count / 2,
+        .limit = (size_t)limit,
+        .strategy = (Strategy)strategy,
+        .keep_last = keep_last,
+        .split_special_tokens = split_special,
+        .trimming = {margins.count ? margins.data : NULL, spares_prefix_space},
+        .with_windows = stride >= 0,
+        .stride = stride >= 0 ? (size_t)stride : 0,
+        .overflow_type_id = overflow_type_id,
+        .split_into_words = split_into_words,
+        .has_no_words = has_no_words,
+    };
     for (size_t i = 0; i < o->part_count; i++) o->text_count += o->parts[i].id >= FIRST_TEXT;
     return 1;
 }
@@ -176,6 +232,7 @@ static PyObject *encode(PyObject *module, PyObject *args) {
                           &wanted))
         return NULL;
     batch.options.with_offsets = wanted >> OFFSETS & 1;
+    batch.options.with_word_ids = wanted >> WORD_IDS & 1;
     Py_ssize_t size = plan_jobs(&batch, texts);
     PyObject *copies = size >= 0 ? PyList_New(0) : NULL;
     bool ok = copies &&
@@ -197,29 +254,46 @@ static int64_t *repeat(int64_t *out, int64_t value, size_t count) {
 }
 
 static PyObject *fill_matrix(PyObject *module, PyObject *args) {
-    Py_buffer ids, matrix;
-    Array shapes;
+    Py_buffer values, matrix;
+    Array shapes, windows;
     RowOptions options;
     Py_ssize_t width;
     long long fill;
     int column, left;
-    if (!PyArg_ParseTuple(args, "w*iy*O&O&nLp", &matrix, &column, &ids, to_array, &shapes, to_options,
-                          &options, &width, &fill, &left))
+    if (!PyArg_ParseTuple(args, "w*iy*O&O&O&nLp", &matrix, &column, &values, to_array, &shapes, to_array,
+                          &windows, to_options, &options, &width, &fill, &left))
         return NULL;
-    const uint32_t *id = ids.buf;
+    const uint32_t *value = values.buf;
+    const size_t each = column == OFFSETS ? 2 : 1; /* numbers for a token */
     int64_t *out = matrix.buf;
     for (size_t row = 0; row < shapes.size / sizeof(Shape); row++) {
         Shape shape = ((const Shape *)shapes.data)[row];
-        size_t length = row_length(&options, shape);
-        if (left) out = repeat(out, fill, (size_t)width - length);
-        for (size_t i = 0; column == IDS && i < length; i++) *out++ = *id++;
-        for (const Part *part = options.parts; column != IDS && part < options.parts + options.part_count;
-             part++)
-            out = repeat(out, part_value((Column)column, *part), part_length(*part, shape));
-        if (!left) out = repeat(out, fill, (size_t)width - length);
+        const Window *window = windows.size ? (const Window *)windows.data + row : NULL;
+        size_t length = each * row_length(&options, shape), padding = each * (size_t)width - length;
+        if (left) out = repeat(out, fill, padding);
+        for (size_t i = 0; column <= OFFSETS && i < length; i++) *out++ = *value++;
+        for (size_t i = 0; column > OFFSETS && i < options.part_count; i++) {
+            Part part = part_in_row(&options, i, window);
+            out = repeat(out, part_value((Column)column, part), part_length(part, shape));
+        }
+        if (!left) out = repeat(out, fill, padding);
     }
-    PyBuffer_Release(&ids);
+    PyBuffer_Release(&values);
     PyBuffer_Release(&matrix);
+    return Py_NewRef(Py_None);
+}
+
+/* Offsets need not be in order, so this is a scan, which in Python would cost more than encoding the row. */
+static PyObject *token_at(PyObject *module, PyObject *args) {
+    PyObject *offsets;
+    Py_ssize_t first, end, character;
+    if (!PyArg_ParseTuple(args, "O!nnn", &PyList_Type, &offsets, &first, &end, &character)) return NULL;
+    for (Py_ssize_t token = first; token < end; token++) {
+        PyObject *pair = PyList_GetItem(offsets, token), *stop = pair ? PyTuple_GetItem(pair, 1) : NULL;
+        if (!stop) return NULL;
+        if (character < PyLong_AsSsize_t(stop) && character >= PyLong_AsSsize_t(PyTuple_GetItem(pair, 0)))
+            return PyLong_FromSsize_t(token);
+    }
     return Py_NewRef(Py_None);
 }
 
@@ -227,5 +301,6 @@ PyMethodDef ENCODE_FUNCTIONS[] = {
     {"encode", encode, METH_VARARGS, NULL},
     {"new_numbers", new_numbers, METH_O, NULL},
     {"fill_matrix", fill_matrix, METH_VARARGS, NULL},
+    {"token_at", token_at, METH_VARARGS, NULL},
     {NULL, NULL, 0, NULL},
 };

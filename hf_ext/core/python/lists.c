@@ -14,7 +14,8 @@ void numbers_free(Numbers *numbers) {
 }
 
 static PyObject *number(Numbers *numbers, uint32_t value) {
-    if (value >= numbers->count) return PyLong_FromUnsignedLong(value);
+    if (value >= numbers->count)
+        return value == NO_NUMBER ? Py_NewRef(Py_None) : PyLong_FromUnsignedLong(value);
     PyObject **item = &numbers->items[value];
     if (!*item && !(*item = PyLong_FromUnsignedLong(value))) return NULL;
     Py_INCREF(*item);
@@ -38,10 +39,12 @@ static bool is_interrupted(size_t item) {
 
 static bool fill_from_rows(PyObject *row, Column column, const Rows *rows, size_t start, size_t count,
                            Numbers *numbers) {
-    const uint32_t *ids = rows->ids.data, *offsets = rows->offsets.data;
+    const uint32_t *ids = column == WORD_IDS ? rows->word_ids.data : rows->ids.data,
+                   *offsets = rows->offsets.data;
     for (size_t i = 0, at = start; i < count; i++, at++) {
         if (is_interrupted(i)) return false;
-        PyObject *item = column == IDS ? number(numbers, ids[at]) : number_pair(numbers, offsets + 2 * at);
+        PyObject *item =
+            column != OFFSETS ? number(numbers, ids[at]) : number_pair(numbers, offsets + 2 * at);
         if (!item) return false;
         PyList_SetItem(row, (Py_ssize_t)i, item);
     }
@@ -50,36 +53,44 @@ static bool fill_from_rows(PyObject *row, Column column, const Rows *rows, size_
 
 /* The row starts as `usual` throughout, or empty if that is negative. */
 static bool fill_from_parts(PyObject *row, Column column, const RowOptions *options, Shape shape,
-                            int64_t usual, Numbers *numbers) {
-    size_t at = 0;
-    for (const Part *part = options->parts; part < options->parts + options->part_count; part++) {
-        size_t end = at + part_length(*part, shape);
-        for (; part_value(column, *part) != usual && at < end; at++) {
+                            const Window *window, int64_t usual, Numbers *numbers) {
+    for (size_t i = 0, at = 0, end; i < options->part_count; i++, at = end) {
+        Part part = part_in_row(options, i, window);
+        uint32_t value = part_value(column, part);
+        for (end = at + part_length(part, shape); value != usual && at < end; at++) {
             if (is_interrupted(at)) return false;
-            PyObject *item = number(numbers, part_value(column, *part));
+            PyObject *item = number(numbers, value);
             if (!item) return false;
             PyList_SetItem(row, (Py_ssize_t)at, item);
         }
-        at = end;
     }
     return true;
 }
 
-bool column_fill(PyObject *list, Column column, const Job *job, const RowOptions *options, Numbers *numbers) {
+/* Takes over the row. */
+static bool place_row(PyObject *list, Py_ssize_t at, PyObject *row) {
+    PyObject_GC_UnTrack(row);
+    if (at < PyList_Size(list)) return PyList_SetItem(list, at, row) == 0;
+    bool ok = PyList_Append(list, row) == 0;
+    Py_DECREF(row);
+    return ok;
+}
+
+bool column_fill(PyObject *list, size_t first, Column column, const Rows *rows, const RowOptions *options,
+                 Numbers *numbers) {
+    const Window *windows = (const Window *)rows->windows.data;
     uint32_t usual = column == ATTENTION;
-    PyObject *unit = column >= ATTENTION ? Py_BuildValue("[I]", usual) : NULL;
-    bool ok = unit || column < ATTENTION;
-    for (size_t i = 0, start = 0, length; ok && i < job->rows.count; i++, start += length) {
-        length = row_length(options, job->rows.shapes[i]);
+    PyObject *unit = follows_parts(column) ? Py_BuildValue("[I]", usual) : NULL;
+    bool ok = unit || !follows_parts(column);
+    for (size_t i = 0, start = 0, length; ok && i < rows->count; i++, start += length) {
+        length = row_length(options, rows->shapes[i]);
         bool repeats = unit && length < ITEMS_BETWEEN_CHECKS; /* quicker, but deaf to Ctrl-C */
         PyObject *row =
             repeats ? PySequence_Repeat(unit, (Py_ssize_t)length) : PyList_New((Py_ssize_t)length);
-        if (!(ok = row != NULL)) break;
-        PyObject_GC_UnTrack(row);
-        PyList_SetItem(list, (Py_ssize_t)(job->first + i), row);
-        ok = unit ? fill_from_parts(row, column, options, job->rows.shapes[i], repeats ? (int64_t)usual : -1,
-                                    numbers)
-                  : fill_from_rows(row, column, &job->rows, start, length, numbers);
+        if (!(ok = row && place_row(list, (Py_ssize_t)(first + i), row))) break;
+        ok = unit ? fill_from_parts(row, column, options, rows->shapes[i], windows ? windows + i : NULL,
+                                    repeats ? (int64_t)usual : -1, numbers)
+                  : fill_from_rows(row, column, rows, start, length, numbers);
     }
     Py_XDECREF(unit);
     return ok;

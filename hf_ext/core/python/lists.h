@@ -13,18 +13,23 @@ typedef struct {
 Numbers *numbers_new(size_t count);
 void numbers_free(Numbers *numbers);
 
-typedef enum { IDS, OFFSETS, ATTENTION, TYPE_IDS, IS_SPECIAL, COLUMN_COUNT } Column;
+typedef enum { IDS, OFFSETS, ATTENTION, TYPE_IDS, IS_SPECIAL, SEQUENCE_IDS, WORD_IDS, COLUMN_COUNT } Column;
 
-/* What one of the last three columns holds all along a part of the template. */
+/* Whether a column has one value all along each part of the template. */
+static inline bool follows_parts(Column column) { return column >= ATTENTION && column <= SEQUENCE_IDS; }
+
 static inline uint32_t part_value(Column column, Part part) {
+    if (column == SEQUENCE_IDS) return part.id < FIRST_TEXT ? NO_NUMBER : part.id - FIRST_TEXT;
     return column == ATTENTION ? 1 : column == TYPE_IDS ? part.type_id : part.id < FIRST_TEXT;
 }
 
-/* A list with a place for each row. It and its rows are hidden from the garbage collector, which
+/* A list with a place for each input. It and its rows are hidden from the garbage collector, which
  * would otherwise walk them again and again while they are built, until column_finish.
  * Those walks took 40% of a call. */
 PyObject *column_new(Py_ssize_t rows);
-bool column_fill(PyObject *list, Column column, const Job *job, const RowOptions *options, Numbers *numbers);
+/* Sets the rows from `first` on. The list grows if windows make more rows than it has places. */
+bool column_fill(PyObject *list, size_t first, Column column, const Rows *rows, const RowOptions *options,
+                 Numbers *numbers);
 void column_finish(PyObject *list);
 
 #endif

@@ -4,7 +4,7 @@
 #define HF_EXT_PRETOKENIZE_H
 
 #include "text/added.h"
-#include "text/steps/step.h"
+#include "text/steps/dispatch.h"
 #include "text/words/split.h"
 
 /* It borrows the tables that its maker points it to. */

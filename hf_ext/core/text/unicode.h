@@ -15,7 +15,7 @@ enum {
     LOWERISH = 1 << 4,  /* a letter or mark that is not upper or title case */
     APART = 1 << 5,     /* by pattern: the Digits step's digits, BERT's punctuation, or \p{P} and \p{S} */
     WORD_CHAR = 1 << 6, /* \w, as added tokens with `single_word` see it */
-    UNSTABLE = 1 << 7,  /* NFC may change it, move it, or join it to what precedes */
+    UNSTABLE = 1 << 7,  /* the normal form may change it, move it, or join it to what precedes */
 };
 
 static inline bool is_continuation(uint8_t byte) { return (byte & 0xC0) == 0x80; }

@@ -3,8 +3,9 @@
 import json
 import unicodedata
 from array import array
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
@@ -45,9 +46,9 @@ def bit_table(*bits: str) -> bytes:
     return table.tobytes()
 
 
-def class_table(apart: str = "digit") -> bytes:
+def class_table(apart: str = "digit", unstable: str = "unstable") -> bytes:
     """With the bits of unicode.h."""
-    return bit_table("L", "N", "space", "Lu Lt Lm Lo M", "Ll Lm Lo M", apart, "word", "unstable")
+    return bit_table("L", "N", "space", "Lu Lt Lm Lo M", "Ll Lm Lo M", apart, "word", unstable)
 
 
 def _parts() -> Iterator[tuple[int, list[int]]]:
@@ -65,11 +66,45 @@ def _facts(code: int, keys: tuple[int, int], values: list[int]) -> list[int]:
     return [number for key, value in zip(keys, values, strict=False) for number in (code, key, value)]
 
 
+def _decomposing(characters: Iterable[tuple[int, list[int]]]) -> bytes:
+    return array(
+        "I", [n for code, parts in characters for n in _facts(code, (_FIRST_PART, _SECOND_PART), parts)]
+    ).tobytes()
+
+
 @cache
 def decomposition_facts() -> bytes:
-    return array(
-        "I", [n for code, parts in _parts() for n in _facts(code, (_FIRST_PART, _SECOND_PART), parts)]
-    ).tobytes()
+    return _decomposing(_parts())
+
+
+@cache
+def compatibility_facts() -> bytes:
+    """The decompositions that only NFKC and NFKD apply, each as a chain of pairs."""
+    facts, links = array("I"), count(_LOWER_CASE_TAIL + 1)
+    for code in members("compatibility"):
+        tag, *fields = unicodedata.decomposition(chr(code)).split()
+        if not tag.startswith("<"):  # it decomposes canonically, into a character that has such a tag
+            continue
+        parts = [int(field, 16) for field in fields]
+        while len(parts) > 2:
+            link = next(links)
+            facts.extend(_facts(code, (_FIRST_PART, _SECOND_PART), [parts.pop(0), link]))
+            code = link
+        facts.extend(_facts(code, (_FIRST_PART, _SECOND_PART), parts))
+    return facts.tobytes()
+
+
+def _syllables() -> Iterator[tuple[int, list[int]]]:
+    """Each Hangul syllable, with the two characters that compose to it."""
+    for code in _SYLLABLES:
+        lead_and_vowel, tail = divmod(code - _SYLLABLES.start, 28)
+        lead, vowel = divmod(lead_and_vowel, 21)
+        yield code, [code - tail, _TAILS + tail] if tail else [_LEADS + lead, _VOWELS + vowel]
+
+
+@cache
+def syllable_facts() -> bytes:
+    return _decomposing(_syllables())
 
 
 @cache
@@ -81,15 +116,15 @@ def lower_case_facts() -> bytes:
 
 
 @cache
+def combining_class_facts() -> bytes:
+    facts = ((code, _COMBINING_CLASS, unicodedata.combining(chr(code))) for code in members("combining"))
+    return array("I", chain.from_iterable(facts)).tobytes()
+
+
+@cache
 def composition_facts() -> bytes:
     facts, unstable = array("I"), set(members("unstable"))
-    for code in members("combining"):
-        facts.extend((code, _COMBINING_CLASS, unicodedata.combining(chr(code))))
-    for code, parts in _parts():
+    for code, parts in chain(_parts(), _syllables()):
         if code not in unstable:
             facts.extend((*parts, code))
-    for code in _SYLLABLES:
-        lead_and_vowel, tail = divmod(code - _SYLLABLES.start, 28)
-        lead, vowel = divmod(lead_and_vowel, 21)
-        facts.extend((code - tail, _TAILS + tail, code) if tail else (_LEADS + lead, _VOWELS + vowel, code))
     return facts.tobytes()

@@ -7,7 +7,7 @@ from hf_ext.core.base.packed import uint32s
 from hf_ext.core.encode.encoder import TEXT_PLACES
 from hf_ext.core.text.unicode import members
 from hf_ext.engine.native import Unsupported
-from hf_ext.spec.stages import Spec
+from hf_ext.spec.stages import Spec, steps
 from hf_ext.spec.wrapping import as_template
 
 
@@ -23,6 +23,13 @@ class Templates:
         except ValueError:
             raise Unsupported("its post-processor wraps a text several times") from None
         self.trimmings = [step for step in others if step["trim_offsets"]]
+        kinds = [step["type"] for step in steps(spec, "post_processor")]
+        # With no post-processor, or with a step after the one that adds special tokens, the library gives
+        # sequence ids to padding and special tokens too.
+        self.numbers_texts = bool(kinds) and set(kinds[:-1]) <= {"ByteLevel"}
+        # In the library, the later windows of a pair's second text have type id 1, whatever the template
+        # says. Only RoBERTa's post-processor resets it, and only when it adds special tokens.
+        self.resets_overflow_types = "RobertaProcessing" in kinds
         # By whether the rows are pairs, and whether they get special tokens.
         self.by_call = {
             (pairs, special): _template(
@@ -46,6 +53,8 @@ def _template(
             if token["id"] not in tokens or max(tokens[token["id"]]["ids"], default=0) >= TEXT_PLACES[0]:
                 return None
             parts += [(id_, token["type_id"]) for id_ in tokens[token["id"]]["ids"]]
+    if any(type_id >= 2**31 for _, type_id in parts):
+        return None
     places = TEXT_PLACES[: 1 + pairs]
     if tuple(sorted(id_ for id_, _ in parts if id_ in TEXT_PLACES)) != places:
         return None

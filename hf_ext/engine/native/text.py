@@ -65,8 +65,10 @@ def plan_text(spec: Spec) -> TextPlan:
 
 def _normalizer(step: dict[str, Any]) -> Step:
     match step:
-        case {"type": "NFC"}:
-            return kinds.nfc()
+        case {"type": "NFC" | "NFD" | "NFKC" | "NFKD" as form}:
+            return kinds.normal_form(form)
+        case {"type": "StripAccents"}:
+            return kinds.strip_accents()
         case {"type": "Lowercase"}:
             return kinds.bert(lower=True)
         case {"type": "BertNormalizer", "lowercase": lower, "strip_accents": accents}:

@@ -8,7 +8,7 @@ import numpy as np
 from hf_ext.core.text import unicode
 
 # As in step.h.
-_Kind = IntEnum("_Kind", "NFC BERT CHARSMAP REPLACE STRIP PREFIX MARK_WORDS", start=0)
+_Kind = IntEnum("_Kind", "NORMAL_FORM BERT CHARSMAP REPLACE STRIP PREFIX MARK_WORDS", start=0)
 # These leave a text to the library where a rare and costly rule could apply.
 REFUSING = (_Kind.BERT, _Kind.CHARSMAP)
 
@@ -22,9 +22,20 @@ class Step(NamedTuple):
     facts: bytes = b""
 
 
-def nfc() -> Step:
-    facts = unicode.decomposition_facts() + unicode.composition_facts()
-    return Step(_Kind.NFC, classes=unicode.class_table(), facts=facts)
+def normal_form(name: str) -> Step:
+    """`name` is NFC, NFD, NFKC or NFKD."""
+    composes, compatibility = name.endswith("C"), "K" in name
+    facts = unicode.decomposition_facts() + unicode.combining_class_facts()
+    facts += unicode.composition_facts() if composes else unicode.syllable_facts()
+    facts += unicode.compatibility_facts() if compatibility else b""
+    unstable = ("unstable" if composes else "decomposing combining") + " compatibility" * compatibility
+    classes = unicode.class_table(unstable=unstable)
+    return Step(_Kind.NORMAL_FORM, composes, classes=classes, facts=facts)
+
+
+def strip_accents() -> Step:
+    """StripAccents deletes every combining mark. Unlike BertNormalizer, it decomposes nothing first."""
+    return Step(_Kind.BERT, classes=unicode.bit_table("", "", "", "", "mark"))  # bert.c's ACCENT bit
 
 
 def bert(*, clean: bool = False, chinese: bool = False, accents: bool = False, lower: bool = False) -> Step:

@@ -1,4 +1,5 @@
-/* Unicode's canonical composition, from tables that match the `tokenizers` library's. */
+/* NFC, NFD, NFKC and NFKD, from tables that match the `tokenizers` library's. The step's facts say what
+ * decomposes, and its classes which characters the form may change. */
 #include "text/steps/step.h"
 
 #define TOP_BITS UINT64_C(0x8080808080808080)
@@ -51,6 +52,7 @@ static void order_marks(Longs *run) {
     }
 }
 
+/* Turns the items' positions into counts of source characters, and joins what the form composes. */
 static void compose(const Step *step, Longs *run) {
     uint64_t *starter = NULL;
     size_t kept = 0;
@@ -66,7 +68,7 @@ static void compose(const Step *step, Longs *run) {
                 continue;
             }
         }
-        if (!class_of(item)) starter = &run->data[kept];
+        if (!class_of(item) && step->flags & COMPOSES) starter = &run->data[kept];
         run->data[kept++] = item;
     }
     run->size = kept;
@@ -96,13 +98,13 @@ static bool normalize_run(const Step *step, Rewrite *r, size_t *at, Longs *run) 
     return rewrite_cut(r, start, *at) && put_run(r, run, start);
 }
 
-bool apply_nfc(const Step *step, Rewrite *r) {
+bool apply_normal_form(const Step *step, Rewrite *r) {
     const Text *text = &r->source;
     Longs run = {0};
     bool ok = true;
     for (size_t at = 0, found;
          ok && (found = find_unstable(step, text->bytes, at, text->size)) < text->size;) {
-        at = found > at ? previous_char(text->bytes, found) : found;
+        at = found > at && step->flags & COMPOSES ? previous_char(text->bytes, found) : found;
         ok = normalize_run(step, r, &at, &run);
     }
     free(run.data);
