@@ -35,7 +35,7 @@ static void add_term(float *restrict sum, size_t first, size_t width, Precision 
 #define WITH_AVX2 __attribute__((target("avx2,fma,f16c")))
 #define INLINED inline __attribute__((always_inline))
 
-enum { LANES = 8, ROWS_AT_ONCE = 8 };
+enum { LANES = 8, ROWS_AT_ONCE = 8, CACHE_LINE = 64 };
 
 WITH_AVX2 static INLINED __m256 load(const uint8_t *row, size_t column, Precision precision) {
     const void *at = row + column * precision;
@@ -44,26 +44,29 @@ WITH_AVX2 static INLINED __m256 load(const uint8_t *row, size_t column, Precisio
     return _mm256_cvtepi32_ps(_mm256_cvtepi8_epi32(_mm_loadu_si64(at)));
 }
 
-/* `count` is a constant wherever this is inlined, so the factors stay in registers. */
+/* `count` is a constant wherever this is inlined, so the factors stay in registers. Meanwhile the rows of
+ * `next` are fetched: waiting for memory takes most of the time. */
 WITH_AVX2 static INLINED void add_group(float *restrict sum, size_t width, Precision precision,
-                                        const Term *restrict terms, size_t count) {
+                                        const Term *restrict terms, const Term *restrict next, size_t count) {
     for (size_t column = 0; column < width; column += LANES) {
         __m256 total = _mm256_loadu_ps(sum + column);
         for (size_t i = 0; i < count; i++)
             total = _mm256_fmadd_ps(_mm256_set1_ps(terms[i].factor), load(terms[i].row, column, precision),
                                     total);
         _mm256_storeu_ps(sum + column, total);
+        for (size_t i = 0; column * precision % CACHE_LINE == 0 && i < count; i++)
+            __builtin_prefetch(next[i].row + column * precision);
     }
 }
 
-/* Reading several rows side by side overlaps their cache misses. */
 WITH_AVX2 static INLINED void add_groups(float *sum, size_t width, Precision precision, const Term *terms,
                                          size_t count) {
     size_t i = 0;
-    for (; i + ROWS_AT_ONCE <= count; i += ROWS_AT_ONCE)
-        add_group(sum, width, precision, terms + i, ROWS_AT_ONCE);
-    for (; i + 2 <= count; i += 2) add_group(sum, width, precision, terms + i, 2);
-    if (i < count) add_group(sum, width, precision, terms + i, 1);
+    for (; i + ROWS_AT_ONCE <= count; i += ROWS_AT_ONCE) {
+        size_t next = i + 2 * ROWS_AT_ONCE <= count ? i + ROWS_AT_ONCE : count - ROWS_AT_ONCE;
+        add_group(sum, width, precision, terms + i, terms + next, ROWS_AT_ONCE);
+    }
+    for (; i < count; i++) add_group(sum, width, precision, terms + i, terms + i, 1);
 }
 
 /* Returns the number of columns that it has done. */
