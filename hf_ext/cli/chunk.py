@@ -1,7 +1,5 @@
 """`hf-ext chunk`: documents to chunks that fit a model, as JSON Lines."""
 
-import json
-import re
 import sys
 from contextlib import nullcontext
 from typing import Annotated
@@ -23,10 +21,6 @@ Prefix = Annotated[
     str, typer.Option(help='What the model gets before each chunk, such as "passage: ". It is only counted.')
 ]
 
-# Controls that a terminal obeys, line breaks that some readers split at, and the bytes of a bad file name.
-_UNSAFE = re.compile("[\x7f-\x9f\u2028\u2029\ud800-\udfff]")
-_encode = json.JSONEncoder(ensure_ascii=False).encode
-
 
 def chunk(
     model: Model,
@@ -43,7 +37,7 @@ def chunk(
     Each line has file, row, start, end, tokens and text. A text file is one document.
     """
     from hf_ext.chunking.chunks import Chunker
-    from hf_ext.chunking.corpora import chunk_corpus
+    from hf_ext.chunking.corpora import chunk_corpus, json_line
     from hf_ext.storage.downloading import find
 
     chunker = Chunker(find(model, revision=revision), max_tokens, overlap=overlap, prefix=prefix)
@@ -51,12 +45,8 @@ def chunk(
     # On a terminal the lines are the progress, and a bar would write over them.
     with nullcontext() if sys.stdout.isatty() else progress("Chunking") as on_read:
         for line in chunk_corpus(chunker, corpus(files, skip_bad_rows), field, on_read=on_read):
-            sys.stdout.write(_UNSAFE.sub(_escaped, _encode(line)) + "\n")
+            sys.stdout.write(json_line(line))
             count, tokens = count + 1, tokens + line["tokens"]
     sys.stdout.flush()  # so that a full disk is this command's error
     mean = f", {tokens / count:.0f} on average" if count else ""
     tell(f"Wrote {count:,} chunk{'s' * (count != 1)} of at most {chunker.max_tokens:,} tokens{mean}")
-
-
-def _escaped(found: re.Match[str]) -> str:
-    return f"\\u{ord(found[0]):04x}"

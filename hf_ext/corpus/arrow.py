@@ -6,8 +6,9 @@ from contextlib import suppress
 from importlib.util import find_spec
 from typing import IO, Any
 
+from hf_ext.corpus.chats import CHAT_COLUMNS, CHAT_FIELDS, chat_column
 from hf_ext.corpus.files import PARQUET, File
-from hf_ext.corpus.rows import CHAT_FIELDS, MESSAGES, TEXT, Row, no_such_field, with_text_from
+from hf_ext.corpus.rows import TEXT, Row, no_such_field, with_text_from
 
 _BATCH_BYTES, _BATCH_ROWS = 1 << 20, 2048
 _BUFFER = 1 << 22  # without one, a column of a row group is read whole, and a file may be one group
@@ -24,12 +25,12 @@ def read_arrow(file: File, field: str | None) -> Iterator[Row | list[str]]:
     with file.opened() as (stream, report):
         schema, read = (_open_parquet if file.ending in PARQUET else _open_arrow)(stream)
         paths = dict(_leaves(schema))
-        name = field or (MESSAGES if TEXT not in paths and MESSAGES in paths else TEXT)
+        name = field or (TEXT not in paths and chat_column(dict.fromkeys(schema.names))) or TEXT
         if sole := not field and name not in paths and len(paths) == 1 and _is_text(*paths.values()):
             (name,) = paths
         wanted = [path for path in paths if path == name or name.startswith(f"{path}.")]
         if wanted:
-            beside = CHAT_FIELDS if field else (MESSAGES, *CHAT_FIELDS)
+            beside = CHAT_FIELDS if field else (*CHAT_COLUMNS, *CHAT_FIELDS)
             if not field or not _is_text(paths[wanted[0]]):
                 wanted += [column for column in beside if column in schema.names and column != name]
             number = 1

@@ -5,13 +5,13 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import chain
-from typing import Any, TypeAlias, TypeVar, get_args
+from typing import Any, NamedTuple, TypeAlias, TypeVar, get_args
 
 from hf_ext.corpus.arrow import check_pyarrow, read_arrow
 from hf_ext.corpus.files import ARROW, JSON, OPENERS, PARQUET, ROWS, SPREADSHEETS, File, first_surrogate
 from hf_ext.corpus.finding import STDIN, find_files
 from hf_ext.corpus.json_lines import json_fields, read_json
-from hf_ext.corpus.prose import LONGEST_PARAGRAPH, Unit, read_prose
+from hf_ext.corpus.prose import LONGEST_PARAGRAPH, Continuation, Unit, read_prose
 from hf_ext.corpus.rows import MESSAGES, TEXT, Chat, Row, check_text, contents, document_of, sole_field
 from hf_ext.corpus.spreadsheets import read_spreadsheet
 
@@ -86,36 +86,43 @@ def read_corpus(
     )
 
 
+class Located(NamedTuple):
+    file: str | None
+    row: int  # in its file, from 0; rows that were skipped count too
+    is_first: bool  # False for the later blocks of a text file
+    text: str
+
+
 def read_located(
     source: Source, field: str | None = None, *, on_read: OnRead | None = None
-) -> Iterator[tuple[str | None, int, str]]:
-    """Each document, after its file and its row in that file. Rows count from 0, and bad ones count too.
+) -> Iterator[Located]:
+    """Each document with its place. A text file is one, which comes in blocks, so that any size streams.
 
-    A text file is one document. So is a chat: its messages, with a blank line between them.
+    A chat is one too: its messages, with a blank line between them.
     """
-    parts = _parts(source, field, "file", on_read)
-    place: tuple[str | None, int] = None, 0
+    parts = _parts(source, field, None, on_read)
+    place: tuple[str | None, int, bool] = None, 0, True
 
     def single_rows() -> Iterator[Row | list[str]]:
         nonlocal place
         for label, rows in parts:
-            singles = (
-                one for row in rows for one in (([t] for t in row) if isinstance(row, list) else [row])
-            )
-            for number, row in enumerate(singles):
-                place = label, number
-                yield row
+            number = -1
+            for row in rows:
+                is_first = not isinstance(row, Continuation)
+                for single in [[text] for text in row] if isinstance(row, list) else [row]:
+                    number += is_first
+                    place = label, number, is_first
+                    yield single
 
     def joined(chat: Chat) -> list[str]:
         return ["\n\n".join(contents(chat))]
 
     # `_documents` reads no row ahead, so `place` is that of the row which it has just given.
-    return (
-        (*place, text) for (text,) in _documents(single_rows(), field, joined, isinstance(source, _Skipping))
-    )
+    documents = _documents(single_rows(), field, joined, isinstance(source, _Skipping))
+    return (Located(*place, text) for (text,) in documents)
 
 
-def _parts(source: Source, field: str | None, unit: Unit, on_read: OnRead | None) -> Iterable[_Part]:
+def _parts(source: Source, field: str | None, unit: Unit | None, on_read: OnRead | None) -> Iterable[_Part]:
     source = source.source if isinstance(source, _Skipping) else source
     if isinstance(source, str | os.PathLike):
         return _read_files([source], field, unit, on_read)
@@ -219,7 +226,7 @@ def _names_files(items: list[Any] | tuple[Any, ...]) -> bool:
     return False
 
 
-def _read_items(items: Iterable[Any], field: str | None, unit: Unit) -> Iterator[Row | list[str]]:
+def _read_items(items: Iterable[Any], field: str | None, unit: Unit | None) -> Iterator[Row | list[str]]:
     sole = None
     for number, item in enumerate(items):
         sole = sole_field(item) if number == 0 and not field else sole
@@ -245,7 +252,7 @@ def _bare(text: Any, where: str) -> Row | list[str]:
 
 
 def _read_files(
-    names: Iterable[str | os.PathLike[str]], field: str | None, unit: Unit, on_read: OnRead | None
+    names: Iterable[str | os.PathLike[str]], field: str | None, unit: Unit | None, on_read: OnRead | None
 ) -> Iterator[_Part]:
     files = [file for name in names for file in find_files(name)]
     for file in files:
@@ -267,7 +274,7 @@ def _reporting(files: list[File], on_read: OnRead | None) -> Iterator[File]:
         on_read(done, total)
 
 
-def _read_file(file: File, field: str | None, unit: Unit) -> Iterator[Row | list[str]]:
+def _read_file(file: File, field: str | None, unit: Unit | None) -> Iterator[Row | list[str]]:
     if file.ending in (*PARQUET, *ARROW):
         return read_arrow(file, field)
     if file.ending in SPREADSHEETS:
@@ -277,7 +284,7 @@ def _read_file(file: File, field: str | None, unit: Unit) -> Iterator[Row | list
     return _read_text(file, field, unit)
 
 
-def _read_text(file: File, field: str | None, unit: Unit) -> Iterator[Row | list[str]]:
+def _read_text(file: File, field: str | None, unit: Unit | None) -> Iterator[Row | list[str]]:
     """JSON Lines also comes through pipes, and as .txt. Read as prose, all its fields would be text."""
     blocks = file.blocks()
     start = next(blocks)

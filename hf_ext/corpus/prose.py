@@ -13,9 +13,17 @@ LONGEST_PARAGRAPH = 1 << 20  # characters; a longer one is cut, so that any file
 _SEPARATORS = {"paragraph": re.compile(r"\n[ \t]*(?=\n)"), "line": re.compile(r"\n(?:[ \t]*(?=\n))?")}
 
 
-def read_prose(blocks: Iterable[str], label: str, unit: Unit) -> Iterator[list[str]]:
-    """The documents, a few at a time."""
+class Continuation(list[str]):
+    """More of the document before."""
+
+
+def read_prose(blocks: Iterable[str], label: str, unit: Unit | None) -> Iterator[list[str]]:
+    """The documents, a few at a time. With no `unit`, the file is one document, which comes in blocks."""
     blocks = _checked(blocks, label)
+    if unit is None:
+        yield [next(blocks, "")]
+        yield from (Continuation([block]) for block in blocks)
+        return
     if unit == "file":
         yield ["".join(blocks)]
         return

@@ -5,9 +5,10 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 
+from hf_ext.corpus.chats import CHAT_COLUMNS, CHAT_FIELDS
 from hf_ext.corpus.files import File, lines_of, not_utf8
 from hf_ext.corpus.headers import Header, column_names, find_header, key_of, sole_column, width_of
-from hf_ext.corpus.rows import CHAT_FIELDS, MESSAGES, TEXT, Row, no_such_field, with_text_from
+from hf_ext.corpus.rows import TEXT, Row, no_such_field, with_text_from
 
 LONGEST_CELL = 1 << 26  # characters; without a limit, an unclosed quote would take in the whole file
 _MOST_READINGS = 16  # of a line, on average, so that stray quotes cost linear time
@@ -19,11 +20,11 @@ def read_spreadsheet(file: File, field: str | None) -> Iterator[Row]:
     blocks = file.blocks()
     start = next(blocks)
     top = [line + "\n" for line in start.split("\n")]
-    for name in [field] if field else filter(None, [TEXT, MESSAGES, sole_column(top)]):
+    for name in [field] if field else filter(None, [TEXT, *CHAT_COLUMNS, sole_column(top)]):
         if header := find_header(top, name):
             lines = islice(lines_of(chain([start], blocks)), header.last_line, None)
             rows = _rows(lines, header, _columns(header, name, file.label), file.label)
-            yield from rows if name in (field, TEXT, MESSAGES) else with_text_from(name, rows)
+            yield from rows if name in (field, TEXT, *CHAT_COLUMNS) else with_text_from(name, rows)
             return
     if error := not_utf8(start, file.label, 1):
         raise error

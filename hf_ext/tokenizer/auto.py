@@ -9,6 +9,7 @@ from transformers import PreTrainedConfig
 from hf_ext.engine.lost_text import check_policy
 from hf_ext.tokenizer.base import Tokenizer
 from hf_ext.tokenizer.kinds import KINDS, ByteBPETokenizer
+from hf_ext.tokenizer.processors import guard_processors
 from hf_ext.tokenizer.stock import from_stock
 
 _overrides = {"auto": False, "gpt2": False}
@@ -46,6 +47,8 @@ def _override(which: str, enable: bool) -> None:
     from transformers import AutoTokenizer, GPT2Tokenizer
 
     _overrides[which] = bool(enable)
+    if enable:
+        guard_processors()
     if not enable or hasattr(stock_load := AutoTokenizer.from_pretrained, "stock"):
         return
 

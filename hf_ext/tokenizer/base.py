@@ -3,6 +3,7 @@
 import copy
 import json
 import os
+from abc import ABCMeta
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from types import MappingProxyType
@@ -42,7 +43,14 @@ class _WarningsGiven(dict[str, bool]):
         return _WarningsGiven, ()
 
 
-class Tokenizer(CountingMethods, DecodingMethods, ChatMethods):
+class _OfTransformers(ABCMeta):
+    """chonkie recognizes a tokenizer's interface by the word "transformers" in `str(type(tokenizer))`."""
+
+    def __str__(cls) -> str:
+        return f"<class '{cls.__module__}.{cls.__qualname__}', a transformers tokenizer>"
+
+
+class Tokenizer(CountingMethods, DecodingMethods, ChatMethods, metaclass=_OfTransformers):
     """A `PreTrainedTokenizer` that gives exactly the ids of its tokenizer.json.
 
     Build one with `from_pretrained` or `train`, or from one of `tokenizer_file`, `vocab_file` with

@@ -1,7 +1,9 @@
 """Edits to `backend_tokenizer` apply. The edited object itself gives the expected ids."""
 
 import copy
+import gc
 import pickle
+import weakref
 from functools import cache
 
 import pytest
@@ -9,6 +11,7 @@ import tokenizers
 from tokenizers import AddedToken, decoders, normalizers, pre_tokenizers, processors
 
 import hf_ext
+from hf_ext.tokenizer import engine_of
 
 TEXT = "The cat, <new> the ｃat 12"
 
@@ -115,3 +118,35 @@ def test_a_step_written_in_python_is_an_error_until_it_is_taken_out(tok):
         tok(TEXT)
     tok.backend_tokenizer.normalizer = None
     assert results(tok) == before
+
+
+def test_a_model_that_differs_only_in_its_merges_is_noticed(tok):
+    before, vocab = results(tok), tok.backend_tokenizer.get_vocab(False)
+    tok.backend_tokenizer.model = tokenizers.models.BPE(vocab, [])
+    assert tok.encode(TEXT) == tok.backend_tokenizer.encode(TEXT).ids != before[0]
+
+
+def test_training_in_place_to_the_same_size_is_noticed(tok):
+    backend, before = tok.backend_tokenizer, results(tok)
+    size, special = backend.get_vocab_size(False), list(tok.get_added_vocab())
+    alphabet = pre_tokenizers.ByteLevel.alphabet()
+    trainer = tokenizers.trainers.BpeTrainer(
+        vocab_size=size, special_tokens=special, initial_alphabet=alphabet
+    )
+    backend.train_from_iterator(["zyx wvu tsr qpo nml kji hgf"], trainer)
+    assert backend.get_vocab_size(False) == size
+    assert tok.encode(TEXT) == backend.encode(TEXT).ids != before[0]
+
+
+def test_an_unedited_backend_keeps_its_engine_and_is_freed_with_its_tokenizer():
+    class Mark:
+        pass
+
+    tok = copy.deepcopy(trained())
+    engine, backend = engine_of(tok), tok.backend_tokenizer
+    backend.mark = Mark()
+    mark = weakref.ref(backend.mark)
+    assert results(tok) and engine_of(tok) is engine
+    del tok, backend
+    gc.collect()
+    assert mark() is None

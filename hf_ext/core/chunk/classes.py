@@ -29,7 +29,8 @@ CLASSES = {
     **{f"hangul_{part.lower()}": rf"\p{{GCB={part}}}" for part in ("L", "V", "T", "LV", "LVT")},
     "joiner": r"\u200d",
 }
-_PLANES = (range(0x34000), range(0xE0000, 0xE1000))  # the other code points are in no class
+_SEARCHED = (range(0x20000), range(0xE0000, 0xE1000))
+_IDEOGRAPHS = slice(0x20000, 0x40000)  # two planes that are set aside for them
 _NOTABLE = 0b1110  # line_break, stop and pause
 
 
@@ -37,11 +38,12 @@ _NOTABLE = 0b1110  # line_break, stop and pause
 def tables() -> tuple[bytes, bytes]:
     """The classes of each code point, and for each two bytes, whether they may start a notable character."""
     classes = np.zeros(0x110000, np.uint32)
-    for plane in _PLANES:
+    for plane in _SEARCHED:
         every = np.arange(plane.start, plane.stop, dtype="<u4").tobytes().decode("utf-32-le", "surrogatepass")
         for bit, pattern in enumerate(CLASSES.values()):
             for run in regex.finditer(pattern + "+", every):
                 classes[plane.start + run.start() : plane.start + run.end()] |= 1 << bit
+    classes[_IDEOGRAPHS] = classes[ord("中")]
     notable = np.zeros((256, 256), np.uint8)
     for code in np.flatnonzero(classes & _NOTABLE):
         notable[tuple(chr(code).encode()[:2])] = 1

@@ -145,7 +145,7 @@ static void note_fence(Scanner *s, size_t at) {
     if (!s->fence_length) {
         s->fence = mark;
         s->fence_length = length;
-    } else if (mark == s->fence && length >= s->fence_length) {
+    } else if (mark == s->fence && length >= s->fence_length && skip_blanks(t, at + length) >= end) {
         s->fence_length = 0;
     }
 }

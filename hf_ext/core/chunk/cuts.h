@@ -1,4 +1,4 @@
-/* The places where a text may be cut, and how natural a cut is at each. twin.py has the same rules. */
+/* Where a text may be cut, and how natural a cut is at each place. cuts_twin.py has the same rules. */
 #ifndef HF_EXT_CUTS_H
 #define HF_EXT_CUTS_H
 

@@ -8,7 +8,7 @@
 typedef struct {
     Reader reader; /* first, so that a Reader pointer is also the Meter's */
     Output output;
-    Places places;
+    Ints *starts, spans;
     size_t count;
     Queue *queue;
     const Pretokenizer *pretokenizer;
@@ -16,9 +16,9 @@ typedef struct {
     Watch *watch;
 } Meter;
 
-/* Sets `count`. With `with_places`, `places` says where each token lies, in bytes.
+/* Sets `count`. Unless NULL, `starts` gets the byte at which each token starts, after what it holds.
  * Neither means anything if `reader.refused` is set. `output.dropped` says that a byte had no token. */
-bool meter_read(Meter *meter, Utf8 text, bool with_places);
+bool meter_read(Meter *meter, Utf8 text, Ints *starts);
 void meter_free(Meter *meter, bool failed);
 
 #endif

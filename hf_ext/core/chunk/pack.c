@@ -43,7 +43,10 @@ static bool measure_block(Packer *p) {
             break;
         }
     p->measured = end;
-    return p->ok = p->ruler->token_starts(p->ruler, slice(p, start, end), start, &p->starts);
+    size_t held = p->starts.size;
+    p->ok = p->ruler->token_starts(p->ruler, slice(p, start, end), &p->starts);
+    for (size_t i = held; i < p->starts.size; i++) p->starts.data[i] += (uint32_t)start;
+    return p->ok;
 }
 
 static size_t tokens_before(Packer *p, size_t at) {
@@ -56,7 +59,7 @@ static size_t tokens_before(Packer *p, size_t at) {
 
 static size_t token_at(Packer *p, size_t at) {
     size_t index = tokens_before(p, at);
-    return index - (index && (index == p->starts.size || p->starts.data[index] > at));
+    return index - (index && (index == p->starts.size || char_start(p, p->starts.data[index]) > at));
 }
 
 static size_t estimate(Packer *p, size_t start, size_t end) {

@@ -1,4 +1,4 @@
-/* Cutting a text into chunks that fit a limit. twin.py is the same algorithm, and explains it. */
+/* Cutting a text into chunks that fit a limit. pack_twin.py is the same algorithm, and explains it. */
 #ifndef HF_EXT_PACK_H
 #define HF_EXT_PACK_H
 
@@ -9,8 +9,8 @@
 typedef struct Ruler Ruler;
 struct Ruler {
     bool (*count)(Ruler *ruler, Utf8 text, size_t *count);
-    /* Appends `base` plus the byte at which each token starts. */
-    bool (*token_starts)(Ruler *ruler, Utf8 text, size_t base, Ints *starts);
+    /* Appends the byte at which each token starts. */
+    bool (*token_starts)(Ruler *ruler, Utf8 text, Ints *starts);
 };
 
 typedef struct {

@@ -41,7 +41,7 @@ static PyObject *count_tokens(PyObject *module, PyObject *args) {
     Unlocked unlocked = unlock(bytes >= FEWEST_BYTES_WITHOUT_GIL);
     meter.watch = &unlocked.watch;
     for (Py_ssize_t i = 0; ok && i < size; i++) {
-        ok = meter_read(&meter, texts[i], false);
+        ok = meter_read(&meter, texts[i], NULL);
         counts[i] = meter.reader.refused || meter.output.dropped ? SIZE_MAX : meter.count;
     }
     relock(&unlocked);
@@ -77,7 +77,7 @@ static PyObject *call_with(PyObject *function, Utf8 text) {
 
 static bool count(Ruler *ruler, Utf8 text, size_t *count) {
     Tokenizer *t = (Tokenizer *)ruler;
-    if (t->meter.queue && !meter_read(&t->meter, text, false)) return false;
+    if (t->meter.queue && !meter_read(&t->meter, text, NULL)) return false;
     *count = t->meter.count;
     if (t->meter.queue && !t->meter.reader.refused) return true;
     take_gil(t);
@@ -87,17 +87,12 @@ static bool count(Ruler *ruler, Utf8 text, size_t *count) {
     return !PyErr_Occurred();
 }
 
-static bool token_starts(Ruler *ruler, Utf8 text, size_t base, Ints *starts) {
+static bool token_starts(Ruler *ruler, Utf8 text, Ints *starts) {
     Tokenizer *t = (Tokenizer *)ruler;
-    if (t->meter.queue && !meter_read(&t->meter, text, true)) return false;
-    if (t->meter.queue && !t->meter.reader.refused) {
-        const Places *places = &t->meter.places;
-        if (!ints_reserve(starts, places->size)) return false;
-        uint32_t *out = starts->data + starts->size;
-        for (size_t i = 0; i < places->size; i++) out[i] = (uint32_t)base + places->data[i].first;
-        starts->size += places->size;
-        return true;
-    }
+    size_t held = starts->size;
+    if (t->meter.queue && !meter_read(&t->meter, text, starts)) return false;
+    if (t->meter.queue && !t->meter.reader.refused) return true;
+    starts->size = held;
     take_gil(t);
     Array characters;
     PyObject *result = call_with(t->token_starts, text);
@@ -105,7 +100,7 @@ static bool token_starts(Ruler *ruler, Utf8 text, size_t base, Ints *starts) {
     for (size_t i = 0, at = 0, passed = 0; ok && i < characters.count; i++) {
         for (; passed < ((const uint32_t *)characters.data)[i] && at < text.size; passed++)
             at = next_char((const uint8_t *)text.bytes, at);
-        ok = ints_push(starts, (uint32_t)(base + at));
+        ok = ints_push(starts, (uint32_t)at);
     }
     Py_XDECREF(result);
     return ok;
