@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from hf_ext.chat.content import with_readable_content
 from hf_ext.chat.controls import Controls
 from hf_ext.chat.marks import Span
-from hf_ext.chat.masks.replies import check_replies, reply_spans, through_eos
+from hf_ext.chat.masks.replies import check_replies, reply_spans
 from hf_ext.chat.messages.checked import checked
 from hf_ext.chat.messages.data import OBJECT_TAG, Message, named, plain, printed_object, strings
 from hf_ext.chat.messages.tools import check_null_arguments, with_readable_arguments
@@ -142,7 +142,9 @@ class ChatCall:
             check_all_written(self.template, messages)
         if self.limit is not None and (kept := fit_turns(messages, self._count, self.limit)) is not messages:
             messages, (text, own_starts) = kept, self._text(kept)
-        return text, own_starts, self._spans(messages, text) if self.masks else []
+        if not self.masks:
+            return text, own_starts, []
+        return text, own_starts, reply_spans(self.template, messages, text, self.prompt, self.find_controls())
 
     def _text(self, messages: list[Message]) -> tuple[str, list[int] | None]:
         """With the start of each of the template's own tokens, or None if all of them are."""
@@ -160,13 +162,6 @@ class ChatCall:
 
     def _count(self, messages: list[Message]) -> int:
         return len(self.encode(self._finished(*self._text(messages), []).text, self.names))
-
-    def _spans(self, messages: list[Message], text: str) -> list[Span]:
-        template = self.template
-        eos = (template.special_tokens | template.variables).get("eos_token")
-        if spans := template.generation_spans(messages, self.prompt, text):
-            return [through_eos(span, text, eos) for span in spans]
-        return reply_spans(template, messages, text, self.prompt, self.find_controls(), eos)
 
     def _refuse_object(self, messages: list[Message], text: str) -> None:
         places = {named(index, message): message for index, message in enumerate(messages)}

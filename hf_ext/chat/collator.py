@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from hf_ext.chat.messages.data import parsed, without_nulls
+from hf_ext.chat.conversation import Conversation
+from hf_ext.chat.examples import encode_example
+from hf_ext.corpus.chats import MESSAGES, chat_column, chat_of
 from hf_ext.engine.engine import IGNORED_LABEL, Engine
 
 if TYPE_CHECKING:
@@ -17,7 +19,8 @@ if TYPE_CHECKING:
 class ChatCollator:
     """`Trainer(model, args, data_collator=ChatCollator(tokenizer), train_dataset=chats)`.
 
-    An example is a list of messages, or a row with "messages" and perhaps "tools", "documents" and
+    An example is a list of messages, a `Conversation`, or a row with "messages", ShareGPT's
+    "conversations", or "prompt" and "completion". A row may also have "tools", "documents" and
     "chat_template_kwargs". Labels come from the assistant mask, so the stop token is learned even where
     it is also the pad token. A chat over `max_length` loses its oldest turns.
     """
@@ -52,19 +55,28 @@ class ChatCollator:
         return {name: torch.from_numpy(values) for name, values in columns.items()}
 
     def _encode(self, example: Any) -> tuple[list[int], list[int]]:
-        row = example if isinstance(example, Mapping) else {"messages": example}
-        if "messages" not in row:
-            raise ValueError('it has no "messages"; with Trainer, set remove_unused_columns=False')
-        encoded = self.tokenizer.apply_chat_template(
-            parsed(row["messages"], "messages"),
-            tools=row.get("tools"),
-            documents=row.get("documents"),
-            sanitize_control_tokens=self.sanitize_control_tokens,
-            return_assistant_tokens_mask=True,
-            truncation="turns",
-            max_length=self.max_length,
-            **without_nulls(parsed(row.get("chat_template_kwargs"), "chat_template_kwargs") or {}),
-        )
-        if not any(encoded["assistant_masks"]):
+        if isinstance(example, Conversation):
+            ids, mask = self._as_sampled(example)
+        else:
+            row = example if isinstance(example, Mapping) else {MESSAGES: example}
+            if not (name := chat_column(row)):
+                raise ValueError(
+                    'it has no "messages", "conversations", or "prompt" and "completion"; with Trainer, set '
+                    "remove_unused_columns=False"
+                )
+            limit = self.tokenizer.model_max_length if self.max_length is None else self.max_length
+            chat = chat_of(row, name, row[name], name)
+            ids, mask = encode_example(self.tokenizer, chat, limit, self.sanitize_control_tokens)
+        if not any(mask):
             raise ValueError("it has no assistant reply to learn from")
-        return encoded["input_ids"], encoded["assistant_masks"]
+        return ids, mask
+
+    def _as_sampled(self, talk: Conversation) -> tuple[list[int], list[int]]:
+        if talk.tokenizer is not self.tokenizer and len(talk.tokenizer) != len(self.tokenizer):
+            raise ValueError("the conversation was made with another tokenizer than the collator's")
+        if self.max_length is not None and len(talk) > self.max_length:
+            raise ValueError(
+                f"the conversation has {len(talk):,} tokens, and max_length is {self.max_length:,}. Dropping "
+                "turns would change what its replies were sampled from; give Conversation that max_length"
+            )
+        return talk.ids, talk.mask

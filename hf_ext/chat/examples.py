@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from hf_ext.chat.messages.data import parsed, without_nulls
+from hf_ext.chat.appending import Appender, UnsupportedTemplate
+from hf_ext.chat.messages.data import Message, parsed, without_nulls
 from hf_ext.corpus.chats import MESSAGES, RAW, Chat
 
 
@@ -15,7 +16,7 @@ def encode_example(
         return _encode_raw(tokenizer, prompt, completion, max_length, safe)
     options = without_nulls(parsed(chat.get("chat_template_kwargs"), "chat_template_kwargs") or {})
     options = {"tools": chat.get("tools"), "documents": chat.get("documents")} | options
-    stop: list[int] = []
+    stop = _missing_stop(tokenizer, chat[MESSAGES][-1], options["tools"])
     if max_length is not None:
         options |= {"truncation": "turns", "max_length": max_length - len(stop)}
     encoded = tokenizer.apply_chat_template(
@@ -25,8 +26,8 @@ def encode_example(
         tokenizer_kwargs={"verbose": False},
         **options,
     )
-    mask = encoded["assistant_masks"]
-    return encoded["input_ids"] + stop, mask + mask[-1:] * len(stop)
+    ids, mask = encoded["input_ids"], encoded["assistant_masks"]
+    return (ids + stop, mask + mask[-1:]) if stop and ids[-1:] != stop else (ids, mask)
 
 
 def with_opening_tokens(tokenizer: Any, ids: list[int]) -> list[int]:
@@ -34,6 +35,18 @@ def with_opening_tokens(tokenizer: Any, ids: list[int]) -> list[int]:
     wrapped = tokenizer.build_inputs_with_special_tokens([-1])
     before = wrapped[: wrapped.index(-1)]
     return ids if ids[: len(before)] == before else before + ids
+
+
+def _missing_stop(tokenizer: Any, last: Message, tools: Any) -> list[int]:
+    """GLM and Apertus end a reply only when another turn follows, and a model has to learn to end the last."""
+    if last.get("role") != "assistant":
+        return []
+    appender = Appender(tokenizer, tokenizer.get_chat_template(None, tools), [], {})
+    try:
+        ending = appender.ending(is_call=bool(last.get("tool_calls")))
+    except UnsupportedTemplate:  # it has its own {% generation %} blocks, or else masks will refuse it
+        return []
+    return [ending.stop] if ending and ending.last_stop is None else []
 
 
 def _encode_raw(

@@ -131,6 +131,19 @@ def literals(source: str) -> frozenset[str]:
     return frozenset(constant.value for constant in constants if isinstance(constant.value, str))
 
 
+@lru_cache(16)
+def keywords(source: str) -> frozenset[str]:
+    """The strings that a template looks for within others, such as "/no_think"."""
+    tests = compiled_template(source).environment.parse(source).find_all(nodes.Compare)
+    sought = (test.expr for test in tests if test.ops[0].op in ("in", "notin"))
+    return frozenset(it.value for it in sought if isinstance(it, nodes.Const) and isinstance(it.value, str))
+
+
+def without_generation_blocks(source: str) -> str:
+    """A template that writes the same text."""
+    return _END_GENERATION.sub(r"\1endif\2", _GENERATION.sub(r"\1if true\2", source))
+
+
 def tool_schemas(tools: Any) -> Any:
     if isinstance(tools, list | tuple):
         tools = [get_json_schema(tool) if isroutine(tool) else tool for tool in tools]

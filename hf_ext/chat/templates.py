@@ -4,6 +4,7 @@ import json
 import re
 from dataclasses import dataclass
 from importlib.resources import files
+from typing import Any
 
 _CHATML = ("<|im_start|>", "<|im_end|>")
 _TOOL_TAGS = ("<tool_call>", "</tool_call>", "<tool_response>", "</tool_response>")
@@ -22,6 +23,7 @@ class NamedTemplate:
     special_tokens: tuple[str, ...]
     tags: tuple[str, ...]  # added tokens that are not special, so a decoded reply still shows its tool calls
     stop_token: str | None  # None if replies end in the tokenizer's own eos_token
+    response_template: dict[str, Any] | None = None  # what `parse_response` needs to read a reply
 
 
 def named_template(name: str, system: str | None = None) -> NamedTemplate:
@@ -35,7 +37,23 @@ def named_template(name: str, system: str | None = None) -> NamedTemplate:
         # A JSON string is also a Jinja string, so nothing in it is read as template code.
         source = f"{{%- set default_system = {json.dumps(system, ensure_ascii=False)} %}}\n{source}"
     special, tags = _TOKENS[name]
-    return NamedTemplate(source, special, tags, special[-1] if special else None)
+    return NamedTemplate(source, special, tags, special[-1] if special else None, _response_template(name))
+
+
+def _response_template(name: str) -> dict[str, Any] | None:
+    if name == "plain":  # it has no calls to parse, and its stop token differs from one tokenizer to the next
+        return None
+    fields: dict[str, Any] = {"content": {"close": _CHATML[1], "content": "text", "content_args": {"strip": False}}}
+    if name == "chatml-tools":
+        fields["tool_calls"] = {
+            "open_pattern": r"\n?<tool_call>",
+            "close": "</tool_call>",
+            "repeats": True,
+            "content": "json",
+            "transform": {"type": "function", "function": "{content}"},
+        }
+    defaults = {"role": "assistant", "content": ""}
+    return {"defaults": defaults, "start_anchor": "<|im_start|>assistant\n", "fields": fields}
 
 
 def default_system(text: str) -> str | None:

@@ -3,7 +3,6 @@
 import sys
 import tempfile
 from collections.abc import Iterator
-from dataclasses import asdict
 from typing import Annotated, Any
 
 import typer
@@ -62,17 +61,46 @@ def chat(
             tell(f"{name} has no chat template, so it continues the text; --template plain gives it one")
             no_template = True
 
-        messages = [] if system is None else [{"role": "system", "content": system}]
+        history: Any = [] if system is None else [{"role": "system", "content": system}]
         for text in _typed_turns() if prompt is None else [prompt]:
-            asked = [*messages, {"role": "user", "content": text}]
             try:
-                reply = _answer(model, tokenizer, text if no_template else asked, options, as_json)
+                asked = text if no_template else _asked(model, tokenizer, history, text, max_new_tokens)
+                reply = _answer(model, tokenizer, asked, options, as_json)
             except ValueError as error:
                 if prompt is not None or not sys.stdin.isatty():
                     raise
                 tell(f"error: {error}")
             else:
-                messages = [*asked, {"role": "assistant", "content": reply}]
+                history = [*asked, {"role": "assistant", "content": reply}] if isinstance(asked, list) else asked
+
+
+def _asked(model: Any, tokenizer: Any, history: Any, text: str, new_tokens: int) -> Any:
+    """The `Conversation` with one more question. Once the context is full, a new one with the latest turns.
+
+    In a template that cannot be appended to, it is a list of messages, which is rendered anew each turn.
+    """
+    from hf_ext.chat.appending import UnsupportedTemplate
+    from hf_ext.chat.conversation import Conversation
+    from hf_ext.chat.turns import TurnTooLong, fit_turns
+    from hf_ext.model.prompts import context_of, prompt_limit
+
+    def count(chat: list[Any]) -> int:
+        return len(Conversation(tokenizer, chat, max_length=sys.maxsize, sanitize_control_tokens=True))
+
+    question, context = {"role": "user", "content": text}, context_of(model, tokenizer)
+    limit, messages = prompt_limit(context, new_tokens), [*getattr(history, "messages", history), question]
+    if isinstance(history, Conversation):
+        longer = history.copy()
+        longer.add([question])
+        if len(longer) <= limit:
+            history.add([question])  # the model's cache goes with this object
+            return history
+    try:
+        return Conversation(
+            tokenizer, fit_turns(messages, count, limit), max_length=sys.maxsize, sanitize_control_tokens=True
+        )
+    except (TurnTooLong, UnsupportedTemplate):
+        return messages
 
 
 def _typed_turns() -> Iterator[str]:
@@ -92,7 +120,7 @@ def _answer(model: Any, tokenizer: Any, prompt: Any, options: dict[str, Any], as
 
     if as_json:
         (reply,) = generate(model, tokenizer, [prompt], **options)
-        write_json(asdict(reply))
+        write_json(vars(reply))
         sys.stdout.flush()
         return reply.text
     text = ""

@@ -2,126 +2,52 @@
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from queue import SimpleQueue
 from threading import Event
 from typing import Any
 
 import torch
-from transformers import PreTrainedModel, StoppingCriteriaList
+from transformers import PreTrainedModel
 
-from hf_ext.embedding.placement import input_device
-from hf_ext.model.prompts import prompt_ids
+from hf_ext.chat.conversation import Conversation
+from hf_ext.model.batch import Batch
+from hf_ext.model.batch import Reply as Reply
 from hf_ext.tokenizer import Tokenizer
-
-MAX_NEW_TOKENS = 256
-
-
-@dataclass(frozen=True)
-class Reply:
-    text: str
-    ids: list[int]  # with the stop token
-    stop_token: str | None  # None if the reply was cut short
-    prompt_tokens: int
 
 
 def generate(
-    model: PreTrainedModel, tokenizer: Tokenizer, prompts: Sequence[Any], **options: Any
+    model: PreTrainedModel, tokenizer: Tokenizer, prompts: Sequence[Any] | Conversation, **options: Any
 ) -> list[Reply]:
     """`generate(model, tokenizer, ["Once upon a", [{"role": "user", "content": "Hi"}]])`.
 
-    A str is continued, and a conversation is answered. Rows are padded on the left, so greedy replies are
-    those of one prompt at a time. Options are `max_new_tokens`, `seed`, `sanitize_control_tokens` (on by
-    default), `template_kwargs` for `apply_chat_template`, and those of `model.generate`.
+    A str is continued, with token healing, and a list of messages is answered. A `Conversation` is answered
+    too, and the reply is added to it. Rows are padded on the left, so greedy replies are those of one prompt
+    at a time. Options are `max_new_tokens`, `seed`, `token_healing` and `sanitize_control_tokens` (both on
+    by default), `template_kwargs` for `apply_chat_template`, and those of `model.generate`.
     """
+    prompts = [prompts] if isinstance(prompts, Conversation) else prompts
     if isinstance(prompts, str | dict) or any(isinstance(prompt, dict) for prompt in prompts):
         raise TypeError("generate takes a list of prompts; for one text or conversation, pass [prompt]")
-    return _Job(model, tokenizer, prompts, **options).run() if len(prompts) else []
+    talks = [prompt for prompt in prompts if isinstance(prompt, Conversation)]
+    if len(set(talks)) < len(talks):
+        raise ValueError("a Conversation is in the batch twice; for several replies, pass talk.copy() for each")
+    # transformers drafts tokens for one prompt at a time.
+    drafts = options.get("assistant_model") is not None or options.get("prompt_lookup_num_tokens")
+    groups = [[prompt] for prompt in prompts] if drafts or not len(prompts) else [list(prompts)]
+    batches = [Batch(model, tokenizer, group, **options) for group in groups]
+    outputs = [batch.run() for batch in batches]
+    return [reply for batch, output in zip(batches, outputs, strict=True) for reply in batch.replies(output)]
 
 
 def stream(model: PreTrainedModel, tokenizer: Tokenizer, prompt: Any, **options: Any) -> Iterator[str]:
     """`for piece in stream(model, tokenizer, messages): print(piece, end="")`.
 
-    The pieces join to the text that `generate` gives. Closing the iterator stops the model.
+    The pieces join to the text that `generate` gives. Closing the iterator stops the model. A `Conversation`
+    gets the reply when the stream ends, or as much as was read when it is closed.
     """
-    return _pieces(_Job(model, tokenizer, [prompt], **options))
-
-
-class _Job:
-    def __init__(
-        self,
-        model: PreTrainedModel,
-        tokenizer: Tokenizer,
-        prompts: Sequence[Any],
-        *,
-        max_new_tokens: int = MAX_NEW_TOKENS,
-        seed: int | None = None,
-        sanitize_control_tokens: bool = True,
-        template_kwargs: dict[str, Any] | None = None,
-        **options: Any,
-    ) -> None:
-        if not isinstance(tokenizer, Tokenizer):
-            raise TypeError(f"expected a tokenizer from hf_ext.load, got {type(tokenizer).__name__}")
-        if not isinstance(max_new_tokens, int) or max_new_tokens < 1:
-            raise ValueError(f"max_new_tokens must be a whole number, 1 or more, not {max_new_tokens!r}")
-        if options.get("num_return_sequences", 1) != 1:
-            raise ValueError("there is one reply for each prompt; repeat a prompt to get several")
-        config = model.config.get_text_config()
-        context = getattr(config, "max_position_embeddings", None) or tokenizer.model_max_length
-        self.model, self.tokenizer, self.prompts, self.seed = model, tokenizer, prompts, seed
-        self.rows = [
-            prompt_ids(
-                tokenizer, prompt, context, max_new_tokens, sanitize_control_tokens, template_kwargs or {}
-            )
-            for prompt in prompts
-        ]
-        table_rows = model.get_input_embeddings().num_embeddings
-        if (highest := max(map(max, self.rows))) >= table_rows:
-            raise ValueError(
-                f"the prompt has id {highest}, and the model only {table_rows} rows; "
-                "call hf_ext.grow_embeddings after adding tokens"
-            )
-        defaults, given = model.generation_config, options.pop("eos_token_id", None)
-        self.stops = _ids(given) or _ids(defaults.eos_token_id) + _ids(tokenizer.eos_token_id)
-        spare_rows = tokenizer._engine.spare_ids(table_rows)
-        suppressed = [*_ids(options.pop("suppress_tokens", defaults.suppress_tokens)), *spare_rows]
-        self.options = {
-            "max_new_tokens": min(max_new_tokens, context - max(map(len, self.rows))),
-            "eos_token_id": self.stops or None,
-            "pad_token_id": self.stops[0] if self.stops else 0,
-            "suppress_tokens": suppressed or None,
-            "return_dict_in_generate": False,
-        } | options
-
-    def run(self, **hooks: Any) -> list[Reply]:
-        width = max(map(len, self.rows))
-        # Padding repeats the row's first id. A pad token would count towards the repetition penalty.
-        ids = torch.tensor(
-            [row[:1] * (width - len(row)) + row for row in self.rows], device=input_device(self.model)
-        )
-        mask = ids.new_tensor([[0] * (width - len(row)) + [1] * len(row) for row in self.rows])
-        with torch.random.fork_rng(enabled=self.seed is not None):
-            if self.seed is not None:
-                torch.manual_seed(self.seed)
-            output = self.model.generate(input_ids=ids, attention_mask=mask, **self.options | hooks)
-        return [self._reply(row, new) for row, new in enumerate(output[:, width:].tolist())]
-
-    def decoder(self, row: int) -> Any:
-        """A continued text needs the space before its first word, and a reply does not."""
-        context = self.rows[row] if isinstance(self.prompts[row], str) else []
-        return self.tokenizer.stream_decoder(context, skip_special_tokens=True)
-
-    def _reply(self, row: int, new: list[int]) -> Reply:
-        end = next((at for at, id_ in enumerate(new) if id_ in self.stops), len(new))
-        decoder = self.decoder(row)
-        stop_token = self.tokenizer.convert_ids_to_tokens(new[end]) if end < len(new) else None
-        return Reply(
-            decoder.step(new[:end]) + decoder.flush(), new[: end + 1], stop_token, len(self.rows[row])
-        )
-
-
-def _ids(value: int | Sequence[int] | None) -> list[int]:
-    return [] if value is None else [value] if isinstance(value, int) else list(value)
+    if options.get("return_dict_in_generate"):
+        raise ValueError("a stream yields only text; for return_dict_in_generate, call generate")
+    return _pieces(Batch(model, tokenizer, [prompt], **options))
 
 
 class _Streamer:
@@ -137,22 +63,26 @@ class _Streamer:
         self.queue.put(None)
 
 
-def _pieces(job: _Job) -> Iterator[str]:
-    streamer, closed, decoder = _Streamer(), Event(), job.decoder(0)
+def _pieces(batch: Batch) -> Iterator[str]:
+    streamer, closed, decoder = _Streamer(), Event(), batch.decoder(0)
+    written: list[int] = []
 
     def is_closed(ids: torch.Tensor, *_: Any, **__: Any) -> torch.Tensor:
         return ids.new_full((len(ids),), closed.is_set(), dtype=torch.bool)
 
-    criteria = StoppingCriteriaList([is_closed, *job.options.get("stopping_criteria", ())])
     with ThreadPoolExecutor(1) as worker:
-        running = worker.submit(job.run, streamer=streamer, stopping_criteria=criteria)
+        running = worker.submit(batch.run, is_closed, streamer=streamer)
         running.add_done_callback(streamer.end)
         try:
             for step, ids in enumerate(iter(streamer.queue.get, None)):
-                if step and (piece := decoder.step([id_ for id_ in ids if id_ not in job.stops])):
+                read, written = len(written), batch.trimmed(0, written + ids) if step else []
+                if piece := decoder.step(batch.without_stop(0, written)[read:]):
                     yield piece
+        except GeneratorExit:
+            batch.add_to_conversation(0, written)
+            raise
         finally:
             closed.set()
-        running.result()
+        batch.replies(running.result())
     if piece := decoder.flush():
         yield piece

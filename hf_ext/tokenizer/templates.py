@@ -77,6 +77,7 @@ def use(tokenizer: Any, name: str, system: str | None) -> None:
     tokenizer.chat_template = (
         held | {"default": template.source} if isinstance(held, dict) else template.source
     )
+    tokenizer.response_template = template.response_template
 
 
 def _default_system(tokenizer: Any) -> str | None:

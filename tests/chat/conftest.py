@@ -6,7 +6,7 @@ import pytest
 import hf_ext
 
 # Control tokens as the shared templates write them.
-MARKUP = re.compile(r"<[|｜][\w▁]+[|｜]>|\[/?[A-Z_]{4,}\]")
+MARKUP = re.compile(r"""<[|｜][\w▁"]+[|｜]?>|<\w+\|>|\[/?[A-Z_]{4,}\]|<end_of_utterance>|</s>""")
 TAGS = re.compile(r"</?(?:think|tool_call|tool_response|function_calls)>")
 
 

@@ -33,7 +33,7 @@ def form(stop, call=None, *, before="", last=None, thought=None, last_stop=None,
 
 
 FORMS = {
-    "GLM-4.6": None,
+    "GLM-4.6": None,  # its replies end at the next turn; see masks/test_turn_shapes.py
     "HuggingFaceTB-SmolLM3-3B": form(IM_END),
     "Mistral-Small-3.2-24B-Instruct-2506": form(
         EOS, f"[TOOL_CALLS]weather[CALL_ID]call00001[ARGS]{ARGUMENTS}"
@@ -142,12 +142,6 @@ def test_masks_are_not_misled_by_content_that_imitates_the_template(with_templat
     for safe in (False, True):
         replies = masked(tokenizer, messages, add_generation_prompt=True, sanitize_control_tokens=safe)
         assert replies == [forms["earlier"].format(imitation)]
-
-
-@pytest.mark.parametrize("kind", CHATS)
-def test_a_template_without_a_stop_token_is_refused(with_template, kind):
-    with pytest.raises(ValueError, match=r"cannot mask message \d.*no stop token"):
-        masked(with_template("GLM-4.6"), CHATS[kind][0], tools=CHATS[kind][1])
 
 
 @pytest.mark.parametrize("name", FORMS)

@@ -3,7 +3,7 @@ import json
 import pytest
 
 import hf_ext
-from tests.chats import assistant, system, user
+from tests.chats import system, user
 from tests.tiny_model import save_tiny_model
 
 SHORT = ("--max-new-tokens", 6)
@@ -46,9 +46,10 @@ def test_a_conversation_remembers_and_outlives_the_context(run, folder):
     outcome = run("chat", folder, *SHORT, "--json", stdin=b"Hi\n\n" + b"Tell me more.\n" * 8)
     results = list(map(json.loads, outcome.out.splitlines()))
     assert (outcome.status, len(results)) == (0, 9)
-    assert results[1] == vars(
-        reply(folder, [user("Hi"), assistant(results[0]["text"]), user("Tell me more.")])
-    )
+    talk = hf_ext.Conversation(hf_ext.load_tokenizer(folder), [user("Hi")])
+    talk.add_reply(results[0]["ids"])
+    talk.add([user("Tell me more.")])
+    assert results[1] == vars(reply(folder, talk))
     assert max(result["prompt_tokens"] for result in results) <= 64 - 6
 
 
@@ -58,7 +59,7 @@ def test_a_model_without_a_template_continues_the_text_or_takes_one_of_ours(run,
     assert outcome.out == reply(tmp_path, "Hi").text + "\n"
     assert "has no chat template" in outcome.err
     with_template = json.loads(run("chat", tmp_path, "Hi", *SHORT, "--template", "plain", "--json").out)
-    assert with_template["ids"] == reply(tmp_path, "User: Hi\n\nAssistant:").ids
+    assert with_template["ids"] == reply(tmp_path, "User: Hi\n\nAssistant:", token_healing=False).ids
 
 
 @pytest.mark.parametrize(

@@ -44,3 +44,10 @@ def test_a_fine_tuned_model_stops_at_the_end_of_its_turn(run_example, tmp_path):
     assert "stopped at <|im_end|>" in after
     (reply,) = hf_ext.generate(*hf_ext.load(tuned), [[{"role": "user", "content": "Thank you."}]])
     assert (reply.text, reply.stop_token) == ("You are welcome.", "<|im_end|>")
+
+
+def test_the_agent_calls_its_tool_twice_and_learns_from_its_own_ids(run_example, tmp_path):
+    lines = run_example("agent.py", "--model", save_tiny_model(tmp_path)).splitlines()
+    assert sum(line.startswith("tool: It is ") for line in lines) == 2
+    before, after = map(float, lines[-1].split("Loss: ")[1].split(" -> "))
+    assert after < before

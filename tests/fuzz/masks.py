@@ -2,7 +2,7 @@
 
 Hostile text goes into contents, roles, tool schemas, documents and arguments, as values and as keys. Its
 control ids must be those of the same chat with harmless words. The right mask is read off each template's
-source, in tests/chat/test_real_templates.py.
+source, in tests/chat/test_real_templates.py. A `Conversation` gets such text too, and random sampled ids.
 """
 
 import re
@@ -12,8 +12,9 @@ from itertools import count
 
 from tests.awkward import wild_text
 from tests.chat.conftest import templated
+from tests.chat.test_conversation import SAMPLED, follow, ids_of
 from tests.chat.test_real_templates import FORMS, MASKABLE
-from tests.chats import as_written, assistant, calling, parts, runs, system, tool, user
+from tests.chats import TOOLS, as_written, assistant, calling, parts, runs, system, tool, user
 from tests.conftest import DATA
 
 # Templates rightly treat reasoning, and channels named in a message, in ways of their own.
@@ -69,12 +70,13 @@ def check_contents(rng, tokenizer, forms):
     prompt = roles[-1] is user and rng.random() < 0.5
     options = {"add_generation_prompt": prompt, "return_assistant_tokens_mask": True}
 
-    batch, found = encode(tokenizer, [role(text) for role, text in zip(roles, texts, strict=True)], **options)
+    messages = [role(text) | {"weight": int(rng.random() < 0.8)} for role, text in zip(roles, texts, strict=True)]
+    batch, found = encode(tokenizer, messages, **options)
     assert found == encode(tokenizer, [role("word") for role in roles], **options)[1], texts
     expected = [
         forms["last" if at == len(roles) - 1 else "earlier"].replace("{}", texts[at])
         for at, role in enumerate(roles)
-        if role is assistant
+        if role is assistant and messages[at]["weight"]
     ]
     assert runs(tokenizer, batch.input_ids, batch.assistant_masks) == expected, texts
 
@@ -118,12 +120,40 @@ def check_schemas_keys_and_roles(rng, tokenizer, forms):
         assert reply == forms["last"].replace("{}", messages[3]["content"]), (messages, options)
 
 
+def check_conversation(rng, tokenizer, template):
+    """Replies as the template writes them give its ids. Any other ids stay as they were sampled."""
+    plain, call = SAMPLED[template]
+    steps = []
+    for turn in range(rng.randint(1, 5)):
+        text = f"{turn}: {content(rng, tokenizer)}"  # Mistral's templates confuse two questions that are equal
+        if call and rng.random() < 0.4:
+            steps.append((call, calling(city="Porto"), [tool(text)]))
+        else:
+            steps.append((plain.format("Yes."), assistant("Yes."), [user(text)]))
+    opening = [system(content(rng, tokenizer))] * rng.randint(0, 1) + [user("Hi")]
+    talk, _ = follow(tokenizer, opening, steps, tools=TOOLS if call else None)
+
+    before, marked, twin = talk.ids, talk.mask, talk.copy()
+    sampled = rng.choices(range(len(tokenizer)), k=rng.randint(0, 9)) + ids_of(tokenizer, ".")
+    sampled += rng.choice([[], [rng.choice([*talk.stop_ids, tokenizer.eos_token_id])]])
+    for branch, text in ((talk, content(rng, tokenizer)), (twin, "word")):
+        branch.add_reply(sampled)
+        branch.add([user(text)])
+    assert talk.ids[: len(before + sampled)] == before + sampled
+    assert talk.mask == marked + [1] * len(sampled) + [0] * (len(talk) - len(before + sampled))
+    controls = set(tokenizer.get_added_vocab().values())
+    assert [id_ for id_ in talk.ids if id_ in controls] == [id_ for id_ in twin.ids if id_ in controls]
+
+
 def check(rng):
-    template = rng.choice(MASKABLE)
-    tokenizer, forms = templated(DATA / "chat_templates" / f"{template}.jinja"), FORMS[template]
+    grows = rng.random() < 0.3
+    template = rng.choice([*SAMPLED] if grows else MASKABLE)
+    tokenizer, forms = templated(next(DATA.glob(f"*chat_templates/{template}.jinja"))), FORMS.get(template)
     try:
         with warnings.catch_warnings(action="ignore"):
-            if forms["call"] is None or rng.random() < 0.5:
+            if grows:
+                check_conversation(rng, tokenizer, template)
+            elif forms["call"] is None or rng.random() < 0.5:
                 check_contents(rng, tokenizer, forms)
             else:
                 check_schemas_keys_and_roles(rng, tokenizer, forms)

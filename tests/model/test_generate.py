@@ -39,7 +39,7 @@ def test_a_greedy_batch_equals_stock_one_at_a_time(folders, kind, options):
     model, tokenizer = hf_ext.load(folders[kind], dtype=torch.float64)
     stock_model = AutoModelForCausalLM.from_pretrained(folders[kind], dtype=torch.float64)
     stock = AutoTokenizer.from_pretrained(folders[kind])
-    replies = hf_ext.generate(model, tokenizer, PROMPTS, max_new_tokens=12, **options)
+    replies = hf_ext.generate(model, tokenizer, PROMPTS, max_new_tokens=12, token_healing=False, **options)
     for prompt, reply in zip(PROMPTS, replies, strict=True):
         encode = stock if isinstance(prompt, str) else stock.apply_chat_template
         inputs = encode(prompt, return_tensors="pt")
@@ -152,3 +152,65 @@ def test_a_model_in_a_wrapper_answers_too(tiny):
     assert not isinstance(wrapper, PreTrainedModel)
     expected = hf_ext.generate(*tiny, PROMPTS, max_new_tokens=3)
     assert hf_ext.generate(wrapper, tokenizer, PROMPTS, max_new_tokens=3) == expected
+
+
+def test_an_assistant_model_of_another_vocabulary_changes_no_greedy_reply(folders):
+    model, tokenizer = hf_ext.load(folders["llama"], dtype=torch.float64)
+    other = hf_ext.ByteBPETokenizer.train(["It was the best of times, and the worst"] * 2, 270)
+    drafter = AutoModelForCausalLM.from_config(type(model.config)(**model.config.to_dict() | {"vocab_size": 270}))
+    options = {"assistant_model": drafter, "assistant_tokenizer": other}
+    expected = hf_ext.generate(model, tokenizer, PROMPTS[1:3], max_new_tokens=6)
+    assert hf_ext.generate(model, tokenizer, PROMPTS[1:3], max_new_tokens=6, **options) == expected
+
+
+def test_the_output_of_the_model_comes_back_when_asked_for(tiny):
+    options = {"max_new_tokens": 3, "return_dict_in_generate": True, "output_scores": True}
+    replies = hf_ext.generate(*tiny, PROMPTS[2:], **options)
+    assert replies == hf_ext.generate(*tiny, PROMPTS[2:], max_new_tokens=3)
+    assert [step[1].argmax().item() for step in replies[1].output.scores] == replies[1].ids
+
+
+def test_a_conversation_reuses_the_cache_until_the_weights_change(folders):
+    model, tokenizer = hf_ext.load(folders["llama"], dtype=torch.float64)
+    talk, fed = hf_ext.Conversation(tokenizer, [user("It was the best of times. " * 9)]), []
+    model.get_input_embeddings().register_forward_pre_hook(lambda _, given: fed.append(given[0].shape[1]))
+    is_reused, options = [], {"max_new_tokens": 4, "min_new_tokens": 4}
+    for turn in range(5):
+        if turn == 3:
+            model.model.layers[0].self_attn.k_proj.weight.data.mul_(2)
+        prompt = talk.ids
+        expected = model.generate(torch.tensor([prompt]), **options)[0, len(prompt) :].tolist()
+        fed.clear()
+        if turn % 2:
+            assert "".join(hf_ext.stream(model, tokenizer, talk, **options)) == tokenizer.decode(expected)
+        else:
+            assert hf_ext.generate(model, tokenizer, talk, **options)[0].ids == expected
+        assert talk.ids == [*prompt, *expected, tokenizer.eos_token_id]
+        is_reused.append(max(fed) < 10)
+        talk.add([user("And?")])
+    assert is_reused == [False, True, True, False, True]
+
+
+def test_conversations_in_a_batch_or_a_closed_stream_get_their_replies(tiny):
+    talks = [hf_ext.Conversation(tiny[1], chat) for chat in PROMPTS[2:] * 2]
+    replies = hf_ext.generate(*tiny, talks[:2], max_new_tokens=4)
+    assert replies == hf_ext.generate(*tiny, PROMPTS[2:], max_new_tokens=4)
+    assert [talk.messages[-1]["content"] for talk in talks[:2]] == [reply.text for reply in replies]
+    pieces = hf_ext.stream(*tiny, talks[2], max_new_tokens=500)
+    first = next(pieces)
+    pieces.close()
+    assert talks[2].messages[-1]["content"].startswith(first)
+    for batch, words in (([talks[3], talks[0]], "ends in a reply"), ([talks[3]] * 2, "twice")):
+        with pytest.raises(ValueError, match=words):
+            hf_ext.generate(*tiny, batch)
+    assert talks[3].awaits_reply
+
+
+def test_a_conversation_past_the_context_is_refused_and_kept(folders):
+    model, tokenizer = hf_ext.load(folders["gpt2"])
+    talk = hf_ext.Conversation(tokenizer, [user("~" * 60)])
+    assert len(hf_ext.generate(model, tokenizer, talk)[0].ids) == 2
+    talk.add([user("~")])
+    with pytest.raises(ValueError, match="has 66 tokens, and the model's context holds 64"):
+        hf_ext.generate(model, tokenizer, talk)
+    assert len(talk) == 66

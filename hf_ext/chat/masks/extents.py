@@ -12,6 +12,7 @@ from hf_ext.chat.messages.data import REASONING_FIELDS, Message, Render, plain, 
 from hf_ext.chat.messages.tools import arguments_of, function_of, with_arguments, with_function
 
 TEXT_FIELDS = ("content", *REASONING_FIELDS)
+_BLOCK_TEXTS = ("text", "arguments")  # in content that is a dict of blocks, as Apertus takes it
 _CLOSING_TAG = re.compile(r"<(/[^<>\s]+)>|\[(/\w+)\]")
 _MOST_RENDERINGS = 24  # for one way of tagging, so that time stays linear in the chat
 _NAME = "n"  # in the tags around a function's name, which a template may repeat in the tool's answer
@@ -129,7 +130,19 @@ def _tagged_blank(message: Message, mark: str, index: int) -> Message:
 
 
 def _changed_texts(message: Message, change: Callable[[str], str]) -> Message:
+    def in_blocks(value: Any) -> Any:
+        if isinstance(value, list):
+            return list(map(in_blocks, value))
+        if not isinstance(value, dict):
+            return value
+        return {
+            key: change(item) if key in _BLOCK_TEXTS and isinstance(item, str) else in_blocks(item)
+            for key, item in value.items()
+        }
+
     def changed(value: Any) -> Any:
+        if isinstance(value, dict) and message.get("role") != "tool":
+            return in_blocks(value)
         if not isinstance(value, list | tuple):
             return change(value) if isinstance(value, str) else value
         return [

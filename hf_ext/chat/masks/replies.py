@@ -1,28 +1,31 @@
-"""Assistant masks for templates without {% generation %}.
+"""Finding the replies in a rendered chat, for the assistant mask.
 
-A reply runs from the end of the generation prompt through its stop token. Both are learned from the
-template, by rendering marks in place of messages. Whatever does not then fit is refused.
+A reply runs from the end of the generation prompt through its stop token. Where the template has no
+{% generation %} blocks, both are learned from it, and whatever does not then fit is refused.
 """
 
 import re
 import warnings
-from collections.abc import Container, Sequence
-from itertools import accumulate
+from bisect import bisect_right
+from collections.abc import Container, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import accumulate, takewhile
+from os.path import commonprefix
 
+from hf_ext.chat.content import with_readable_content
 from hf_ext.chat.controls import Controls
 from hf_ext.chat.marks import Span, free_marks
 from hf_ext.chat.masks.extents import find_extents
-from hf_ext.chat.messages.data import CUSTOMARY_ROLES, Message, Render, named, replaced, strings
+from hf_ext.chat.masks.frames import Frame, shared_start
+from hf_ext.chat.masks.results import find_results, items_of, own_steps, step_for, without
+from hf_ext.chat.masks.weights import unlearned_replies
+from hf_ext.chat.messages.data import CUSTOMARY_ROLES, Message, named, replaced, strings
+from hf_ext.chat.rendering import Template
 from hf_ext.chat.turns import preamble
 from hf_ext.forks import lazy
 
-# Prompts are compared in whole tags and words: <think> and <tool_call> have nothing in common.
-_ATOMS = re.compile(r"<[^<>\s]+>|\[[^\[\]\s]+\]|\w+|.", re.DOTALL)
 _NAMES_OF_A_REPLY = ("assistant", "agent", "ai", "bot", "chatbot", "chatgpt", "gpt", "model")
-
-
-class _Unclear(Exception):
-    """Says why a reply cannot be placed."""
+BLOCKS_ADVICE = ". Put {% generation %} and {% endgeneration %} around replies in the template"
 
 
 def check_replies(messages: list[Message], source: str) -> None:
@@ -44,28 +47,12 @@ def check_replies(messages: list[Message], source: str) -> None:
 
 
 def reply_spans(
-    render: Render, messages: list[Message], text: str, prompt: bool, controls: Controls, eos: str | None
+    template: Template, messages: list[Message], text: str, prompt: bool, controls: Controls
 ) -> list[Span]:
-    """The characters of each assistant message in `text`, which is `render(messages, prompt)`."""
-    replies = [index for index, message in enumerate(messages) if message.get("role") == "assistant"]
-    finder = _Finder(render, messages, text, prompt, controls, eos)
-    spans: list[Span] = []
-    for index in replies:
-        try:
-            spans.append(finder.span(index, spans[-1].end if spans else 0))
-        except (_Unclear, ValueError) as reason:
-            raise ValueError(
-                f"cannot mask {named(index, messages[index])}: {reason}. "
-                "Put {% generation %} and {% endgeneration %} around replies in the template"
-            ) from None
-    return spans
-
-
-def through_eos(span: Span, text: str, eos: str | None) -> Span:
-    """A {% generation %} block that stops just short of its stop token would teach a model never to end."""
-    if eos and text.startswith(eos, span.end) and not text.endswith(eos, span.start, span.end):
-        return Span(span.start, span.end + len(eos))
-    return span
+    """The characters to learn in `text`, which is `template(messages, prompt)`."""
+    finder = _Finder(template, messages, text, prompt, controls.pattern)
+    blocks = template.generation_spans(messages, prompt, text)
+    return finder.within_blocks(blocks) if blocks else finder.without_blocks()
 
 
 def token_mask(
@@ -85,101 +72,138 @@ def token_mask(
     return mask
 
 
-def _shared(first: str, second: str) -> str:
-    pairs = zip(_ATOMS.finditer(first), _ATOMS.finditer(second), strict=False)
-    return first[: next((a.start() for a, b in pairs if a[0] != b[0]), min(len(first), len(second)))]
-
-
 class _Finder:
     def __init__(
-        self,
-        render: Render,
-        messages: list[Message],
-        text: str,
-        prompt: bool,
-        controls: Controls,
-        eos: str | None,
+        self, template: Template, messages: list[Message], text: str, prompt: bool, controls: re.Pattern[str]
     ) -> None:
-        self.render, self.messages, self.text, self.prompt = render, messages, text, prompt
-        self.controls, self.eos = controls.pattern, eos
-        # The template may leave out of this text a message that it writes in another.
-        self.mark = next(
-            free_marks(text + "".join(part for message in messages for part in strings(message)))
-        )
-        self.openings: dict[str, str] = {}
+        self.template, self.messages, self.text, self.prompt = template, messages, text, prompt
+        self.controls = controls
+        self.eos = (template.special_tokens | template.variables).get("eos_token")
+        self.replies = [at for at, message in enumerate(messages) if message.get("role") == "assistant"]
+        self.unlearned = unlearned_replies(messages)
+        self.endings: dict[tuple[str, bool], str] = {}
         self.call_stops: set[str] = set()
 
-    def span(self, index: int, floor: int) -> Span:
-        own = self.extents[index]
-        if own is None:
-            raise _Unclear("the template does not write it")
-        floor, ceiling = max(floor, self.rooms[index].start), self.rooms[index].end
-        if floor > own.start or ceiling < own.end:
-            raise _Unclear("the template mixes it with other messages")
-        span = Span(self.start(index, floor, own.start), self.end(index, own.end, ceiling))
-        held = "".join(strings(self.messages[index]))
-        if self.eos and self.text.count(self.eos, span.start, own.end) > held.count(self.eos):
-            raise _Unclear("the template writes it as several turns")
+    def without_blocks(self) -> list[Span]:
+        spans, floor = [], 0
+        for index in self.replies:
+            with self.naming(index, BLOCKS_ADVICE):
+                span, results = self.span(index, floor)
+            floor = span.end
+            spans += [] if index in self.unlearned else without(span, results)
+        return spans
+
+    def within_blocks(self, blocks: list[Span]) -> list[Span]:
+        """The template's {% generation %} blocks, less tool results and the replies that are not learned."""
+        spans = list(map(self.through_eos, blocks))
+        for index in self.replies:
+            steps = list(own_steps(self.messages[index]))
+            if not steps and index not in self.unlearned:
+                continue
+            with self.naming(index):
+                own, room = self.place(index, 0)
+                holes = find_results(self.render, steps, self.text, Span(own.start, room.end))
+                if index in self.unlearned:
+                    holes = self.blocks_of(own, room, spans)
+            spans = [piece for span in spans for piece in without(span, holes)]
+        return spans
+
+    def through_eos(self, span: Span) -> Span:
+        """A block that stops just short of its stop token would teach a model never to end."""
+        if self.eos and self.text.startswith(self.eos, span.end) and not self.text.endswith(self.eos, *span):
+            return Span(span.start, span.end + len(self.eos))
         return span
+
+    def blocks_of(self, own: Span, room: Span, blocks: list[Span]) -> list[Span]:
+        """Those between the words of the messages before and after a reply."""
+        mine = [block for block in blocks if room.start <= block.start and block.end <= room.end]
+        if any(block.start < own.end and own.start < block.end for block in {*blocks} - {*mine}):
+            raise ValueError("it is not to be learned, but shares a {% generation %} block with another message")
+        return mine
+
+    @contextmanager
+    def naming(self, index: int, advice: str = "") -> Iterator[None]:
+        try:
+            yield
+        except ValueError as reason:
+            raise ValueError(f"cannot mask {named(index, self.messages[index])}: {reason}{advice}") from None
+
+    def render(self, messages: list[Message], prompt: bool) -> str:
+        return self.template(with_readable_content(self.template, messages), prompt)
+
+    @lazy
+    def mark(self) -> str:
+        # The template may leave out of this text a message that it writes in another.
+        return next(free_marks(self.text + "".join(strings(self.messages))))
+
+    @lazy
+    def frame(self) -> Frame:
+        return Frame(self.render, preamble(self.messages), self.mark, self.controls, self.eos)
 
     @lazy
     def extents(self) -> list[Span | None]:
         return find_extents(self.render, self.messages, self.text, self.prompt, self.mark)
 
+    def inner_results(self, index: int) -> list[int]:
+        """The tool messages after a reply that the template writes before the reply's last word."""
+        own, later = self.extents[index], range(index + 1, len(self.messages))
+        results = takewhile(lambda at: self.messages[at].get("role") == "tool", later)
+        return [at for at in results if own and (it := self.extents[at]) and own.start <= it.start < own.end]
+
     @lazy
     def rooms(self) -> dict[int, Span]:
         """For each message that is written: from the end of those before it to the start of the next."""
-        placed = sorted((extent, index) for index, extent in enumerate(self.extents) if extent)
+        inner = {at for index in self.replies for at in self.inner_results(index)}
+        placed = sorted((extent, at) for at, extent in enumerate(self.extents) if extent and at not in inner)
         floors = accumulate((extent.end for extent, _ in placed), max, initial=0)
         ceilings = [*(extent.start for extent, _ in placed[1:]), len(self.text)]
         return {index: Span(*room) for (_, index), *room in zip(placed, floors, ceilings, strict=False)}
 
-    def sample(self, roles: Sequence[str], prompt: bool) -> list[str]:
-        """What the template writes after each of these messages."""
-        turns = [{"role": role, "content": self.mark} for role in roles]
-        pieces = self.render([*preamble(self.messages), *turns], prompt).split(self.mark)[1:]
-        if len(pieces) != len(roles):
-            raise _Unclear("the template does not write each message once")
-        return pieces
+    def place(self, index: int, floor: int) -> tuple[Span, Span]:
+        """The reply's own words, and the room around them."""
+        if (own := self.extents[index]) is None:
+            raise ValueError("the template does not write it")
+        room = Span(max(floor, self.rooms[index].start), self.rooms[index].end)
+        if room.start > own.start or room.end < own.end:
+            raise ValueError("the template mixes it with other messages")
+        return own, room
 
-    @lazy
-    def gaps(self) -> list[str]:
-        return self.sample(("user", "assistant", "user", "assistant"), False)
+    def span(self, index: int, floor: int) -> tuple[Span, list[Span]]:
+        """All of the reply, which starts at `floor` or later, and the tool results within it."""
+        message, (own, room) = self.messages[index], self.place(index, floor)
+        steps = list(own_steps(message))
+        if inner := self.inner_results(index):
+            steps.append(step_for(message, [self.messages[at] for at in inner]))
+        results = find_results(self.render, steps, self.text, Span(own.start, room.end))
+        start = self.start(index, room.start, own.start, follows_reply=0 < floor == room.start)
+        if results and results[-1].end >= own.end:
+            end = results[-1].end
+        else:
+            end = self.end(index, own.end, room.end, _ends_in_calls(message) and not results)
+        held = "".join(strings([message, *(self.messages[at] for at in inner)]))
+        if self.eos and self.text.count(self.eos, start, own.end) > held.count(self.eos):
+            raise ValueError("the template writes it as several turns")
+        return Span(start, end), results
 
-    @lazy
-    def header(self) -> str:
-        """What opens a reply, such as "<|im_start|>assistant\\n". Some templates have nothing."""
-        before_reply, closing = self.gaps[0], self.sample(["user"], False)[0]
-        prompted = self.openings["user"] = self.sample(["user"], True)[0]
-        opening = _shared(prompted, before_reply)
-        closing = _shared(closing, before_reply)
-        if len(opening.rstrip()) <= len(closing) or not self.is_prefill(
-            prompted[len(opening) :], before_reply
-        ):
-            opening = self.openings["user"] = before_reply.rstrip(" ")
-        return opening[len(closing) :]
-
-    @staticmethod
-    def is_prefill(rest: str, written: str) -> bool:
-        """Whether the end of a prompt, which past turns lack, only starts the reply, as <think> does."""
-        atoms = [atom for atom in _ATOMS.findall(rest) if not atom.isspace()]
-        return not atoms or (not any(map(str.isalnum, atoms)) and not written.rstrip().endswith(atoms[-1]))
-
-    def opening(self, index: int) -> str:
-        """What a prompt has after the words of message `index`."""
+    def ending(self, index: int, prompt: bool) -> str:
+        """What the template writes after the words of a message like this one, if it is the last."""
         role = self.messages[index].get("role", "")
-        if role not in self.openings:
+        if (role, prompt) == ("user", True):
+            return self.frame.opening
+        if (role, prompt) not in self.endings:
             prefix = replaced(self.messages[: index + 1], index, content=self.mark)
-            self.openings[role] = self.render(prefix, True).rpartition(self.mark)[2]
-        return self.openings[role]
+            self.endings[role, prompt] = self.render(prefix, prompt).rpartition(self.mark)[2]
+        return self.endings[role, prompt]
 
-    def start(self, index: int, floor: int, first: int) -> int:
-        header, gap = self.header, self.text[floor:first]
+    def start(self, index: int, floor: int, first: int, follows_reply: bool) -> int:
+        """Where the reply begins, between `floor` and its `first` word."""
+        header, gap = self.frame.header, self.text[floor:first]
         previous = self.extents[index - 1] if index else None
-        if previous and previous.end == floor:
-            # The earlier message may or may not have kept its last whitespace.
-            opening, written = self.opening(index - 1).lstrip(), gap.lstrip()
-            shared = _shared(opening, written)
+        # The earlier message may or may not have kept its last whitespace.
+        written, follows_message = gap.lstrip(), bool(previous and previous.end == floor)
+        if follows_message:
+            opening = self.ending(index - 1, True).lstrip()
+            shared = shared_start(opening, written)
             rest = written[len(shared) :]
             if (shared or not opening) and (
                 header.strip() in shared or (shared == opening and header not in rest)
@@ -187,32 +211,50 @@ class _Finder:
                 return first - len(rest)
         if header and header in gap:
             return floor + gap.rindex(header) + len(header)
-        if self.messages[index].get("tool_calls"):
-            raise _Unclear("nothing shows where its tool calls begin")
+        # There is no header, so the model goes on within its turn.
+        if follows_message and self.messages[index - 1].get("role") == "tool":
+            closing = self.ending(index - 1, False).lstrip()
+            if written.startswith(closing) and closing + header == opening:
+                return first - len(written) + len(closing)
+        if follows_reply and (between := self.frame.between_replies) is not None:
+            return floor + len(commonprefix([between, gap]))
+        if _ends_in_calls(self.messages[index]):
+            raise ValueError("nothing shows where its tool calls begin")
         return first
 
-    @lazy
-    def stops(self) -> set[str]:
-        """The tokens that end a plain reply. The last reply of a chat may have its own."""
-        middle, last = (self.controls.findall(self.gaps[at]) for at in (1, 3))
-        if not last:
-            raise _Unclear("the template ends a reply with no stop token of this tokenizer")
-        if self.eos and self.eos in middle and self.eos in last:
-            return {self.eos}
-        # A lone token between a reply and the next message opens that message.
-        in_its_place = len(middle) > 1 and self.gaps[1].find(middle[0]) == self.gaps[3].find(last[0])
-        return {last[0], middle[0]} if in_its_place else {last[0]}
+    def end(self, index: int, last: int, ceiling: int, is_call: bool) -> int:
+        """The end of the stop token, between the reply's `last` word and `ceiling`."""
+        found = [at + len(stop) for stop in self.frame.stops if (at := self.text.find(stop, last, ceiling)) >= 0]
+        if found:
+            return min(found)
+        if self.frame.is_open_ended and index == len(self.messages) - 1 and not self.prompt:
+            return max(last, len(self.text.rstrip()))
+        if is_call and (end := self.end_of_calls(index, last, ceiling)):
+            return end
+        raise ValueError("no stop token follows it")
 
-    def end(self, index: int, last: int, ceiling: int) -> int:
+    def end_of_calls(self, index: int, last: int, ceiling: int) -> int | None:
+        """Calls may have a stop token of their own: the last one of a chat that ends in them."""
         following = list(self.controls.finditer(self.text, last, ceiling))
-        stops = self.stops
-        if self.messages[index].get("tool_calls") and not any(token[0] in stops for token in following):
-            if not any(token[0] in self.call_stops for token in following):
-                self.call_stops.update(
-                    self.controls.findall(self.render(self.messages[: index + 1], False))[-1:]
-                )
-            stops = self.call_stops
-        for token in following:
-            if token[0] in stops:
-                return token.end()
-        raise _Unclear("no stop token follows it")
+        known = [token.end() for token in following if token[0] in self.call_stops]
+        if len(known) == 1:
+            return known[0]
+        alone = self.render([{"role": "user", "content": "Hi"}, self.messages[index]], False)
+        if not (tokens := list(self.controls.finditer(alone))):
+            return None
+        backwards = alone[: tokens[-1].end()][::-1]
+        ends = [token.end() for token in following if token[0] == tokens[-1][0]]
+        end = max(ends, key=lambda at: len(commonprefix([self.text[last:at][::-1], backwards])), default=None)
+        if end is None:
+            return None
+        # In an open-ended template, a token right after the calls ends them, as GLM's <|observation|> does.
+        after = following[bisect_right(following, end, key=re.Match.end) :][:1]
+        if self.frame.is_open_ended and after and not self.text[end : after[0].start()].strip():
+            end = after[0].end()
+        self.call_stops.update(token[0] for token in following if token.end() == end)
+        return end
+
+
+def _ends_in_calls(message: Message) -> bool:
+    last = items_of(message)[-1:]
+    return "tool_calls" in message or any(isinstance(it, dict) and "call" in str(it.get("type")) for it in last)
