@@ -27,10 +27,14 @@ def measure(ours, stock, turns):
     """Microseconds for each way, in rounds that take turns. Each repeat ends in a question of its own."""
     texts = cycle(news("en"))
     roles = cycle(("user", "assistant"))
-    history = [{"role": role, "content": text} for role, text in islice(zip(roles, texts), turns)]
-    sampled = [ours.encode(reply["content"] + ours.eos_token, add_special_tokens=False) for reply in history[1::2]]
+    history = [
+        {"role": role, "content": text} for role, text in islice(zip(roles, texts, strict=False), turns)
+    ]
+    sampled = [
+        ours.encode(reply["content"] + ours.eos_token, add_special_tokens=False) for reply in history[1::2]
+    ]
     talk = hf_ext.Conversation(ours, history[:1], max_length=10**9)
-    for ids, question in zip(sampled, history[2::2]):
+    for ids, question in zip(sampled, history[2::2], strict=False):
         talk.add_reply(ids)
         talk.add([question])
 
@@ -60,10 +64,12 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
     name = parser.parse_args().model
-    both = [load(name, model_max_length=10**9) for load in (hf_ext.load_tokenizer, AutoTokenizer.from_pretrained)]
+    both = [
+        load(name, model_max_length=10**9) for load in (hf_ext.load_tokenizer, AutoTokenizer.from_pretrained)
+    ]
     for turns in (10, 500):
         tokens, times = measure(*both, turns)
         print(f"{turns} turns, {tokens:,} tokens")
         for way, own in times.items():
             ratios = [stock / ours for stock, ours in zip(times["stock"], own, strict=True)]
-            print(f"  {way}: {median(own):,.0f} µs, {median(ratios):.1f}x stock (worst round {min(ratios):.1f}x)")
+            print(f"  {way}: {median(own):,.0f} µs, {median(ratios):.1f}x stock (worst {min(ratios):.1f}x)")

@@ -48,4 +48,7 @@ if __name__ == "__main__":
     for language in WORD:
         cases = cuts(language, arguments.cuts)
         plain, healed = (right(model, tokenizer, language, cases, healing) for healing in (False, True))
-        print(f"{language}: of {len(cases)} cuts, {plain} right without healing, and {healed} with it", flush=True)
+        print(
+            f"{language}: of {len(cases)} cuts, {plain} right without healing, and {healed} with it",
+            flush=True,
+        )

@@ -53,7 +53,9 @@ def main() -> None:
 def only_calls(tokenizer, start):
     """Lets a reply that begins at position `start` be any one valid call."""
     calls = ({"name": "weather", "arguments": {"city": city}} for city in FORECASTS)
-    texts = (f"<tool_call>\n{json.dumps(call, separators=(',', ':'))}\n</tool_call><|im_end|>" for call in calls)
+    texts = (
+        f"<tool_call>\n{json.dumps(call, separators=(',', ':'))}\n</tool_call><|im_end|>" for call in calls
+    )
     choices = [tokenizer.encode(text, add_special_tokens=False) for text in texts]
 
     def allowed(_, ids):

@@ -8,11 +8,11 @@ import re
 from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass, replace
-from os.path import commonprefix
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
 from hf_ext.chat.content import with_readable_content
+from hf_ext.chat.marks import shared_length
 from hf_ext.chat.masks.replies import BLOCKS_ADVICE
 from hf_ext.chat.messages.data import PROBE, Message, named, strings
 from hf_ext.chat.messages.tools import function_of
@@ -63,7 +63,9 @@ class Appender:
         # Without its blocks, every template's replies end at the stop token.
         self.tokenizer, self.source = tokenizer, without_generation_blocks(source)
         self.system, self.options = system, options
-        self._key = repr((source, tokenizer.special_tokens_map, tokenizer.chat_control_tokens, system, options))
+        self._key = repr(
+            (source, tokenizer.special_tokens_map, tokenizer.chat_control_tokens, system, options)
+        )
         # Mistral's templates move these to the latest user message. A chat that only grows has them once.
         for name in self._learned(self._repeated):
             self._leave_out(name)
@@ -146,13 +148,17 @@ class Appender:
         text = self._text_after(history, [QUESTION | {"content": "And?"}]) or ""
         given = {"system": [message.get("content") for message in self.system]} | {
             "tools": [function_of(tool).get("name") for tool in self.options.get("tools") or ()],
-            "documents": [[*it.values()] for it in self.options.get("documents") or () if isinstance(it, dict)],
+            "documents": [
+                [*it.values()] for it in self.options.get("documents") or () if isinstance(it, dict)
+            ],
         }
         for name in filter(given.__getitem__, given):
             bare = copy(self)
             bare._leave_out(name)
             other = bare._text_after(history, [QUESTION | {"content": "And?"}]) or ""
-            if any(text.count(word) > other.count(word) for word in map(str.strip, strings(given[name])) if word):
+            if any(
+                text.count(word) > other.count(word) for word in map(str.strip, strings(given[name])) if word
+            ):
                 repeated.append(name)
         return repeated
 
@@ -165,13 +171,13 @@ class Appender:
             short, long = (self._text_after([*turns * n, QUESTION, reply], [new]) for n in (1, _LONG_HISTORY))
             if short is not None and PROBE not in short:
                 raise UnsupportedTemplate(
-                    f"the chat template leaves out a later message of the role {role!r:.40}, or moves it to an "
-                    "earlier place, so it cannot be appended"
+                    f"the chat template leaves out a later message of the role {role!r:.40}, or moves it to "
+                    "an earlier place, so it cannot be appended"
                 )
             if short != long:
                 raise UnsupportedTemplate(
-                    f"the chat template writes a message of the role {role!r:.40} differently as the chat gets "
-                    "longer, so it cannot be appended; use apply_chat_template for each turn"
+                    f"the chat template writes a message of the role {role!r:.40} differently as the chat "
+                    "gets longer, so it cannot be appended; use apply_chat_template for each turn"
                 )
 
     def _names_calls(self) -> bool:
@@ -184,7 +190,9 @@ class Appender:
         try:
             return self._ending(ANSWER, ANSWER | {"content": "7"}, QUESTION)
         except ValueError as error:
-            reason = re.sub(r"^(cannot mask )?message \d+ \(.*?\): ", "", str(error).removesuffix(BLOCKS_ADVICE))
+            reason = re.sub(
+                r"^(cannot mask )?message \d+ \(.*?\): ", "", str(error).removesuffix(BLOCKS_ADVICE)
+            )
             raise UnsupportedTemplate(f"cannot hold a conversation in this chat template: {reason}") from None
 
     def _call_ending(self) -> Ending | None:
@@ -204,12 +212,14 @@ class Appender:
         ids, first, end = self._last_reply([*start, reply, following], True)
         other_ids, other_first, other_end = self._last_reply([*start, other_reply, following], True)
         last_ids, _, last_end = self._last_reply([*start, reply], False)
-        closing = commonprefix([ids[first:end][::-1], other_ids[other_first:other_end][::-1]])[::-1]
-        lead = self.tokenizer.decode(ids[first:end], skip_special_tokens=True).rpartition(ANSWER["content"])[0]
+        closing = ids[end - shared_length(ids[first:end][::-1], other_ids[other_first:other_end][::-1]) : end]
+        lead = self.tokenizer.decode(ids[first:end], skip_special_tokens=True).rpartition(ANSWER["content"])[
+            0
+        ]
         if last_ids == ids[: len(last_ids)] and len(last_ids) < end:
             return Ending(ids[end - 1], None, [], [], [], lead)
-        trailer = commonprefix([ids[end:], last_ids[last_end:]])
-        return Ending(ids[end - 1], last_ids[last_end - 1], list(closing), list(trailer), last_ids[last_end:], lead)
+        trailer = ids[end : end + shared_length(ids[end:], last_ids[last_end:])]
+        return Ending(ids[end - 1], last_ids[last_end - 1], closing, trailer, last_ids[last_end:], lead)
 
 
 def _renumbered(error: str, first: int) -> str:

@@ -1,10 +1,10 @@
 """A chat that only grows, and keeps the ids that the model sampled."""
 
 import operator
-from os.path import commonprefix
 from typing import Any
 
 from hf_ext.chat.appending import ANSWER, QUESTION, RESULT, Appender, Ending, call_for
+from hf_ext.chat.marks import shared_length
 from hf_ext.chat.messages.checked import checked
 from hf_ext.chat.messages.data import Message, named, strings
 from hf_ext.chat.messages.tools import function_of, plain_schemas
@@ -14,7 +14,14 @@ from hf_ext.engine.engine import Engine
 
 # Arguments of `apply_chat_template` that are not template variables, and that a conversation decides itself.
 _NOT_VARIABLES = frozenset(
-    ("add_generation_prompt", "continue_final_message", "tokenize", "padding", "truncation", "tokenizer_kwargs")
+    (
+        "add_generation_prompt",
+        "continue_final_message",
+        "tokenize",
+        "padding",
+        "truncation",
+        "tokenizer_kwargs",
+    )
 )
 
 
@@ -120,8 +127,11 @@ class Conversation:
             return self._open(self._messages + new)
         waiting = self._messages[self._answered_messages :] + new
         stop, ids = self._appender.after(self._stand_in(waiting), waiting)
-        if self._written and self._written[0] in (stop, self._plain.last_stop if stop == self._plain.stop else stop):
-            ids = ids[len(commonprefix([ids, self._written[1:]])) :]
+        if self._written and self._written[0] in (
+            stop,
+            self._plain.last_stop if stop == self._plain.stop else stop,
+        ):
+            ids = ids[shared_length(ids, self._written[1:]) :]
         else:
             ids = [stop, *ids]
         self._check_length(self._answered_ids + len(ids))
@@ -178,7 +188,7 @@ class Conversation:
             )
 
     def _open(self, messages: list[Message]) -> None:
-        """Renders the messages that come before the first sampled reply. Replies in them are not in the mask."""
+        """Renders the messages before the first sampled reply. Replies in them are not in the mask."""
         system = preamble(messages)
         appender = Appender(self.tokenizer, self._source, system, self._options)
         ending = appender.ending()
@@ -259,7 +269,9 @@ class Conversation:
         engine = self.tokenizer._engine
         for position, id_ in enumerate(ids):
             if engine.id_to_token(id_) is None:
-                raise ValueError(f"position {position}: id {id_} is not in the vocabulary of {len(engine)} tokens")
+                raise ValueError(
+                    f"position {position}: id {id_} is not in the vocabulary of {len(engine)} tokens"
+                )
         pad = self.tokenizer.pad_token_id
         if len(ids) > 1 and ids[-1] == pad and ids[-2] in (pad, self.tokenizer.eos_token_id, *self.stop_ids):
             raise ValueError("the reply ends in padding, which was not sampled; cut it after its stop token")

@@ -38,7 +38,7 @@ def with_opening_tokens(tokenizer: Any, ids: list[int]) -> list[int]:
 
 
 def _missing_stop(tokenizer: Any, last: Message, tools: Any) -> list[int]:
-    """GLM and Apertus end a reply only when another turn follows, and a model has to learn to end the last."""
+    """GLM and Apertus end a reply only when another turn follows, but a model must learn to end the last."""
     if last.get("role") != "assistant":
         return []
     appender = Appender(tokenizer, tokenizer.get_chat_template(None, tools), [], {})

@@ -2,9 +2,10 @@
 
 import json
 import re
-from collections.abc import Iterator
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
 from itertools import chain
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 # SignWriting, then rare ideographs. Unlike private-use characters they are printable, so `repr` leaves
 # them alone when a template prints a dict. Trimming, case changes and Unicode normalization do too.
@@ -25,6 +26,11 @@ def free_marks(text: str) -> Iterator[str]:
         if mark not in held and as_json(mark) not in held:
             yield mark
     raise ValueError("the chat holds every one of the 43,000 rare characters that could mark places in it")
+
+
+def shared_length(first: Sequence[Any], second: Sequence[Any]) -> int:
+    """The length of the common prefix of two texts, or of two lists."""
+    return bisect_left(range(len(first)), True, key=lambda at: first[: at + 1] != second[: at + 1])
 
 
 def as_json(text: str) -> str:

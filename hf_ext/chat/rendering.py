@@ -136,7 +136,8 @@ def keywords(source: str) -> frozenset[str]:
     """The strings that a template looks for within others, such as "/no_think"."""
     tests = compiled_template(source).environment.parse(source).find_all(nodes.Compare)
     sought = (test.expr for test in tests if test.ops[0].op in ("in", "notin"))
-    return frozenset(it.value for it in sought if isinstance(it, nodes.Const) and isinstance(it.value, str))
+    words = (it.value for it in sought if isinstance(it, nodes.Const) and isinstance(it.value, str))
+    return frozenset(word for word in words if not word.isidentifier())  # those are keys of a dict
 
 
 def without_generation_blocks(source: str) -> str:

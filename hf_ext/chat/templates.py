@@ -43,7 +43,9 @@ def named_template(name: str, system: str | None = None) -> NamedTemplate:
 def _response_template(name: str) -> dict[str, Any] | None:
     if name == "plain":  # it has no calls to parse, and its stop token differs from one tokenizer to the next
         return None
-    fields: dict[str, Any] = {"content": {"close": _CHATML[1], "content": "text", "content_args": {"strip": False}}}
+    fields: dict[str, Any] = {
+        "content": {"close": _CHATML[1], "content": "text", "content_args": {"strip": False}}
+    }
     if name == "chatml-tools":
         fields["tool_calls"] = {
             "open_pattern": r"\n?<tool_call>",

@@ -42,6 +42,7 @@ def chat(
         named_template(template)
     from transformers.utils import logging
 
+    from hf_ext.model.batch import check_causal
     from hf_ext.model.load import load
     from hf_ext.model.templates import set_chat_template
 
@@ -53,6 +54,7 @@ def chat(
 
     with tempfile.TemporaryDirectory(prefix="hf-ext-offload-") as offload_folder:
         model, tokenizer = load(name, device_map=device_map, offload_folder=offload_folder, revision=revision)
+        check_causal(model)
         if template:
             set_chat_template(tokenizer, template, model)
         elif not no_template and tokenizer.chat_template is None:
@@ -71,7 +73,9 @@ def chat(
                     raise
                 tell(f"error: {error}")
             else:
-                history = [*asked, {"role": "assistant", "content": reply}] if isinstance(asked, list) else asked
+                history = (
+                    [*asked, {"role": "assistant", "content": reply}] if isinstance(asked, list) else asked
+                )
 
 
 def _asked(model: Any, tokenizer: Any, history: Any, text: str, new_tokens: int) -> Any:
@@ -84,21 +88,22 @@ def _asked(model: Any, tokenizer: Any, history: Any, text: str, new_tokens: int)
     from hf_ext.chat.turns import TurnTooLong, fit_turns
     from hf_ext.model.prompts import context_of, prompt_limit
 
-    def count(chat: list[Any]) -> int:
-        return len(Conversation(tokenizer, chat, max_length=sys.maxsize, sanitize_control_tokens=True))
+    def opened(chat: list[Any]) -> Conversation:
+        return Conversation(tokenizer, chat, max_length=sys.maxsize, sanitize_control_tokens=True)
+
+    def size(talk: Conversation) -> int:
+        return context - talk.room(context)
 
     question, context = {"role": "user", "content": text}, context_of(model, tokenizer)
     limit, messages = prompt_limit(context, new_tokens), [*getattr(history, "messages", history), question]
     if isinstance(history, Conversation):
         longer = history.copy()
         longer.add([question])
-        if len(longer) <= limit:
+        if size(longer) <= limit:
             history.add([question])  # the model's cache goes with this object
             return history
     try:
-        return Conversation(
-            tokenizer, fit_turns(messages, count, limit), max_length=sys.maxsize, sanitize_control_tokens=True
-        )
+        return opened(fit_turns(messages, lambda chat: size(opened(chat)), limit))
     except (TurnTooLong, UnsupportedTemplate):
         return messages
 

@@ -21,7 +21,9 @@ MAX_NEW_TOKENS = 256
 @dataclass(frozen=True)
 class Reply:
     text: str  # only what is new
-    ids: list[int]  # with the stop token. After token healing, the first may start with the prompt's last bytes
+    ids: list[
+        int
+    ]  # with the stop token. After token healing, the first may start with the prompt's last bytes
     stop_token: str | None  # None if the reply was cut short
     prompt_tokens: int  # how many ids come before `ids`
     # With return_dict_in_generate, what `model.generate` returned for the whole batch.
@@ -47,6 +49,7 @@ class Batch:
     ) -> None:
         if not isinstance(tokenizer, Tokenizer):
             raise TypeError(f"expected a tokenizer from hf_ext.load, got {type(tokenizer).__name__}")
+        check_causal(model)
         if not isinstance(max_new_tokens, int) or max_new_tokens < 1:
             raise ValueError(f"max_new_tokens must be a whole number, 1 or more, not {max_new_tokens!r}")
         if options.get("num_return_sequences", 1) != 1:
@@ -56,6 +59,7 @@ class Batch:
         context = context_of(model, tokenizer)
         self.rows: list[Prompt] = []
         self.budgets: list[int] = []  # of new tokens
+        self.lengths: dict[int, int] = {}  # how many ids each row had when a stopping criterion ended it
         for prompt in prompts:
             if isinstance(prompt, Conversation):
                 self._check_conversation(prompt, sanitize_control_tokens, template_kwargs)
@@ -79,7 +83,9 @@ class Batch:
     def _check_conversation(self, talk: Conversation, safe: bool, template_kwargs: Any) -> None:
         talk.check_awaits_reply()
         if template_kwargs or not safe:
-            raise ValueError("give tools, template variables and sanitize_control_tokens to the Conversation itself")
+            raise ValueError(
+                "give tools, template variables and sanitize_control_tokens to the Conversation itself"
+            )
         if talk.tokenizer is not self.tokenizer and len(talk.tokenizer) != len(self.tokenizer):
             raise ValueError("the conversation was made with another tokenizer than this one")
 
@@ -97,13 +103,16 @@ class Batch:
         usual = _ids(config.eos_token_id) + _ids(self.tokenizer.eos_token_id)
         self.stops = given or list(dict.fromkeys(usual + [id_ for talk in talks for id_ in talk.stop_ids]))
         strings = settings.get("stop_strings")
-        self.stop_strings = StopStringCriteria(self.tokenizer, strings) if strings else None
-        self.criteria = list(filter(None, [self.stop_strings, *(options.pop("stopping_criteria", None) or ())]))
+        self.criteria: list[Any] = [StopStringCriteria(self.tokenizer, strings)] if strings else []
+        self.criteria += options.pop("stopping_criteria", None) or ()
         self.processors = list(options.pop("logits_processor", None) or ())
         self.min_new_tokens = settings.get("min_new_tokens") or 0
         self.cache: TurnCache | None = None
         self.reuses_cache = len(self.prompts) == len(talks) == 1 and can_reuse(settings)
-        suppressed = [*_ids(settings.get("suppress_tokens")), *engine_of(self.tokenizer).spare_ids(table_rows)]
+        suppressed = [
+            *_ids(settings.get("suppress_tokens")),
+            *engine_of(self.tokenizer).spare_ids(table_rows),
+        ]
         self.options = options | {
             "max_new_tokens": steps,
             "eos_token_id": self.stops or None,
@@ -151,19 +160,19 @@ class Batch:
         for criterion in self.criteria:
             has_new = ids.new_tensor([count > 0 for _, count in counts], dtype=torch.bool)
             done |= has_new & criterion(ids, scores, **others)
+        if (
+            len(ids) == len(self.rows) > 1
+        ):  # a row that is done is padded with a stop token that it did not write
+            for row in done.nonzero().flatten().tolist():
+                self.lengths.setdefault(row, ids.shape[1] - self.ids.shape[1])
         return done
 
     def trimmed(self, row: int, written: list[int]) -> list[int]:
         """Through the row's stop token or its last allowed token, without the padding after that."""
         first = self.rows[row].repeated(written)
-        written = written[: first + self.budgets[row]]
-        end = next((at for at in range(first, len(written)) if written[at] in self.stops), None)
-        if end is None:
-            return written
-        # A row that ended at a stop string is padded with a stop token that the model did not write.
-        before = torch.tensor([self.rows[row].kept + written[:end]])
-        is_padding = end > first and self.stop_strings and self.stop_strings(before, None).item()
-        return written[: end if is_padding else end + 1]
+        written = written[: min(first + self.budgets[row], self.lengths.get(row, len(written)))]
+        end = next((at for at in range(first, len(written)) if written[at] in self.stops), len(written))
+        return written[: end + 1]
 
     def without_stop(self, row: int, written: list[int]) -> list[int]:
         is_stopped = len(written) > self.rows[row].repeated(written) and written[-1] in self.stops
@@ -194,6 +203,11 @@ class Batch:
             if self.cache and written == padded and not self.wants_output:
                 self.cache.keep(output)
         return replies
+
+
+def check_causal(model: PreTrainedModel) -> None:
+    if not model.can_generate() or model.config.is_encoder_decoder:
+        raise TypeError(f"{type(model).__name__} does not continue text; that needs a causal language model")
 
 
 def _ids(value: int | Sequence[int] | None) -> list[int]:

@@ -44,6 +44,12 @@ class TurnCache:
 
 def can_reuse(settings: dict[str, Any]) -> bool:
     """Whether generating with these settings leaves one cache that can grow, and that is ours to keep."""
-    others = ("assistant_model", "prompt_lookup_num_tokens", "cache_implementation", "prefill_chunk_size", *_NAMES)
+    others = (
+        "assistant_model",
+        "prompt_lookup_num_tokens",
+        "cache_implementation",
+        "prefill_chunk_size",
+        *_NAMES,
+    )
     is_plain = (settings.get("num_beams") or 1) == 1 and settings.get("use_cache") is not False
     return is_plain and all(settings.get(name) is None for name in others)

@@ -30,7 +30,9 @@ def generate(
         raise TypeError("generate takes a list of prompts; for one text or conversation, pass [prompt]")
     talks = [prompt for prompt in prompts if isinstance(prompt, Conversation)]
     if len(set(talks)) < len(talks):
-        raise ValueError("a Conversation is in the batch twice; for several replies, pass talk.copy() for each")
+        raise ValueError(
+            "a Conversation is in the batch twice; for several replies, pass talk.copy() for each"
+        )
     # transformers drafts tokens for one prompt at a time.
     drafts = options.get("assistant_model") is not None or options.get("prompt_lookup_num_tokens")
     groups = [[prompt] for prompt in prompts] if drafts or not len(prompts) else [list(prompts)]

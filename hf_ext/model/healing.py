@@ -33,7 +33,9 @@ class TokenHealing(LogitsProcessor):
         if not texts or not all(isinstance(text, str) for text in texts):
             raise TypeError(f"expected a str or a list of them, got {prompts!r:.60}")
         self.tokenizer = tokenizer
-        self.rows = [back_off(tokenizer, text_ids(tokenizer, text, sanitize_control_tokens), text) for text in texts]
+        self.rows = [
+            back_off(tokenizer, text_ids(tokenizer, text, sanitize_control_tokens), text) for text in texts
+        ]
         self._ids, self._mask = left_padded([row.kept for row in self.rows])
 
     @property
@@ -43,7 +45,9 @@ class TokenHealing(LogitsProcessor):
 
     def __call__(self, input_ids: torch.Tensor, scores: torch.Tensor) -> Any:
         if not is_continuation(input_ids, self._ids):
-            raise ValueError("TokenHealing was made for other inputs; pass **healing.inputs to model.generate")
+            raise ValueError(
+                "TokenHealing was made for other inputs; pass **healing.inputs to model.generate"
+            )
         return constrained(self.rows, input_ids[:, self._ids.shape[1] :], scores)
 
     def new_text(self, output: Any) -> list[str]:

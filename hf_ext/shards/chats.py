@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from hf_ext.chat.messages.data import parsed, without_nulls
-from hf_ext.corpus.rows import Chat
+from hf_ext.chat.examples import encode_example
+from hf_ext.corpus.chats import RAW, Chat
 from hf_ext.forks import lazy
 
 
@@ -28,29 +28,19 @@ class ChatEncoder:
 
     @lazy
     def _tokenizer(self) -> Any:
-        tokenizer = self.load()
-        if not tokenizer.chat_template:
+        return self.load()
+
+    def __call__(self, chat: Chat) -> list[EncodedChat]:
+        tokenizer = self._tokenizer
+        if not (chat.get(RAW) or tokenizer.chat_template):
             # Not a ValueError, which would be the row's fault and could be skipped.
             raise FileNotFoundError(
                 f"{tokenizer.name_or_path}: the corpus holds chats, and this tokenizer has no chat template; "
                 "train it with --chat-template, or give it one with hf_ext.set_chat_template"
             )
-        return tokenizer
-
-    def __call__(self, chat: Chat) -> list[EncodedChat]:
-        variables = parsed(chat.get("chat_template_kwargs"), "chat_template_kwargs") or {}
-        encoded = self._tokenizer.apply_chat_template(
-            chat["messages"],
-            tools=chat.get("tools"),
-            documents=chat.get("documents"),
-            sanitize_control_tokens=True,
-            return_assistant_tokens_mask=True,
-            tokenizer_kwargs={"verbose": False},
-            **without_nulls(variables),
-        )
-        ids, mask = encoded["input_ids"], encoded["assistant_masks"]
+        ids, mask = encode_example(tokenizer, chat)
         if self.needs_reply and not any(mask):
             raise ValueError("the chat has no assistant reply to learn from")
-        if self.append_eos and ids[-1:] != [self._tokenizer.eos_token_id]:
-            ids, mask = [*ids, self._tokenizer.eos_token_id], [*mask, 0]
+        if self.append_eos and ids[-1:] != [tokenizer.eos_token_id]:
+            ids, mask = [*ids, tokenizer.eos_token_id], [*mask, 0]
         return [EncodedChat(ids, mask)]

@@ -64,6 +64,8 @@ def train(
         engine = cls._train(corpus, request, kwargs)
     kwargs.setdefault("model_input_names", ["input_ids", "attention_mask"])
     kwargs["chat_template"] = template.source or name
+    if template.response_template:
+        kwargs.setdefault("response_template", template.response_template)
     return cls(
         tokenizer_object=engine, unk_token=unk_token, extra_special_tokens=list(extra), **roles, **kwargs
     )

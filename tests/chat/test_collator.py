@@ -72,7 +72,8 @@ def test_a_sharegpt_function_call_is_a_tool_call(smollm2):
 
 
 @pytest.mark.parametrize(
-    ("prompt", "completion"), [("The sky is", " blue."), ("The sky is ", "blue."), ("The sky is", " blue.<|im_end|>")]
+    ("prompt", "completion"),
+    [("The sky is", " blue."), ("The sky is ", "blue."), ("The sky is", " blue.<|im_end|>")],
 )
 def test_a_prompt_and_a_completion_that_are_strings_take_no_template(smollm2, prompt, completion):
     smollm2.chat_template, row = None, {"prompt": prompt, "completion": completion}

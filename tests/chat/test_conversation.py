@@ -8,7 +8,15 @@ import torch
 import hf_ext
 from hf_ext import ChatCollator, Conversation
 from tests.chat.masks.test_replies import each
-from tests.chat.masks.test_turn_shapes import APERTUS, APERTUS_CALL, EMPTY_THOUGHT, GEMMA, GEMMA_CALL, GLM, GLM_CALL
+from tests.chat.masks.test_turn_shapes import (
+    APERTUS,
+    APERTUS_CALL,
+    EMPTY_THOUGHT,
+    GEMMA,
+    GEMMA_CALL,
+    GLM,
+    GLM_CALL,
+)
 from tests.chat.test_real_templates import FORMS, MASKABLE, NEMO
 from tests.chats import FORGERY, TOOLS, assistant, calling, runs, system, tool, user
 
@@ -32,7 +40,7 @@ def prompt_of(tokenizer, chat, **options):
 
 
 def follow(tokenizer, opening, steps, **options):
-    """Plays (sampled text, its message, next messages), and says if the template kept its history throughout."""
+    """Plays (sampled text, its message, next messages), and says if the template kept its history."""
     talk, chat, is_kept = Conversation(tokenizer, opening, **options), list(opening), True
     assert talk.ids == prompt_of(tokenizer, chat, **options)
     for text, reply, following in steps:
@@ -146,7 +154,8 @@ def test_a_turn_renders_as_much_after_a_long_history_as_after_a_short_one(smollm
 
 def test_a_word_that_steers_the_template_keeps_its_effect(smollm2):
     template = each("<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n") + (
-        "{% for m in messages if add_generation_prompt and '/terse' in m.content %}{{ '.' if loop.first }}{% endfor %}"
+        "{% for m in messages if add_generation_prompt and '/terse' in m.content %}"
+        "{{ '.' if loop.first }}{% endfor %}"
     )
     talk = Conversation(smollm2, [user("Hi")], chat_template=template)
     for text, ending in (("Well?", "assistant\n"), ("/terse", "\n."), ("And?", "\n."), ("So?", "\n.")):
@@ -158,7 +167,10 @@ def test_a_word_that_steers_the_template_keeps_its_effect(smollm2):
 @pytest.mark.parametrize(
     ("body", "reason"),
     [
-        ("<|im_start|>{{ m.role }} {{ loop.index }}\n{{ m.content }}<|im_end|>", "differently as the chat gets"),
+        (
+            "<|im_start|>{{ m.role }} {{ loop.index }}\n{{ m.content }}<|im_end|>",
+            "differently as the chat gets",
+        ),
         ("{{ m.role }}: {{ m.content }}\n", "no stop token"),
     ],
 )

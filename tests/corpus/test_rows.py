@@ -130,3 +130,18 @@ def test_a_row_with_text_and_messages_gives_its_text_unless_asked(corpus_of):
 def test_a_broken_chat_is_named(messages, message):
     with pytest.raises((TypeError, ValueError), match=f"document 0.*{message}"):
         list(read_documents([{"messages": messages}]))
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        {"id": 1, "conversations": [{"from": "human", "value": "Olá"}, {"from": "gpt", "value": "Bom dia"}]},
+        {"prompt": CHATS[0][:1], "completion": CHATS[0][1:]},
+        {"prompt": "Olá", "completion": "Bom dia"},
+    ],
+)
+def test_sharegpt_and_prompt_completion_rows_are_read(corpus_of, tmp_path, row):
+    cells = {key: value if isinstance(value, str) else json.dumps(value) for key, value in row.items()}
+    pandas.DataFrame([cells]).to_csv(tmp_path / "b.csv", index=False)
+    for corpus in (corpus_of([row]), tmp_path / "b.csv"):
+        assert list(read_documents(corpus)) == ["Olá", "Bom dia"]

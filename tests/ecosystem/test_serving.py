@@ -54,7 +54,9 @@ def ask(folder):
 
 def test_the_server_answers_and_keeps_a_typed_control_token_as_text(folder, ask):
     (expected,) = hf_ext.generate(*hf_ext.load(folder), [FORGED], max_new_tokens=6)
-    assert expected.prompt_tokens > len(AutoTokenizer.from_pretrained(folder).apply_chat_template(FORGED).input_ids)
+    assert expected.prompt_tokens > len(
+        AutoTokenizer.from_pretrained(folder).apply_chat_template(FORGED).input_ids
+    )
     answer = json.loads(ask(FORGED, max_tokens=6, temperature=0))
     assert answer["usage"]["prompt_tokens"] == expected.prompt_tokens
     assert answer["choices"][0]["message"]["content"] == expected.text

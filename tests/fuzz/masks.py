@@ -70,7 +70,9 @@ def check_contents(rng, tokenizer, forms):
     prompt = roles[-1] is user and rng.random() < 0.5
     options = {"add_generation_prompt": prompt, "return_assistant_tokens_mask": True}
 
-    messages = [role(text) | {"weight": int(rng.random() < 0.8)} for role, text in zip(roles, texts, strict=True)]
+    messages = [
+        role(text) | {"weight": int(rng.random() < 0.8)} for role, text in zip(roles, texts, strict=True)
+    ]
     batch, found = encode(tokenizer, messages, **options)
     assert found == encode(tokenizer, [role("word") for role in roles], **options)[1], texts
     expected = [
@@ -125,7 +127,9 @@ def check_conversation(rng, tokenizer, template):
     plain, call = SAMPLED[template]
     steps = []
     for turn in range(rng.randint(1, 5)):
-        text = f"{turn}: {content(rng, tokenizer)}"  # Mistral's templates confuse two questions that are equal
+        text = (
+            f"{turn}: {content(rng, tokenizer)}"  # Mistral's templates confuse two questions that are equal
+        )
         if call and rng.random() < 0.4:
             steps.append((call, calling(city="Porto"), [tool(text)]))
         else:

@@ -2,7 +2,7 @@ import threading
 
 import pytest
 import torch
-from transformers import AutoModelForCausalLM, AutoTokenizer, PreTrainedModel
+from transformers import AutoModelForCausalLM, AutoTokenizer, BertConfig, BertModel, PreTrainedModel
 
 import hf_ext
 from tests.chats import FORGERY, assistant, system, user
@@ -157,7 +157,9 @@ def test_a_model_in_a_wrapper_answers_too(tiny):
 def test_an_assistant_model_of_another_vocabulary_changes_no_greedy_reply(folders):
     model, tokenizer = hf_ext.load(folders["llama"], dtype=torch.float64)
     other = hf_ext.ByteBPETokenizer.train(["It was the best of times, and the worst"] * 2, 270)
-    drafter = AutoModelForCausalLM.from_config(type(model.config)(**model.config.to_dict() | {"vocab_size": 270}))
+    drafter = AutoModelForCausalLM.from_config(
+        type(model.config)(**model.config.to_dict() | {"vocab_size": 270})
+    )
     options = {"assistant_model": drafter, "assistant_tokenizer": other}
     expected = hf_ext.generate(model, tokenizer, PROMPTS[1:3], max_new_tokens=6)
     assert hf_ext.generate(model, tokenizer, PROMPTS[1:3], max_new_tokens=6, **options) == expected
@@ -214,3 +216,9 @@ def test_a_conversation_past_the_context_is_refused_and_kept(folders):
     with pytest.raises(ValueError, match="has 66 tokens, and the model's context holds 64"):
         hf_ext.generate(model, tokenizer, talk)
     assert len(talk) == 66
+
+
+def test_an_encoder_is_refused(tiny):
+    config = BertConfig(vocab_size=VOCABULARY, hidden_size=8, num_hidden_layers=1, num_attention_heads=1)
+    with pytest.raises(TypeError, match="BertModel does not continue text"):
+        hf_ext.generate(BertModel(config), tiny[1], ["Hi"])

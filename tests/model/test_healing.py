@@ -35,7 +35,9 @@ def test_smollm2_finishes_a_cut_word_and_goes_on_after_a_space():
     "kind", ["ByteBPE", "ByteFallbackBPE", "CharBPE", "Unigram", "WordPiece", "Word", "Char"]
 )
 def test_in_every_kind_the_prompt_stands_and_the_reply_is_only_what_follows(kind):
-    tokenizer = getattr(hf_ext, f"{kind}Tokenizer").train(english(), **{} if kind == "Char" else {"vocab_size": 500})
+    tokenizer = getattr(hf_ext, f"{kind}Tokenizer").train(
+        english(), **{} if kind == "Char" else {"vocab_size": 500}
+    )
     model, prompts = random_model(tokenizer), ["it was th", "it was the", "and then a", "of it, wh"]
     replies = hf_ext.generate(model, tokenizer, prompts, max_new_tokens=3, do_sample=True, seed=0)
     rewritten = 0
@@ -53,7 +55,9 @@ def test_a_batch_a_stream_and_the_processor_agree_with_one_prompt_at_a_time(tiny
     options = {"max_new_tokens": 4}
     alone = [hf_ext.generate(*tiny, [prompt], **options)[0] for prompt in [*CUT, [user("Hi")]]]
     assert hf_ext.generate(*tiny, [*CUT, [user("Hi")]], **options) == alone
-    assert ["".join(hf_ext.stream(*tiny, prompt, **options)) for prompt in CUT] == [r.text for r in alone[:-1]]
+    assert ["".join(hf_ext.stream(*tiny, prompt, **options)) for prompt in CUT] == [
+        r.text for r in alone[:-1]
+    ]
     healing = hf_ext.TokenHealing(tokenizer, CUT)
     texts = healing.new_text(model.generate(**healing.inputs, logits_processor=[healing], max_new_tokens=9))
     assert all(text.startswith(r.text.rstrip("\ufffd")) for text, r in zip(texts, alone, strict=False))

@@ -2,12 +2,11 @@
 
 import json
 import re
-from bisect import bisect_left
 from collections.abc import Callable
 from itertools import islice
 from typing import Any
 
-from hf_ext.chat.marks import Span, as_json
+from hf_ext.chat.marks import Span, as_json, shared_length
 from hf_ext.chat.messages.data import REASONING_FIELDS, Message, Render, plain, replaced, strings
 from hf_ext.chat.messages.tools import arguments_of, function_of, with_arguments, with_function
 
@@ -42,8 +41,8 @@ def find_extents(
         for fields in _replacements(messages[index], mark):
             other = _attempt(render, replaced(messages, index, **fields), prompt)
             if mark in other:
-                start = _shared_length(text, other)
-                return Span(start, len(text) - _shared_length(text[start:][::-1], other[start:][::-1]))
+                start = shared_length(text, other)
+                return Span(start, len(text) - shared_length(text[start:][::-1], other[start:][::-1]))
         return None
 
     found: dict[int, Span] = {}
@@ -76,10 +75,6 @@ def _attempt(render: Render, messages: list[Message], prompt: bool) -> str:
         return render(messages, prompt)
     except ValueError:
         return ""
-
-
-def _shared_length(first: str, second: str) -> int:
-    return bisect_left(range(len(first)), True, key=lambda at: not second.startswith(first[: at + 1]))
 
 
 def _calls(message: Message) -> list[Any]:

@@ -46,7 +46,10 @@ class Frame:
     def opening(self) -> str:
         """All that stands between a user's words and the reply, without a prefill such as <think>."""
         before_reply, prompted = self._gaps[0], self.sample(["user"], True)[0]
-        opening, closing = shared_start(prompted, before_reply), shared_start(self._user_closing, before_reply)
+        opening, closing = (
+            shared_start(prompted, before_reply),
+            shared_start(self._user_closing, before_reply),
+        )
         if len(opening.rstrip()) > len(closing) and _is_prefill(prompted[len(opening) :], before_reply):
             return prompted
         return before_reply.rstrip(" ")
@@ -64,15 +67,9 @@ class Frame:
         return self.controls.split(between)[-1] if between == last else None
 
     @lazy
-    def _last_closing(self) -> str:
-        """Some templates write the generation prompt even when it is not asked for."""
-        prompt = self._user_closing.endswith(self.header) and self.header
-        return self._gaps[3].removesuffix(prompt or "")
-
-    @lazy
     def is_open_ended(self) -> bool:
-        """Whether a reply is ended only by the turn after it, as in GLM, so that a last one has no stop token."""
-        return not self.controls.search(self._last_closing)
+        """Whether only the next turn ends a reply, as in GLM, so that a last one has no stop token."""
+        return not self.controls.search(self._gaps[3])
 
     @lazy
     def stops(self) -> set[str]:
@@ -80,7 +77,7 @@ class Frame:
 
         The last reply of a chat may have an ending of its own, as in gpt-oss.
         """
-        in_middle, at_end = self._gaps[1], self._last_closing
+        in_middle, at_end = self._gaps[1], self._gaps[3]
         middle, last = list(self.controls.finditer(in_middle)), list(self.controls.finditer(at_end))
         if not last:
             # A token that opens replies too does not say that another speaker is next.
@@ -90,11 +87,17 @@ class Frame:
         if all(any(token[0] == self.eos for token in tokens) for tokens in (middle, last)):
             return {str(self.eos)}
         same = sum(in_middle.startswith(at_end[: token.end()]) for token in last)
+        rest = at_end[last[same - 1].end() if same else 0 :].rstrip()
+        if same != 1 and rest and self._gaps[0].rstrip().endswith(rest) and not in_middle.startswith(at_end):
+            # The template writes a generation prompt unasked. A token right before a role's name opens that.
+            if not (same and rest[0].isalnum()):
+                raise ValueError("nothing shows where a reply ends and the next turn begins")
+            return {at_end[last[0].start() : last[same - 2].end()]}
         endings = [(at_end, last, max(same, 1))]
         if same < min(len(last), len(middle) - 1) and middle[same].start() == last[same].start():
-            # Two tokens in one place are both stops, unless the first opens a turn and the other is a final eos.
+            # Two tokens in one place are both stops, unless one opens a turn and the other is a final eos.
             is_unfinished = not same or at_end[last[same - 1].end() : last[same].start()].strip()
-            if is_unfinished or middle[same][0] in self._user_closing.removesuffix(self.header):
+            if is_unfinished or middle[same][0] in self._user_closing:
                 endings = [(at_end, last, same + 1), (in_middle, middle, same + 1)]
         return {text[tokens[0].start() : tokens[count - 1].end()] for text, tokens, count in endings}
 

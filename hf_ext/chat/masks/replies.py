@@ -10,11 +10,10 @@ from bisect import bisect_right
 from collections.abc import Container, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import accumulate, takewhile
-from os.path import commonprefix
 
 from hf_ext.chat.content import with_readable_content
 from hf_ext.chat.controls import Controls
-from hf_ext.chat.marks import Span, free_marks
+from hf_ext.chat.marks import Span, free_marks, shared_length
 from hf_ext.chat.masks.extents import find_extents
 from hf_ext.chat.masks.frames import Frame, shared_start
 from hf_ext.chat.masks.results import find_results, items_of, own_steps, step_for, without
@@ -118,7 +117,9 @@ class _Finder:
         """Those between the words of the messages before and after a reply."""
         mine = [block for block in blocks if room.start <= block.start and block.end <= room.end]
         if any(block.start < own.end and own.start < block.end for block in {*blocks} - {*mine}):
-            raise ValueError("it is not to be learned, but shares a {% generation %} block with another message")
+            raise ValueError(
+                "it is not to be learned, but shares a {% generation %} block with another message"
+            )
         return mine
 
     @contextmanager
@@ -217,14 +218,16 @@ class _Finder:
             if written.startswith(closing) and closing + header == opening:
                 return first - len(written) + len(closing)
         if follows_reply and (between := self.frame.between_replies) is not None:
-            return floor + len(commonprefix([between, gap]))
+            return floor + shared_length(between, gap)
         if _ends_in_calls(self.messages[index]):
             raise ValueError("nothing shows where its tool calls begin")
         return first
 
     def end(self, index: int, last: int, ceiling: int, is_call: bool) -> int:
         """The end of the stop token, between the reply's `last` word and `ceiling`."""
-        found = [at + len(stop) for stop in self.frame.stops if (at := self.text.find(stop, last, ceiling)) >= 0]
+        found = [
+            at + len(stop) for stop in self.frame.stops if (at := self.text.find(stop, last, ceiling)) >= 0
+        ]
         if found:
             return min(found)
         if self.frame.is_open_ended and index == len(self.messages) - 1 and not self.prompt:
@@ -244,7 +247,7 @@ class _Finder:
             return None
         backwards = alone[: tokens[-1].end()][::-1]
         ends = [token.end() for token in following if token[0] == tokens[-1][0]]
-        end = max(ends, key=lambda at: len(commonprefix([self.text[last:at][::-1], backwards])), default=None)
+        end = max(ends, key=lambda at: shared_length(self.text[last:at][::-1], backwards), default=None)
         if end is None:
             return None
         # In an open-ended template, a token right after the calls ends them, as GLM's <|observation|> does.
@@ -257,4 +260,6 @@ class _Finder:
 
 def _ends_in_calls(message: Message) -> bool:
     last = items_of(message)[-1:]
-    return "tool_calls" in message or any(isinstance(it, dict) and "call" in str(it.get("type")) for it in last)
+    return "tool_calls" in message or any(
+        isinstance(it, dict) and "call" in str(it.get("type")) for it in last
+    )

@@ -1,4 +1,4 @@
-"""Finding tool results that a template writes inside a reply, as Gemma 4 and Apertus do. They are not learned.
+"""Finding the tool results that a template writes inside a reply, as Gemma 4 and Apertus do.
 
 The message is rendered up to its calls, and again with the results. The difference is their text.
 """
@@ -12,7 +12,9 @@ from hf_ext.chat.messages.data import Message, Render
 
 _RESULT = re.compile(r"(tool|function)_?(call_)?(response|result|output)s?")
 _ASKED = {"role": "user", "content": "Hi"}
-_ANCHOR = 24  # characters before a result that have to match too, as the result alone may be as short as "[1]"
+_ANCHOR = (
+    24  # characters before a result that have to match too, as the result alone may be as short as "[1]"
+)
 
 # A message before one of its results is written, and the messages that write it.
 Step = tuple[Message, list[Message]]
@@ -65,7 +67,9 @@ def find_results(render: Render, steps: list[Step], text: str, room: Span) -> li
 def without(span: Span, holes: list[Span]) -> list[Span]:
     """What is left of the span around the holes, which are in order."""
     starts, ends = [span.start, *(hole.end for hole in holes)], [*(hole.start for hole in holes), span.end]
-    pieces = (Span(max(start, span.start), min(end, span.end)) for start, end in zip(starts, ends, strict=True))
+    pieces = (
+        Span(max(start, span.start), min(end, span.end)) for start, end in zip(starts, ends, strict=True)
+    )
     return [piece for piece in pieces if piece.start < piece.end]
 
 

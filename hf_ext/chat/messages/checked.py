@@ -7,7 +7,14 @@ from typing import Any
 from hf_ext.chat.messages.data import REASONING_FIELDS, Message, named, plain, without_nulls
 from hf_ext.chat.messages.tools import with_plain_calls
 
-_IN_PLACE_OF_CONTENT = (*REASONING_FIELDS, "tool_calls", "function_calls", "tools", "functions", "tool_responses")
+_IN_PLACE_OF_CONTENT = (
+    *REASONING_FIELDS,
+    "tool_calls",
+    "function_calls",
+    "tools",
+    "functions",
+    "tool_responses",
+)
 _TEXT_PARTS = ("text", "input_text", "output_text")
 _EXPECTS_NO_CONTENT = re.compile(r"""\bcontent(?:["']\])? is (?:not |un)?defined""")
 

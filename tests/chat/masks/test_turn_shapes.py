@@ -1,4 +1,4 @@
-"""Masks where a reply is not simply a header, words and one stop token. Expected values are read off the templates."""
+"""Replies that are not just a header, words and a stop token. Expected masks are read off the templates."""
 
 import pytest
 
@@ -25,7 +25,11 @@ BLOCKS = [
     ("name", "chat", "expected"),
     [
         (GEMMA, [ASK, CALL, tool("dry"), assistant("No.")], [GEMMA_CALL, "No.<turn|>"]),
-        (GEMMA, [ASK, CALL | RESPONSES | {"content": "No."}, *THANKS], [GEMMA_CALL, "No.<turn|>", "Bye.<turn|>"]),
+        (
+            GEMMA,
+            [ASK, CALL | RESPONSES | {"content": "No."}, *THANKS],
+            [GEMMA_CALL, "No.<turn|>", "Bye.<turn|>"],
+        ),
         (GEMMA, [ASK, CALL | RESPONSES], [GEMMA_CALL]),
         (GEMMA, [ASK, *[CALL | RESPONSES] * 2, assistant("No.")], [GEMMA_CALL, GEMMA_CALL, "No.<turn|>"]),
         (
