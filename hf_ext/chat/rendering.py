@@ -84,7 +84,8 @@ class Template:
     def with_variables(self, change: Callable[[Any], Any]) -> "Template":
         """A function is the program's own, and stays."""
         changed = {
-            name: value if isroutine(value) else change(value) for name, value in self.variables.items()
+            name: value if value is None or isroutine(value) else change(value)
+            for name, value in self.variables.items()
         }
         return replace(self, variables=changed)
 

@@ -5,15 +5,19 @@ that then appears without its mark came from the caller, or was put together. On
 """
 
 import re
-from functools import lru_cache
+from functools import lru_cache, partial
+from typing import Any
 
 from jinja2 import nodes
+from jinja2.runtime import LoopContext
 
 from hf_ext.adapters.transformers import compiled_template
 from hf_ext.chat.controls import Controls
 from hf_ext.chat.marks import as_json, free_marks
 from hf_ext.chat.messages.data import Message
 from hf_ext.chat.rendering import Template
+
+_LOOP_COUNTERS = frozenset(("first", "last", "index", "index0", "revindex", "revindex0", "length"))
 
 
 class MarkedTemplate:
@@ -22,7 +26,8 @@ class MarkedTemplate:
         firsts = sorted({token[0] for token in controls.tokens})
         self._marks = dict(zip(firsts, free_marks(source), strict=False))
         self._names = {token: self._marks[token[0]] + token[1:] for token in controls.tokens}
-        environment = compiled_template(source).environment
+        environment = compiled_template(source).environment.overlay()
+        environment.getattr = partial(_attribute, environment.getattr)
         tree = environment.parse(source)
         for node in tree.find_all((nodes.Const, nodes.TemplateData)):
             field = "value" if isinstance(node, nodes.Const) else "data"
@@ -53,6 +58,13 @@ class MarkedTemplate:
         for first, mark in self._marks.items():
             text = text.replace(mark, first)
         return text
+
+
+def _attribute(sandboxed: Any, owner: Any, name: str) -> Any:
+    """The sandbox always allows `loop.first` and the like, but its checks take half of a rendering's time."""
+    if type(owner) is LoopContext and name in _LOOP_COUNTERS:
+        return getattr(owner, name)
+    return sandboxed(owner, name)
 
 
 marked_template = lru_cache(16)(MarkedTemplate)
