@@ -1,12 +1,12 @@
-"""What a token needs beside itself: in BPE the tokens that it is merged from, else its characters."""
+"""The tokens that a token depends on: in BPE the two that it is merged from, otherwise its characters."""
 
 from __future__ import annotations
 
 from collections.abc import Container, Iterator
-from itertools import pairwise
 
 import numpy as np
 
+from hf_ext.core.models.bpe import twin
 from hf_ext.engine.engine import Engine
 
 
@@ -15,8 +15,8 @@ class Parts:
 
     def __init__(self, engine: Engine) -> None:
         self._vocabulary, self._spelling, self._added = engine.vocabulary, engine.spelling, engine.added
-        merges = np.frombuffer(engine.vocabulary.merge_ids, np.uint32).reshape(-1, 3).tolist()
-        self._merges = {(left, right): (rank, merged) for rank, (left, right, merged) in enumerate(merges)}
+        self._merges = np.frombuffer(engine.vocabulary.merge_ids, np.uint32).reshape(-1, 3).tolist()
+        self._ranks = {(left, right): rank for rank, (left, right, _) in enumerate(self._merges)}
         self._known: dict[int, tuple[int, ...]] = {}
 
     def of(self, id_: int) -> tuple[int, ...]:
@@ -31,7 +31,7 @@ class Parts:
         return self._known[id_]
 
     def bottom_up(self, id_: int, held: Container[int]) -> Iterator[int]:
-        """The token after all that it needs, without those that are `held`, or become so on the way."""
+        """The token and its dependencies that `held` lacks, those first. The caller adds each to `held`."""
         waiting = [id_]
         while waiting:
             if lacking := [part for part in self.of(waiting[-1]) if part not in held]:
@@ -40,7 +40,7 @@ class Parts:
                 yield ready
 
     def _characters(self, token: str) -> tuple[int, ...]:
-        """Opening a word and inside one, so that no word of these characters becomes unknown."""
+        """Both the word-initial and the `##` form of each, so that no word of them becomes unknown."""
         bare, ids = self._spelling.bare(token), self._vocabulary.ids
         forms = (mark + char for char in bare for mark in {"", self._spelling.prefix})
         return tuple(sorted({ids[form] for form in forms if form in ids})) if len(bare) > 1 else ()
@@ -48,19 +48,18 @@ class Parts:
     def _last_merge(self, token: str) -> tuple[int, ...]:
         """A file may list several merges for one token, and only one of them ever makes it.
 
-        No merge crosses the edges of a token that stands in a cut, so it forms there as it does alone.
+        No merge crosses a token's boundaries in a tokenized text, so it forms there as it does alone.
         """
         prefix, suffix = self._spelling.prefix, self._spelling.suffix
         symbols = [prefix + char for char in self._spelling.bare(token)] or [token]
         symbols[0] = symbols[0] if token.startswith(prefix) else symbols[0].removeprefix(prefix)
         symbols[-1] += suffix if token.endswith(suffix) else ""
         ids = [self._vocabulary.ids.get(symbol, -1) for symbol in symbols]
-        while len(ids) > 2:
-            possible = [
-                (self._merges[pair], at) for at, pair in enumerate(pairwise(ids)) if pair in self._merges
-            ]
-            if not possible:
-                break
-            (_, merged), at = min(possible)
-            ids[at : at + 2] = [merged]
-        return tuple(ids) if tuple(ids) in self._merges else ()
+        steps = list(twin.merge_steps(ids, self._ranks, self._join))
+        if not steps or len(steps) < len(ids) - 1:  # the merges never build this token
+            return ()
+        last_rank, _ = steps[-1]
+        return tuple(self._merges[last_rank][:2])
+
+    def _join(self, left: int, right: int) -> int:
+        return self._merges[self._ranks[left, right]][2]

@@ -1,18 +1,17 @@
-"""Replays BPE on one word, and keeps what the encoder forgets: the trees, and the rules that lost."""
+"""Replays BPE on one word, to record its merge trees and the merge rules that were outranked."""
 
-import heapq
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import count, pairwise
 from weakref import WeakKeyDictionary
 
+from hf_ext.core.models.bpe import twin
 from hf_ext.spec.spelling import Spelling
 from hf_ext.spec.vocabulary import Vocabulary
 
 
 @dataclass(eq=False)
 class Node:
-    """A symbol that the word held from step `made` until its `parent` was made."""
+    """A node of a merge tree: a symbol that exists from merge step `made` until its `parent` is made."""
 
     id: int
     start: int  # its span of the word, in UTF-8 bytes of the word as the model gets it
@@ -44,7 +43,7 @@ class Loss:
 
 
 class Rules:
-    """The merges of a BPE vocabulary. A word may be a whole text, too long for the core's twin."""
+    """The merge rules of a BPE vocabulary, by token id."""
 
     def __init__(self, vocabulary: Vocabulary, spelling: Spelling) -> None:
         self._model, self._ids, self._spelling = vocabulary.model, vocabulary.ids, spelling
@@ -75,34 +74,21 @@ class Rules:
 
     def merge(self, symbols: list[Node]) -> list[Node]:
         """The nodes made, in order: always by the lowest rank, and of those the leftmost."""
-        before = {right: left for left, right in pairwise(symbols)}
-        after = dict(pairwise(symbols))
-        queue: list[tuple[int, int, int, Node, Node]] = []
+        nodes = list(symbols)
         made: list[Node] = []
-        order = count()
-
-        def offer(left: Node, right: Node) -> None:
-            after[left], before[right] = right, left
-            if (rank := self.ranks.get((left.id, right.id))) is not None:
-                heapq.heappush(queue, (rank, left.start, next(order), left, right))
-
-        for left, right in pairwise(symbols):
-            offer(left, right)
-        while queue:
-            rank, _, _, left, right = heapq.heappop(queue)
-            if left.parent or right.parent:
-                continue
+        for rank, at in twin.merge_steps([node.id for node in symbols], self.ranks, self._join):
+            left, right = nodes[at : at + 2]
             depth = max(left.depth, right.depth) + 1
             node = Node(
                 self._made[rank], left.start, right.end, len(made) + 1, rank, (left, right), None, depth
             )
             left.parent = right.parent = node
+            nodes[at : at + 2] = [node]
             made.append(node)
-            if left in before:
-                offer(before[left], node)
-            if right in after:
-                offer(node, after[right])
         return made
+
+    def _join(self, left: int, right: int) -> int:
+        return self._made[self.ranks[left, right]]
 
     def losses(self, left_token: Node, right_token: Node) -> list[Loss]:
         """The rules that could at some step have bridged the gap between two tokens."""

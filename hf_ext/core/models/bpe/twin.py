@@ -1,11 +1,15 @@
-"""BPE as on a whiteboard: spell, merge and train. The tests hold the C core against these functions."""
+"""BPE in plain Python. The tests compare the C core with it, and `explain` and `trim` replay merges by it."""
 
 from collections import Counter
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from itertools import pairwise
+from operator import add
 from typing import TypeVar
 
 Symbol = TypeVar("Symbol", str, bytes)
+SymbolOrId = TypeVar("SymbolOrId", str, bytes, int)
+
+NO_RULE = 1 << 29  # above the rank of any merge
 
 
 def spell(word: str, vocabulary: Container[str]) -> list[str]:
@@ -18,14 +22,27 @@ def spell(word: str, vocabulary: Container[str]) -> list[str]:
 
 
 def merge_steps(
-    symbols: Sequence[Symbol], ranks: Mapping[tuple[Symbol, Symbol], int]
+    symbols: Sequence[SymbolOrId],
+    ranks: Mapping[tuple[SymbolOrId, SymbolOrId], int],
+    join: Callable[[SymbolOrId, SymbolOrId], SymbolOrId] = add,
 ) -> Iterator[tuple[int, int]]:
-    """The rank and position of each merge in turn: always the lowest rank, and of those the leftmost."""
+    """The rank and position of each merge in turn: always the lowest rank, and of those the leftmost.
+
+    For symbols that are token ids, pass a `join` that gives the id of the merged token.
+    """
     symbols = list(symbols)
-    while candidates := [(ranks[pair], at) for at, pair in enumerate(pairwise(symbols)) if pair in ranks]:
-        rank, at = min(candidates)
+
+    def ranks_in(part: list[SymbolOrId]) -> list[int]:
+        return [ranks.get(pair, NO_RULE) for pair in pairwise(part)]
+
+    pair_ranks = ranks_in(symbols)
+    while (rank := min(pair_ranks, default=NO_RULE)) != NO_RULE:
+        at = pair_ranks.index(rank)
         yield rank, at
-        symbols[at : at + 2] = [symbols[at] + symbols[at + 1]]
+        symbols[at : at + 2] = [join(symbols[at], symbols[at + 1])]
+        # Only the pairs beside the new symbol change.
+        nearby = slice(max(at - 1, 0), at + 2)
+        pair_ranks[nearby] = ranks_in(symbols[nearby])
 
 
 def merge(symbols: Sequence[Symbol], ranks: Mapping[tuple[Symbol, Symbol], int]) -> list[Symbol]:
