@@ -2,7 +2,8 @@
 "use strict";
 
 const MOST_MATCHES = 8;
-const [LABEL_HEIGHT, LABEL_OFFSET, LETTER_WIDTH] = [15, 7, 6.5]; // pixels
+const [LABEL_HEIGHT, LABEL_OFFSET] = [15, 7]; // pixels
+const [LABEL_SIZE, LABEL_FONT] = ["12px", "sans-serif"];
 const LABEL_ROOM = 24; // pixels kept free around a label while the view is crowded
 const HOVER_REACH = 12; // pixels
 const ZOOM_STEP = 1.25; // for a key, a button or one notch of the wheel
@@ -27,6 +28,7 @@ const everyId = [...xs.keys()];
 const neighboursOf = (id) => [...neighbours.subarray(id * count, (id + 1) * count)];
 const box = { clientWidth: 1, clientHeight: 1 }; // of the plot, kept so that no loop has to ask the layout
 let chosen = null;
+let placed = []; // the labels that are drawn
 
 const [xRange, yRange] = [0, 1].map(() => new Bokeh.Range1d({ start: -1, end: 1 }));
 const pinch = new Bokeh.WheelZoomTool(); // the wheel itself is handled below
@@ -48,7 +50,7 @@ plot.segment({ field: "x0" }, { field: "y0" }, { field: "x" }, { field: "y" }, {
 plot.scatter({ field: "x" }, { field: "y" }, { source: links, size: 9, fill_color: null, line_color: { field: "colour" } });
 const names = new Bokeh.ColumnDataSource({ data: { x: [], y: [], text: [], colour: [], align: [], offset: [] } });
 const captions = plot.text({ field: "x" }, { field: "y" }, { field: "text" }, {
-  source: names, text_color: { field: "colour" }, text_font_size: "12px", text_baseline: "middle",
+  source: names, text_color: { field: "colour" }, text_font_size: LABEL_SIZE, text_font: LABEL_FONT, text_baseline: "middle",
   text_align: { field: "align" }, x_offset: { field: "offset" }, background_fill_alpha: 0.75,
 });
 
@@ -57,6 +59,10 @@ const NOTATION = /(<(?:0x)?[0-9A-F]{2}>|<\/w>|\\(?:[ntr]|x\w\w|u\w{4}|U\w{8})|##
 const RIGHT_TO_LEFT = /^\P{L}*(?=\p{L})[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufeff]/u;
 const isRtl = (label) => RIGHT_TO_LEFT.test(label.replace(NOTATION, ""));
 const captionOf = (label) => (isRtl(label) ? `\u2067${label.replace(NOTATION, "\u2066$1\u2069")}\u2069` : label);
+
+const ruler = Object.assign(document.createElement("canvas").getContext("2d"), { font: `${LABEL_SIZE} ${LABEL_FONT}` });
+const widths = [];
+const widthOf = (id) => (widths[id] ??= LABEL_OFFSET + ruler.measureText(captionOf(labels[id])).width);
 
 function onScreen(id) {
   const { clientWidth, clientHeight } = box;
@@ -77,13 +83,14 @@ function drawLabels() {
   const first = chosen === null ? [] : [chosen, ...neighboursOf(chosen)];
   const words = seen.filter((id) => kindOf[id] < 2 && labels[id].length > 5);
   const room = seen.length > 2000 ? LABEL_ROOM : 0;
-  const placed = [];
+  placed = [];
   for (const id of new Set([...first, ...words, ...seen])) {
     const [x, y] = onScreen(id);
-    const width = LABEL_OFFSET + LETTER_WIDTH * labels[id].length;
-    const isFree = (left) => placed.every((other) =>
-      left > other.left + other.width + room || left + width < other.left - room || Math.abs(y - other.y) > LABEL_HEIGHT + room);
-    const left = [x, x - width].find(isFree);
+    const inRow = placed.filter((other) => Math.abs(y - other.y) <= LABEL_HEIGHT + room);
+    const isFree = (left, width) => inRow.every((other) => left > other.left + other.width + room || left + width < other.left - room);
+    if (!isFree(x, 0)) continue; // so most labels of a crowded view are never measured
+    const width = widthOf(id);
+    const left = [x, x - width].find((left) => isFree(left, width));
     if (left !== undefined) placed.push({ id, left, width, y, side: left === x ? 1 : -1 });
   }
   names.data = {
@@ -106,7 +113,7 @@ function frame(x, y, reach) {
   drawLabels();
 }
 
-// The point that is `across` and `up` the view, as shares of it, stays where it is.
+// Zooms around the point at (`across`, `up`), given as fractions of the view.
 function zoom(factor, across = 0.5, up = 0.5) {
   for (const [range, share] of [[xRange, across], [yRange, up]]) {
     const size = range.end - range.start;
@@ -184,15 +191,27 @@ function find(query) {
     (id) => wanted && searchable[id].startsWith(wanted),
     (id) => wanted && searchable[id].includes(wanted),
   ];
-  return [...new Set(tests.flatMap((test) => allIds.filter(test).slice(0, MOST_MATCHES)))].slice(0, MOST_MATCHES);
+  const hits = [...new Set(tests.flatMap((test) => allIds.filter(test).slice(0, MOST_MATCHES)))];
+  // Enter goes to the first mapped hit, so that one is listed even if many others come before it.
+  const firstMapped = hits.findIndex((id) => id < xs.length);
+  return hits.filter((_, at) => at < MOST_MATCHES || at === firstMapped);
 }
 
+// The token under the pointer. A label is painted over the points, so it comes first.
 function under(event) {
   const { left, top } = element("plot").getBoundingClientRect();
+  const fromPoint = (id) => {
+    const [x, y] = onScreen(id);
+    return [event.clientX - left - x, event.clientY - top - y];
+  };
+  const named = placed.find(({ id, width, side }) => {
+    const [across, down] = fromPoint(id);
+    return across * side >= LABEL_OFFSET - 1 && across * side <= width + 1 && Math.abs(down) <= LABEL_HEIGHT / 2;
+  });
+  if (named) return named.id;
   let [best, nearest] = [null, HOVER_REACH];
   for (const id of inView()) {
-    const [x, y] = onScreen(id);
-    const distance = Math.hypot(x + left - event.clientX, y + top - event.clientY);
+    const distance = Math.hypot(...fromPoint(id));
     if (distance < nearest) [best, nearest] = [id, distance];
   }
   return best;
@@ -205,8 +224,8 @@ element("search").oninput = ({ target }) => {
   if (target.value && !found.length) element("matches").append(aside("No token holds that text."));
 };
 element("search").onkeydown = ({ key }) => {
-  const first = element("matches").querySelector("button");
-  if (key !== "Enter" || !first || first.disabled) return;
+  const first = element("matches").querySelector("button:enabled");
+  if (key !== "Enter" || !first) return;
   first.click();
   element("search").blur(); // so that the keys now move the map
 };

@@ -1,8 +1,9 @@
-"""`token_map`: the table laid out in the plane by t-SNE, as a page to explore."""
+"""`token_map`: the embedding matrix laid out in the plane by t-SNE, as a page to explore."""
 
 import base64
 from collections.abc import Callable
 from dataclasses import dataclass
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,7 @@ DEFAULT_TOKENS = 1 << 16  # the time grows with the square of this
 FEWEST_TOKENS = 4
 _LAYOUT_NEIGHBOURS = 15
 _SHOWN_NEIGHBOURS = 10
+_EXTRA = ("bokeh", "openTSNE", "scipy")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -103,11 +105,13 @@ def token_map(
     on_progress: Callable[[float], None] | None = None,
     revision: str | None = None,
 ) -> TokenMap:
-    """A 2-D map of a table: `token_map("HuggingFaceTB/SmolLM2-135M").save_html("map.html")`.
+    """A 2-D map of the embeddings: `token_map("HuggingFaceTB/SmolLM2-135M").save_html("map.html")`.
 
     `model` is as for `similar`. Of a larger vocabulary it takes the first `max_tokens` ids, which in BPE are
     the commonest tokens, and looks for neighbours among those. `on_progress` gets the share that is done.
     """
+    if missing := [name for name in _EXTRA if not find_spec(name)]:
+        raise OSError(f'the map needs {", ".join(missing)}, of the extra "map": pip install "hf-ext[map]"')
     if max_tokens < FEWEST_TOKENS:
         raise ValueError(f"a map needs at least {FEWEST_TOKENS} tokens, and max_tokens is {max_tokens}")
     subject, table = open_table(model, revision)

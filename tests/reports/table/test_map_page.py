@@ -16,10 +16,10 @@ def drawn():
 
 @pytest.fixture
 def open_map(open_page, make_folder, drawn):
-    """Of 260 tokens, the last is not mapped."""
+    """Of 261 tokens, the last two are not mapped."""
     if not drawn:
-        table = np.random.default_rng(0).normal(size=(260, 16))
-        folder = make_folder(extra=[" the", "the", " של", " Monday"], table=table)
+        table = np.random.default_rng(0).normal(size=(261, 16))
+        folder = make_folder(extra=[" the", "the", " של", " Monday", " th"], table=table)
         drawn["html"] = hf_ext.token_map(folder, 259).to_html()
 
     def open_(**how):
@@ -111,3 +111,36 @@ def test_on_a_dark_phone_the_map_has_the_whole_width(open_map):
     assert page.locator("#plot").bounding_box()["width"] == page.evaluate("document.body.scrollWidth") == 390
     assert is_dark(page)
     assert set(page.evaluate("[...names.data.colour]")) == {"#e8ebf0"}
+
+
+def test_a_click_on_a_name_chooses_that_token(open_map):
+    page = open_map()
+    for id_ in (256, 257, 258):
+        for nth in (0, 3):  # its own name, and a neighbour's
+            page.evaluate(f"visit({id_})")
+            text, x, y = page.evaluate(
+                """(nth) => {
+                    const { left, top, width, height } = element("plot").getBoundingClientRect();
+                    const pen = document.createElement("canvas").getContext("2d");
+                    pen.font = "12px sans-serif";
+                    const { text, x, y, offset } = names.data;
+                    return text.map((name, at) => [
+                        name,
+                        left + width * (x[at] - xRange.start) / (xRange.end - xRange.start)
+                            + offset[at] + Math.sign(offset[at]) * 0.8 * pen.measureText(name).width,
+                        top + height * (yRange.end - y[at]) / (yRange.end - yRange.start),
+                    ]).filter(([, x, y]) => x > left && x < left + width && y > top && y < top + height)[nth];
+                }""",
+                nth,
+            )
+            page.evaluate("chosen = null")
+            page.mouse.click(x, y)
+            assert page.evaluate("chosen !== null && captionOf(labels[chosen])") == text
+
+
+def test_enter_goes_to_the_first_hit_that_is_mapped(open_map):
+    page = open_map()
+    page.fill("#search", "th")
+    assert page.locator("#matches small").all_inner_texts()[:2] == ["#260, not mapped", "#256"]
+    page.press("#search", "Enter")
+    assert page.inner_text("#chosen") == "␣the #256"

@@ -1,3 +1,5 @@
+import sys
+
 import numpy as np
 import pytest
 
@@ -107,3 +109,10 @@ def test_a_word_is_coloured_as_one_in_any_spelling(pair_of, name, kinds):
     engine = open_subject(pair_of(name)[0]).engine
     found = kinds_of(engine, len(engine))
     assert {token: KINDS[found[engine.token_to_id(token)]][0] for token in kinds} == kinds
+
+
+@pytest.mark.parametrize("package", ["bokeh", "openTSNE", "scipy"])
+def test_without_its_extra_the_map_is_refused_before_the_model_is_read(monkeypatch, package):
+    monkeypatch.setitem(sys.modules, package, None)
+    with pytest.raises(OSError, match=rf'needs {package}, .*pip install "hf-ext\[map\]"'):
+        hf_ext.token_map("./absent")
