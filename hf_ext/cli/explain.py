@@ -1,4 +1,4 @@
-"""`hf-ext explain`: why a text was cut as it was."""
+"""`hf-ext explain`: why a text was tokenized as it was."""
 
 import gc
 from collections.abc import Iterator
@@ -20,7 +20,9 @@ def explain(
     ] = None,
     chat: Annotated[
         bool,
-        typer.Option("--chat", help='TEXT is a JSON list of messages: [{"role": "user", "content": "Hi"}].'),
+        typer.Option(
+            "--chat", help='TEXT is JSON: a list of messages, or a row with "messages" and "tools".'
+        ),
     ] = False,
     special_tokens: Annotated[
         bool, typer.Option(help="Add those that the tokenizer puts around a text.")
@@ -33,16 +35,16 @@ def explain(
     check_output_file(html)
     text = _read_input() if text is None else text
     with _uncollected():
-        from hf_ext.reports.explain.chat import parse_messages
+        from hf_ext.reports.explain.chat import parse_chat
         from hf_ext.reports.explain.work import explain
 
-        asked = parse_messages(text) if chat else text
+        asked = parse_chat(text) if chat else text
         show(explain(model, asked, add_special_tokens=special_tokens, revision=revision), as_json, html)
 
 
 @contextmanager
 def _uncollected() -> Iterator[None]:
-    """Modules and a vocabulary are no garbage, and looking through them, now and at exit, is slow."""
+    """Pauses the garbage collector, whose scans of modules and the vocabulary slow this short command."""
     gc.disable()
     try:
         yield

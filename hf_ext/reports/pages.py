@@ -22,7 +22,7 @@ def environment() -> jinja2.Environment:
         "spaced": wording.spaced,
         "counted": wording.counted,
         "number": "{:,}".format,
-        "direction": direction.label_direction,
+        "reading_order": direction.reading_order,
         "isolated": direction.isolated,
         "code": partial(direction.isolated, tag="code"),
     }

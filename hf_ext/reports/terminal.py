@@ -9,6 +9,7 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
+from hf_ext.reports.direction import with_bases
 from hf_ext.reports.wording import Sentence
 
 PLAIN_WIDTH = 110
@@ -23,7 +24,7 @@ def plain(report: RenderableType) -> str:
 
 def styled(sentence: Sentence) -> Text:
     return Text.assemble(
-        *((f"`{part}`", "cyan") if at % 2 else part for at, part in enumerate(sentence.parts))
+        *((f"`{with_bases(part)}`", "cyan") if at % 2 else part for at, part in enumerate(sentence.parts))
     )
 
 

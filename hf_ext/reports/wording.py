@@ -1,5 +1,6 @@
-"""Writing tokens for people: nothing invisible, no replacement character, nothing a terminal obeys."""
+"""Tokens as readable text: invisible characters, stray bytes and terminal escape codes are spelled out."""
 
+import re
 import unicodedata
 from typing import Self
 
@@ -8,6 +9,11 @@ from hf_ext.engine.engine import Engine
 _ESCAPES = {"\n": r"\n", "\t": r"\t", "\r": r"\r"}
 # Unassigned characters are left alone: Python's tables are older than the newest emoji.
 _HIDDEN = ("Cc", "Cf", "Co", "Zl", "Zp", "Zs")
+# Letters and marks that draw nothing: variation selectors, fillers and the blank Braille cell.
+_BLANK = re.compile(
+    "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]"
+)
+DOTTED_CIRCLE = "◌"
 
 
 class Sentence(str):
@@ -69,16 +75,21 @@ def counted(count: int, noun: str) -> Sentence:
 
 def visible(text: str) -> str:
     """With control and invisible characters spelled out, and a byte that is no character as `<D7>`."""
-    return text if text.isprintable() else "".join(map(_visible, text))
+    return text if text.isprintable() and not _BLANK.search(text) else "".join(map(_visible, text))
 
 
 def _visible(char: str) -> str:
     code = ord(char)
     if 0xDC80 <= code <= 0xDCFF:
         return f"<{code & 0xFF:02X}>"
-    if char == " " or unicodedata.category(char) not in (*_HIDDEN, "Cs"):
+    if char == " " or not (unicodedata.category(char) in (*_HIDDEN, "Cs") or _BLANK.match(char)):
         return char
     return _ESCAPES.get(char) or ascii(char)[1:-1]
+
+
+def is_mark(char: str) -> bool:
+    """Whether it is a combining mark, such as an accent or a vowel point."""
+    return unicodedata.category(char)[0] == "M"
 
 
 def spaced(text: str) -> str:

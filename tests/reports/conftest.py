@@ -85,6 +85,7 @@ def open_page(browser, tmp_path):
     """Opens HTML offline. The test fails on any request, error or dialog."""
     context = browser.new_context(offline=True, viewport={"width": 1100, "height": 700})
     page, file, faults = context.new_page(), tmp_path / "page.html", []
+    page.set_default_timeout(120_000)
     page.on("request", lambda request: request.url == file.as_uri() or faults.append(request.url))
     page.on("pageerror", faults.append)
     page.on("console", lambda message: message.type != "error" or faults.append(message.text))

@@ -2,47 +2,72 @@
 
 import json
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeAlias
 
 from hf_ext.chat.marks import Span, free_marks
 from hf_ext.chat.masks.extents import find_extents
 from hf_ext.chat.messages.checked import checked
 from hf_ext.chat.messages.data import Message, strings
+from hf_ext.corpus.rows import MESSAGES, TEXT, document_of
 from hf_ext.engine.engine import Engine
 from hf_ext.engine.renaming import renamed
+from hf_ext.reports.chats import template_options
 from hf_ext.reports.explain.parts import Token, Turn
 from hf_ext.reports.explain.result import Explanation
 from hf_ext.reports.explain.text import check_length, explain_text
 from hf_ext.reports.subject import Subject, plain_ids
 from hf_ext.reports.wording import prose, say
 
+_WHAT_A_CHAT_IS = 'a chat is a JSON list of messages, or an object with such a list as "messages"'
 
-def parse_messages(text: str) -> list[Any]:
+Conversation: TypeAlias = Sequence[Any] | Mapping[str, Any]  # messages, or a dataset's row that has them
+
+
+def parse_chat(text: str) -> Conversation:
     try:
         value = json.loads(text)
     except (ValueError, RecursionError) as error:
         raise ValueError(f"a chat is a JSON list of messages, and this is not JSON ({error})") from None
-    messages = value.get("messages") if isinstance(value, dict) else value
-    if not isinstance(messages, list):
-        raise ValueError('a chat is a JSON list of messages, or an object with such a list as "messages"')
-    return messages
+    if not isinstance(value, list | dict):
+        raise ValueError(_WHAT_A_CHAT_IS)
+    return value
 
 
-def explain_chat(subject: Subject, conversation: Sequence[Any], why: bool = True) -> Explanation:
+def _read(conversation: Conversation) -> Mapping[str, Any]:
+    """A row is read as a corpus reads it, so it keeps its tools, documents and template variables."""
+    if not isinstance(conversation, Mapping):
+        return {MESSAGES: conversation}
+    try:
+        chat = document_of({**conversation, TEXT: None}, None, "the chat")
+    except TypeError:
+        if MESSAGES in conversation:
+            raise
+        raise ValueError(_WHAT_A_CHAT_IS) from None
+    assert not isinstance(chat, str)
+    return chat
+
+
+def explain_chat(subject: Subject, conversation: Conversation, why: bool = True) -> Explanation:
     """The generation prompt is added unless the assistant spoke last."""
     if not subject.settings.get("chat_template"):
         raise ValueError(f"{subject.name} has no chat template, so it can explain only plain text")
-    tokenizer = subject.tokenizer()
-    messages = checked(conversation, tokenizer.get_chat_template())
+    tokenizer, chat = subject.tokenizer(), _read(conversation)
+    options = template_options(chat)
+    messages = checked(chat[MESSAGES], tokenizer.get_chat_template(tools=options["tools"]))
     check_length(len(messages) + sum(map(len, strings([message.get("content") for message in messages]))))
     prompt = messages[-1].get("role") != "assistant"
 
     def render(messages: list[Message], prompt: bool) -> str:
-        return tokenizer.apply_chat_template(
-            messages, add_generation_prompt=prompt, tokenize=False, sanitize_control_tokens=False
-        )
+        with warnings.catch_warnings(action="ignore"):  # a note says what the template leaves out
+            return tokenizer.apply_chat_template(
+                messages,
+                add_generation_prompt=prompt,
+                tokenize=False,
+                sanitize_control_tokens=False,
+                **options,
+            )
 
     def encode(mask: bool) -> Any:
         with warnings.catch_warnings(action="ignore"):  # the explanation names what is dropped
@@ -56,6 +81,7 @@ def explain_chat(subject: Subject, conversation: Sequence[Any], why: bool = True
                     "verbose": False,
                     "missing_bytes": "ignore",
                 },
+                **options,
             )
 
     text = render(messages, prompt)
@@ -65,7 +91,7 @@ def explain_chat(subject: Subject, conversation: Sequence[Any], why: bool = True
         encoded = encode(mask=True)
     except ValueError as error:
         encoded = encode(mask=False)
-        notes.append(say("There is no assistant mask: {}", prose(str(error))))
+        notes.append(say("There is no assistant mask, so training refuses this chat: {}", prose(str(error))))
 
     ids, disguise = encoded["input_ids"], None
     if plain_ids(subject.engine, text) != ids:
@@ -100,7 +126,7 @@ def explain_chat(subject: Subject, conversation: Sequence[Any], why: bool = True
 def _disguise(
     engine: Engine, text: str, ids: list[int], offsets: list[tuple[int, int]]
 ) -> tuple[Engine, str]:
-    """An engine and a text in which only the added tokens that the safe encoding found can match."""
+    """Renames the control tokens that the template wrote, in engine and text, so that typed ones stay text."""
     firsts = sorted({token[0] for token in engine.added})
     marks = dict(zip(firsts, free_marks(text), strict=False))
     names = {token: marks[token[0]] + token[1:] for token in engine.added if token in text}

@@ -6,6 +6,7 @@ from rich.table import Table
 from rich.text import Text
 from rich.tree import Tree as Branches
 
+from hf_ext.reports.direction import with_bases
 from hf_ext.reports.explain.parts import Gap, Token, Tree, Word
 from hf_ext.reports.explain.running import Line
 from hf_ext.reports.terminal import hanging, indented, styled, table
@@ -52,11 +53,11 @@ def token_table(tokens: list[Token]) -> Table:
     columns: dict[str, list[str] | list[Text]] = {
         "id": [str(token.id) for token in tokens],
         "mask": [{True: "1", False: "0", None: ""}[token.assistant] for token in tokens],
-        "token": [Text(visible(token.token), _colour(at)) for at, token in enumerate(tokens)],
+        "token": [Text(with_bases(visible(token.token)), _colour(at)) for at, token in enumerate(tokens)],
         "score": ["" if token.score is None else f"{token.score:.2f}" for token in tokens],
         "bytes": [token.bytes for token in tokens],
         "holds": [token.remark() for token in tokens],
-        "text": [spaced(token.text) for token in tokens],
+        "text": [with_bases(spaced(token.text)) for token in tokens],
     }
     shown = {title: cells for title, cells in columns.items() if any(cells)}
     return table(shown, zip(*shown.values(), strict=True), right=[0])
@@ -83,7 +84,7 @@ def word_story(word: Word, gaps: list[Gap], tokens: list[Token]) -> RenderableTy
 
 def _branches(tree: Tree) -> Branches:
     rank = "" if tree.rank is None else f" {tree.rank:,}"
-    branches = Branches(Text.assemble(tree.label, (rank, "dim")), guide_style="dim")
+    branches = Branches(Text.assemble(with_bases(tree.label), (rank, "dim")), guide_style="dim")
     branches.children = [_branches(child) for child in tree.children]
     return branches
 

@@ -1,9 +1,10 @@
 """The parts of an explanation: tokens, words, merges, gaps and turns."""
 
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from hf_ext.reports.wording import Sentence, spaced, visible
+from hf_ext.reports.wording import Sentence, is_mark, spaced, visible
 
 _WIDEST_STATE = 48  # symbols; the rows of a longer word would not fit a screen
 
@@ -35,13 +36,15 @@ class Token:
     def remark(self) -> str:
         if self.kind == "unknown":
             return "unknown text"
+        if len(self.text) == 1 and is_mark(self.text):  # too small to tell apart by its shape
+            return ", ".join(filter(None, (unicodedata.name(self.text).lower(), self.part)))
         return self.part if self.text else "not in the text"
 
     def label(self) -> str:
         return spaced(self.text or self.token)
 
     def own_label(self) -> str:
-        """The same wherever the token is used: it names no character that it holds a part of."""
+        """A label that does not depend on the context: part of a character is shown as its bytes."""
         if self.kind == "unknown" or self.token == f"##{self.text}":
             return visible(self.token)
         return (
@@ -55,7 +58,7 @@ class Merge:
     left: str
     right: str
     result: str
-    at: int  # the place of `left` among the word's symbols at that step
+    at: int  # the index of `left` among the word's symbols at that step
 
 
 @dataclass(frozen=True)

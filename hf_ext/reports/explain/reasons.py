@@ -1,4 +1,4 @@
-"""How each kind of model cut one word, in sentences."""
+"""Explains in sentences how each kind of model (BPE, WordPiece, Unigram) tokenized one word."""
 
 from bisect import bisect_left
 from dataclasses import dataclass, field
@@ -14,6 +14,8 @@ DEEPEST_TREE = 100
 
 @dataclass(frozen=True)
 class Story:
+    """How one word became tokens."""
+
     nodes: list[Node]  # one for each token
     symbols: list[Node] = field(default_factory=list)  # what BPE began with
     made: list[Node] = field(default_factory=list)  # by each merge, in order
@@ -21,6 +23,8 @@ class Story:
 
 
 class Teller:
+    """Works out the `Story` of each word for one tokenizer, and the reasons for its token boundaries."""
+
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
         self.spelling = engine.spelling
@@ -42,8 +46,11 @@ class Teller:
         return Tree(token, self.name(node.id), node.rank, tuple(map(self.tree, node.children)))
 
     def score(self, id_: int) -> float | None:
+        """None for the unknown token and the byte tokens, whose scores in the file are placeholders."""
         vocabulary = self.engine.vocabulary
-        return vocabulary.model["vocab"][id_][1] if vocabulary.kind == "Unigram" else None
+        if vocabulary.kind != "Unigram" or id_ == self.unknown or self.spelling.is_fallback(self.name(id_)):
+            return None
+        return vocabulary.model["vocab"][id_][1]
 
     def tell(self, word: str, ids: list[int], tokens: list[str]) -> Story:
         """`ids` and `tokens` are the library's answer for the word."""

@@ -32,6 +32,7 @@ class Explanation(Report):
     characters: list[Character]
     notes: list[Sentence]
     turns: list[Turn]
+    dropped: list[int]  # offsets of the characters that the model never sees
 
     _view = "explain"
 
@@ -45,8 +46,8 @@ class Explanation(Report):
         )
 
     def runs(self, start: int = 0, end: int | None = None) -> list[tuple[str, list[int]]]:
-        """The text in stretches, each with the places of the tokens that hold it: none, one or several."""
-        lines = lines_of(self.text, self.tokens, *slice(start, end).indices(len(self.text))[:2])
+        """The text in spans, each with the indexes of the tokens that cover it: none, one or several."""
+        lines = self._lines(*slice(start, end).indices(len(self.text))[:2])
         return [(run.text, run.places) for line in lines for run in line.runs]
 
     def direction(self, start: int = 0, end: int | None = None) -> str:
@@ -63,13 +64,17 @@ class Explanation(Report):
     def passages(self) -> list[tuple[str, list[Line]]]:
         """The lines of each turn, with its role. A plain text is one passage."""
         turns = self.turns or [Turn("", 0, len(self.text))]
-        return [(turn.role, lines_of(self.text, self.tokens, turn.start, turn.end)) for turn in turns]
+        return [(turn.role, self._lines(turn.start, turn.end)) for turn in turns]
+
+    def _lines(self, start: int, end: int) -> list[Line]:
+        return lines_of(self.text, self.tokens, self.dropped, start, end)
 
     def marks(self, passages: list[tuple[str, list[Line]]]) -> dict[str, tuple[str, str]]:
         return legend.marks_in(line for _, lines in passages for line in lines)
 
     def notation(self) -> dict[str, str]:
-        return legend.notation_in(self.tokens, in_bytes=bool(self.characters))
+        dropped = "".join(self.text[at] for at in self.dropped)
+        return legend.notation_in(self.tokens, bool(self.characters), dropped)
 
     def distinct_tokens(self) -> list[tuple[Token, int]]:
         """With how often each occurs, the commonest first."""

@@ -1,6 +1,7 @@
-"""The library's tokens for a text, laid over its characters, with the story of each word."""
+"""Explaining a text: its tokens with their offsets, and how each word was tokenized."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import pairwise
@@ -13,7 +14,7 @@ from hf_ext.reports.explain.reasons import Story, Teller
 from hf_ext.reports.explain.replay import Node
 from hf_ext.reports.explain.result import Explanation
 from hf_ext.reports.explain.word_bytes import WordBytes
-from hf_ext.reports.wording import Sentence, counted, hexadecimal, listed, prose, say
+from hf_ext.reports.wording import Sentence, counted, hexadecimal, is_mark, listed, prose, say
 from hf_ext.spec.recipes import kind_of
 
 LONGEST_TEXT = 5000  # characters
@@ -51,7 +52,7 @@ def explain_text(
 ) -> Explanation:
     """A `disguise` is encoded in place of the text: the same, but with a chat's control tokens renamed.
 
-    Without `why` it has only tokens and notes, and no trees. That takes half the time.
+    Without `why` the result has only tokens and notes, and no trees. That takes half the time.
     """
     runner, run = disguise or (engine, text)
     notes = []
@@ -71,15 +72,18 @@ def explain_text(
     reasons: dict[int, tuple[str, Sentence]] = {}
     cut_at: dict[int, Cut] = {}
     words, dropped = [], b""
+    reached: dict[int, bool] = {}
     characters: dict[tuple[str, str], Character] = {}
     for number, cut in enumerate(cut_words(runner, run)):
         own = places[number]
         if cut.added:
             tokens[own[0]] = _added(engine, ids[own[0]], "added", *cut.origins[0])
+            reached |= dict.fromkeys(range(*cut.origins[0]), True)
             continue
         story = teller.tell(cut.text, [ids[place] for place in own], [pieces[place] for place in own])
         word_bytes = WordBytes(cut, story.symbols or story.nodes)
         dropped += word_bytes.dropped
+        reached |= {at: is_kept or reached.get(at, False) for at, is_kept in word_bytes.reached.items()}
         for at, node in zip(own, story.nodes, strict=True):
             tokens[at] = _piece(
                 teller, word_bytes, node, teller.tree(node) if why and story.symbols else None
@@ -108,9 +112,25 @@ def explain_text(
     ]
     notes += _losses(engine, text, ordered, dropped)
     kind = kind_of(engine.spec)
+    lost = [
+        at for at in range(len(text)) if not (reached[at] if at in reached else _survives(engine, text, at))
+    ]
     return Explanation(
-        name, kind, _METHODS[kind], text, ids, ordered, words, gaps, list(characters.values()), notes, []
+        name, kind, _METHODS[kind], text, ids, ordered, words, gaps, [*characters.values()], notes, [], lost
     )
+
+
+def _survives(engine: Engine, text: str, at: int) -> bool:
+    """For a character that no offset points at: whether it still has an effect on the tokens.
+
+    Whitespace does, by separating words, and so does an accent that was composed with its letter.
+    """
+    char, normalizer = text[at], engine.stages.normalizer
+    if normalizer and normalizer.normalize_str(f"a{char}a") == normalizer.normalize_str("aa"):
+        return False
+    before = text[max(at - 2, 0) : at]
+    with_it, without = (len(unicodedata.normalize("NFKC", part)) for part in (before + char, before))
+    return char.isspace() or (bool(normalizer) and (with_it <= without or is_mark(char)))
 
 
 def _added(engine: Engine, id_: int, kind: str, start: int, end: int) -> Token:
@@ -180,8 +200,9 @@ def _losses(engine: Engine, text: str, tokens: list[Token], dropped: bytes) -> I
             else sorted(set(dropped.decode(errors="surrogateescape")))
         )
         yield say(
-            "The vocabulary has no token for {}: dropped before merging, so the model never sees it.",
-            _some(what),
+            "The vocabulary has no token for {}. Stock tokenizers drop it before merging, as shown here, so "
+            "the model never sees it. hf-ext refuses such text, unless you pass {}.",
+            *(_some(what), 'missing_bytes="ignore"'),
         )
     if unknown := list(dict.fromkeys(token.text for token in tokens if token.kind == "unknown")):
         yield say("The model sees only the unknown token in place of {}.", _some(unknown))

@@ -1,4 +1,4 @@
-"""From a span of a word, as the model gets it, back to bytes, characters and the text."""
+"""Maps a span of a pre-tokenized word back to its bytes, its characters and its offsets in the text."""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
@@ -24,6 +24,13 @@ class WordBytes:
         self._data, self._end = bytes(data), place
         self._kept = {at for symbol in symbols for at in self._span(symbol)}
         self.dropped = bytes(byte for at, byte in enumerate(data) if at not in self._kept)
+        # For each position of the text that the word came from: whether any token has a byte of it.
+        self.reached: dict[int, bool] = {}
+        first = 0
+        for origin, held in zip(cut.origins, cut.held, strict=True):
+            is_kept = not held or not self._kept.isdisjoint(range(first, first + len(held)))
+            self.reached |= {at: is_kept or self.reached.get(at, False) for at in range(*origin)}
+            first += len(held)
         self._chars = list(self._data.decode(errors="surrogateescape"))
         self._bounds = [0]
         for char in self._chars:

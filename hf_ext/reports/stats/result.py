@@ -15,11 +15,12 @@ MOST_LOST = 0.01  # of the bytes; a tokenizer that loses more looks cheaper than
 
 @dataclass(frozen=True)
 class Measure:
-    """One tokenizer on one corpus. Only the lengths count the special tokens put around a document."""
+    """One tokenizer on one corpus. Only the lengths count special tokens and the chat template's text."""
 
     text: str
     model: str
     documents: int
+    chats: int  # how many of the documents
     bytes: int
     words: int
     tokens: int
@@ -29,23 +30,33 @@ class Measure:
     dropped_bytes: int
     vocabulary_used: int
     vocabulary_size: int
-    lengths: dict[str, int]  # "p50" to "p99", and "max"
-    over_limit: int | None  # documents longer than the tokenizer's model_max_length, if it has one
+    lengths: dict[str, int | None]  # "p50" to "p99", and "max"; None for chats without a chat template
+    limit: int | None  # the longest sequence that the model takes, if it says
+    over_limit: int | None  # documents longer than that
     lost_bytes: int  # dropped, or replaced by the unknown token
     lost_share: float
     rank: int | None = None  # 1 for the fewest tokens on this text; None if more than MOST_LOST is lost
 
+    @property
+    def max_length(self) -> int | None:
+        """The length to train with: that of 99% of the documents, but no more than the model takes."""
+        p99 = self.lengths["p99"]
+        return p99 and min(p99, self.limit or p99)
+
     def summary(self) -> str:
-        sizes = ", ".join(
-            map(counted, (self.documents, self.words, self.bytes), ("document", "word", "byte"))
-        )
-        return sizes + (" (for the lengths of lines, set the unit to line)" if self.documents == 1 else "")
+        nouns = ("chat" if self.chats == self.documents else "document", "word", "byte")
+        sizes = ", ".join(map(counted, (self.documents, self.words, self.bytes), nouns))
+        is_one_text = (self.documents, self.chats) == (1, 0)
+        return sizes + (" (for the lengths of lines, set the unit to line)" if is_one_text else "")
 
     def cells(self) -> dict[str, str]:
         """The figures as people read them, by heading."""
 
         def ratio(value: float | None) -> str:
             return "-" if value is None or self.rank is None else f"{value:.2f}"
+
+        def number(value: int | None) -> str:
+            return "-" if value is None else f"{value:,}"
 
         share = self.vocabulary_used / max(self.vocabulary_size, 1)
         return {
@@ -57,8 +68,10 @@ class Measure:
             "unknown tokens": f"{self.unknown_tokens:,}",
             "dropped bytes": f"{self.dropped_bytes:,}",
             "vocabulary used": f"{self.vocabulary_used:,} ({share:.0%})",
-            **{f"length {name}": f"{length:,}" for name, length in self.lengths.items()},
-            "over its limit": "-" if self.over_limit is None else f"{self.over_limit:,}",
+            **{f"length {name}": number(length) for name, length in self.lengths.items()},
+            "model's limit": number(self.limit),
+            "over its limit": number(self.over_limit),
+            "advised max_length": number(self.max_length),
         }
 
 
@@ -71,10 +84,27 @@ class Stats(Report):
     def by_text(self) -> list[list[Measure]]:
         return [list(rows) for _, rows in groupby(self.rows, key=lambda row: row.text)]
 
-    def caveat(self) -> str:
-        if all(row.rank for row in self.rows):
-            return ""
-        return f"Lost text costs few tokens, so a tokenizer that loses over {MOST_LOST:.0%} is not ranked."
+    def notes(self) -> list[str]:
+        notes = []
+        if not all(row.rank for row in self.rows):
+            notes.append(
+                f"Lost text costs few tokens, so a tokenizer that loses over {MOST_LOST:.0%} is not ranked."
+            )
+        if any(row.chats for row in self.rows):
+            notes.append(
+                "A chat's length is as its template renders it. Other figures count the messages' text."
+            )
+        for row in self.rows:
+            model, text = visible(row.model), visible(row.text)
+            if row.max_length is None:
+                notes.append(f"{model} has no chat template, so it gives no lengths for chats.")
+            elif row.max_length != row.lengths["p99"]:
+                notes.append(
+                    f"{model} takes {row.limit:,} tokens, and would truncate {row.over_limit:,} of "
+                    f"{counted(row.documents, 'document')} in {text}."
+                    + ("" if row.chats else " hf-ext chunk splits them to fit.")
+                )
+        return list(dict.fromkeys(notes))
 
     def __rich__(self) -> RenderableType:
         parts: list[RenderableType] = []
@@ -88,4 +118,4 @@ class Stats(Report):
                 ),
                 table(headings, lines, right=range(1, len(headings))),
             ]
-        return Group(*parts, *[Text(f"\n{self.caveat()}")] * bool(self.caveat()))
+        return Group(*parts, *(Text(f"\n{note}") for note in self.notes()))

@@ -1,4 +1,4 @@
-"""`stats`: what several tokenizers make of several corpora."""
+"""`stats`: compares tokenizers on corpora by compression, lost text and sequence length."""
 
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -10,8 +10,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from hf_ext.corpus.documents import Source, Unit, batches, read_documents
+from hf_ext.corpus.documents import Source, Unit, batches, read_corpus
 from hf_ext.engine.engine import Engine
+from hf_ext.reports.stats.chats import ChatRuler, MeasuredChat, measured
 from hf_ext.reports.stats.result import MOST_LOST, Measure, Stats
 from hf_ext.reports.subject import PLAIN, Model, Subject, open_subject
 
@@ -32,32 +33,40 @@ def stats(
 
     `texts` is files or folders, or a dict from a name to any corpus, such as a list of texts or a Dataset.
     `unit` is what counts as a document of a text file: a "paragraph", a "line" or the "file".
+    A chat is one document, whose length is that of the rendered chat template.
     """
     if unit not in ("paragraph", "line", "file"):
         raise ValueError(f'unit is "paragraph", "line" or "file", not {unit!r}')
     if isinstance(texts, str | os.PathLike):
         texts = [texts]
     sources = texts if isinstance(texts, Mapping) else {os.fspath(name): Path(name) for name in texts}
+    rulers: list[ChatRuler] = []  # filled below, so that a missing file is reported before any model loads
     corpora = {
-        name: read_documents(source, field, unit=unit, on_read=on_read) for name, source in sources.items()
+        name: read_corpus(source, lambda chat: measured(chat, rulers), field, unit=unit, on_read=on_read)
+        for name, source in sources.items()
     }
     each = models if isinstance(models, list | tuple) else [models]
     subjects = [open_subject(model, revision) for model in each]  # type: ignore[arg-type]
     if not corpora or not subjects:
         raise ValueError("stats needs at least one tokenizer and one text")
+    rulers += map(ChatRuler, subjects)
     return Stats([row for name, documents in corpora.items() for row in _measure(subjects, name, documents)])
 
 
-def _measure(subjects: list[Subject], name: str, documents: Iterable[str]) -> list[Measure]:
+def _measure(subjects: list[Subject], name: str, documents: Iterable[str | MeasuredChat]) -> list[Measure]:
     """The corpus is read once, so it may be a pipe."""
     tallies = [_Tally(subject) for subject in subjects]
     size = words = 0
     for batch in batches(documents):
-        text = "".join(batch)
-        size += len(text.encode())
-        words += sum(len(document.split()) for document in batch)
-        for tally in tallies:
-            tally.add(batch, text)
+        plain = [document for document in batch if isinstance(document, str)]
+        chats = [document for document in batch if not isinstance(document, str)]
+        texts = (*plain, *(text for chat in chats for text in chat.texts))
+        joined = "".join(texts)
+        size += len(joined.encode())
+        words += sum(len(text.split()) for text in texts)
+        for at, tally in enumerate(tallies):
+            counts = tally.add(texts, joined)
+            tally.add_lengths(counts[: len(plain)], [chat.lengths[at] for chat in chats])
     if not size:
         raise ValueError(f"{name}: there is no text in it")
     return _ranked([tally.total(name, size, words) for tally in tallies])
@@ -72,19 +81,23 @@ def _ranked(rows: list[Measure]) -> list[Measure]:
 
 
 class _Tally:
+    """The running counts of one tokenizer on one corpus."""
+
     def __init__(self, subject: Subject) -> None:
         self._subject = subject
         self._engine = engine = _with_unknown(subject.engine)
         self._unknown = engine.vocabulary.unknown_id
         self._used: set[int] = set()
         self._lengths: list[NDArray[np.int64]] = []
+        self._tokens = self._documents = self._chats = 0
         self._unknown_tokens = self._unknown_bytes = self._dropped_bytes = 0
         self._vanishes = cache(self._gives_no_token)
 
-    def add(self, batch: tuple[str, ...], text: str) -> None:
+    def add(self, batch: tuple[str, ...], text: str) -> NDArray[np.int64]:
+        """Returns the number of tokens of each text. `text` is all of them joined."""
         ids, bounds = self._engine.encode_flat(batch, PLAIN)
         self._used.update(np.unique(ids).tolist())
-        self._lengths.append(np.diff(bounds))
+        self._tokens += len(ids)
         unknown = np.flatnonzero(ids == self._unknown)
         self._unknown_tokens += len(unknown)
         if len(unknown):
@@ -96,6 +109,13 @@ class _Tally:
         else:
             lost = filter(self._vanishes, set(text))
             self._dropped_bytes += sum(text.count(char) * len(char.encode()) for char in lost)
+        return np.diff(bounds)
+
+    def add_lengths(self, of_texts: NDArray[np.int64], of_chats: list[int | None]) -> None:
+        self._documents += len(of_texts) + len(of_chats)
+        self._chats += len(of_chats)
+        self._lengths.append(of_texts + self._subject.engine.special_token_count(pair=False))
+        self._lengths.append(np.array([length for length in of_chats if length is not None], np.int64))
 
     def _behind_unknown(self, documents: tuple[str, ...]) -> int:
         """The bytes that unknown tokens stand for. A text that spells that token out loses nothing by it."""
@@ -116,16 +136,15 @@ class _Tally:
         return not char.isspace() and alone in (nothing, space) and char != "▁"
 
     def total(self, name: str, size: int, words: int) -> Measure:
-        engine = self._subject.engine
-        bare = np.concatenate(self._lengths)
-        tokens, lengths = int(bare.sum()), bare + engine.special_token_count(pair=False)
-        found = np.percentile(lengths, PERCENTILES, method="inverted_cdf")
-        limit = self._subject.settings.get("model_max_length")
+        tokens, lengths, limit = self._tokens, np.concatenate(self._lengths), _limit(self._subject)
+        is_known = len(lengths) == self._documents
+        found = np.percentile(lengths, PERCENTILES, method="inverted_cdf").tolist() if is_known else None
         lost = self._unknown_bytes + self._dropped_bytes
         return Measure(
             text=name,
             model=self._subject.name,
-            documents=len(lengths),
+            documents=self._documents,
+            chats=self._chats,
             bytes=size,
             words=words,
             tokens=tokens,
@@ -134,15 +153,21 @@ class _Tally:
             unknown_tokens=self._unknown_tokens,
             dropped_bytes=self._dropped_bytes,
             vocabulary_used=len(self._used - {self._unknown}),
-            vocabulary_size=len(engine),
+            vocabulary_size=len(self._subject.engine),
             lengths={
-                "max" if share == 100 else f"p{share}": int(length)
-                for share, length in zip(PERCENTILES, found, strict=True)
+                "max" if share == 100 else f"p{share}": found and int(found[at])
+                for at, share in enumerate(PERCENTILES)
             },
-            over_limit=int((lengths > limit).sum()) if isinstance(limit, int) and limit < _NO_LIMIT else None,
+            limit=limit,
+            over_limit=int((lengths > limit).sum()) if limit and is_known else None,
             lost_bytes=lost,
             lost_share=lost / size,
         )
+
+
+def _limit(subject: Subject) -> int | None:
+    limit = subject.settings.get("model_max_length")
+    return limit if isinstance(limit, int) and limit < _NO_LIMIT else None
 
 
 def _with_unknown(engine: Engine) -> Engine:

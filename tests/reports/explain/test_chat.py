@@ -79,3 +79,12 @@ def test_bad_chats_are_refused(smollm2, make_folder):
         hf_ext.explain(smollm2, ["Hi"])
     with pytest.raises(ValueError, match="too long to draw"):
         hf_ext.explain(smollm2, CHAT * 1000)
+
+
+def test_a_row_keeps_its_tools_and_template_variables(smollm2):
+    smollm2.chat_template = "{{ tools[0].function.name }} {{ mood }}" + smollm2.chat_template
+    tools = [{"type": "function", "function": {"name": "weather", "parameters": {}}}]
+    row = {"messages": CHAT, "tools": tools, "chat_template_kwargs": {"mood": "calm"}}
+    result = hf_ext.explain(smollm2, row)
+    assert result.text.startswith("weather calm<|im_start|>")
+    assert result.ids == hf_ext.ChatCollator(smollm2)([row])["input_ids"][0].tolist()

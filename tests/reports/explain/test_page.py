@@ -108,3 +108,61 @@ def test_a_long_text_is_folded_and_says_each_thing_once(open_page, pair_of, corp
     assert len(set(words)) == len(words) == len(report.stories())
     told = page.locator(".word > p:not(.state)").all_text_contents()
     assert len(set(told)) == len(told) >= len({gap.reason for _, gaps in report.stories() for gap in gaps})
+
+
+def from_the_left(locator):
+    """The texts of some elements, in the order in which they stand on the screen."""
+    return locator.evaluate_all("""(all) => all
+        .sort((a, b) => a.getBoundingClientRect().x - b.getBoundingClientRect().x)
+        .map((element) => element.textContent)""")
+
+
+def test_the_tokens_bytes_and_merges_of_a_hebrew_word_all_run_from_the_right(open_page, pair_of):
+    page = open_page(hf_ext.explain(pair_of("smollm2")[0], " שלום").to_html())
+    in_bytes = ["Ġ", *(f"<{byte:02X}>" for byte in "שלום".encode())]
+    assert from_the_left(page.locator(".node:only-child > bdi")) == in_bytes[::-1]
+    assert as_seen(page.locator(".tree > .node > bdi").first) == "<D7>Ġ"
+    row = page.locator(".word tbody tr").last
+    assert from_the_left(row.locator(".rule > code")) == ["<9C>", "<D7>"]
+    assert from_the_left(row.locator(".state code")) == ["<9D>", "<D7>", "ו", "ל", "<A9>", "Ġ<D7>"]
+
+
+@pytest.mark.parametrize("word", ["ב-Python", "ב-1234567"])
+def test_a_hebrew_word_with_latin_letters_or_digits_runs_from_the_left(open_page, pair_of, word):
+    ours, reference = pair_of("xlm-roberta")
+    page = open_page(hf_ext.explain(ours, word).to_html())
+    assert (
+        from_the_left(page.locator(".node > bdi")) == reference.encode(word, add_special_tokens=False).tokens
+    )
+
+
+def test_a_token_with_no_shape_of_its_own_can_be_read(open_page, pair_of):
+    page = open_page(hf_ext.explain(pair_of("smollm2")[0], "❤\ufe0fב\u05b8").to_html())
+    assert page.inner_text(".text") == "❤\ufe0fב\u05b8"
+    assert page.locator(".token .face").all_inner_texts()[-3:] == [r"\ufe0f", "ב", "◌\u05b8"]
+    assert page.locator(".token i").all_inner_texts()[-2:] == ["variation selector-16", "hebrew point qamats"]
+    assert "combining mark" in page.inner_text(".legend")
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "struck_out"),
+    [
+        ("bert", "co\xadop a\u200db", [r"\xad", r"\u200d"]),
+        ("bert", "ב\u05b8 x", ["◌\u05b8"]),
+        ("smollm2", "a\x04b a\x1db", [r"\x04", r"\x1d"]),
+        ("xlm-roberta", "cafe\u0301  e\u0301", []),  # composed with its letter, not dropped
+    ],
+)
+def test_just_the_dropped_characters_are_struck_out_also_inside_a_token(
+    open_page, pair_of, name, text, struck_out
+):
+    page = open_page(hf_ext.explain(pair_of(name)[0], text).to_html())
+    assert page.locator(".text .lost").all_inner_texts() == struck_out
+
+
+def test_the_unknown_token_has_no_score(open_page, pair_of):
+    page = open_page(hf_ext.explain(pair_of("t5")[0], "the世").to_html())
+    known, unknown, _ = page.locator(".token").all_inner_texts()
+    assert "score -" in known
+    assert "<unk>" in unknown
+    assert "score" not in unknown

@@ -16,3 +16,17 @@ def test_a_tokenizer_that_loses_the_text_gets_no_bar(open_page, pair_of):
     assert lossy.locator("td").all_inner_texts()[:4] == ["not ranked", "2", "100.0%", "-"]
     assert (lossy.locator(".bar").count(), whole.locator(".bar").count()) == (0, 1)
     assert "over 1% is not ranked" in page.inner_text(".note")
+
+
+def test_the_advised_max_length_is_in_sight_and_within_the_models_limit(open_page, folder_of):
+    page = open_page(hf_ext.stats(folder_of("t5"), {"long": ["word " * 700]}).to_html())
+    cells = dict(
+        zip(*(page.locator(f"{part} .figure").all_inner_texts() for part in ("thead", "tbody")), strict=True)
+    )
+    assert [cells[name] for name in ("length p99", "model's limit", "advised max_length")] == [
+        "701",
+        "512",
+        "512",
+    ]
+    assert "would truncate 1 of 1" in page.inner_text(".note")
+    assert page.locator(".scroll").evaluate("(box) => box.scrollWidth <= box.clientWidth")

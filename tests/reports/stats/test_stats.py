@@ -68,3 +68,27 @@ def test_the_share_lost_is_in_bytes_and_a_lossy_tokenizer_is_not_ranked(pair_of)
 def test_a_rare_loss_keeps_the_rank(pair_of):
     [row] = hf_ext.stats(pair_of("smollm2")[0], {"en": ["word " * 1000 + "\x04"]}).rows
     assert (row.lost_bytes, row.rank, row.cells()["text lost"]) == (1, 1, "<0.1%")
+
+
+def test_a_chat_is_one_document_as_long_as_its_rendered_template(smollm2, pair_of):
+    messages = [{"role": "user", "content": "Hi a\x04b"}, {"role": "assistant", "content": "Hello!"}]
+    rows = [{"messages": messages}, {"messages": messages * 3}]
+    texts = [smollm2.apply_chat_template(row["messages"], tokenize=False) for row in rows]
+    short, long = (len(pair_of("smollm2")[1].encode(text)) for text in texts)
+    report = hf_ext.stats([smollm2, pair_of("bert")[0]], {"chats": rows})
+    ours, bert = report.rows
+    assert (ours.documents, ours.lengths["p50"], ours.max_length) == (2, short, long)
+    assert (ours.bytes, ours.dropped_bytes) == (4 * 12, 4)
+    assert (bert.max_length, bert.over_limit) == (None, None)
+    assert "no chat template" in str(report)
+
+
+def test_a_chat_that_the_template_refuses_is_a_bad_row(make_folder):
+    template = "{{ raise_exception('too many') if messages[1:] else messages[0].content }}"
+    folder, message = make_folder(chat_template=template), {"role": "user", "content": "abc"}
+    rows = [{"messages": [message]}, {"messages": [message] * 2}, {"text": "abcde"}]
+    with pytest.raises(ValueError, match=r"document 1: .*too many"):
+        hf_ext.stats(folder, {"mixed": rows})
+    with pytest.warns(UserWarning, match="skipped 1 bad row"):
+        [row] = hf_ext.stats(folder, {"mixed": hf_ext.skip_bad_rows(rows)}).rows
+    assert (row.documents, row.chats, row.lengths["p50"], row.lengths["max"]) == (2, 1, 3, 5)
