@@ -12,8 +12,8 @@ import time
 from functools import partial
 from pathlib import Path
 
-from hf_ext.playground import lesson
 from hf_ext.playground.examples import DEFAULT_MODELS, EXAMPLES, OTHER_MODELS
+from hf_ext.playground.lesson import Lesson
 from hf_ext.playground.shelf import Shelf
 from hf_ext.playground.views import Views
 
@@ -23,15 +23,15 @@ VIEWS = Views(Shelf({}))
 
 
 def three_columns(text):
-    return "".join(VIEWS.tokens(model, "", text) for model in MODELS)
+    return "".join(VIEWS.tokens(model, Lesson(text), text) for model in MODELS)
 
 
 def chat(text):
-    return VIEWS.chat(MODELS[0], "", f"user: {text[: SIZE // 2]}\nassistant: {text[SIZE // 2 :]}")
+    return VIEWS.chat(MODELS[0], Lesson(text), f"user: {text[: SIZE // 2]}\nassistant: {text[SIZE // 2 :]}")
 
 
 def training(text, alphabet):
-    return VIEWS.step(text, alphabet, lesson.merge_count(text, alphabet))
+    return VIEWS.step(Lesson(text, alphabet))
 
 
 def milliseconds(update, text, clock):

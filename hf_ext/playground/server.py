@@ -10,12 +10,10 @@ import uvicorn
 from fastapi import FastAPI, Response
 from fastapi.middleware.trustedhost import TrustedHostMiddleware
 
-from hf_ext.playground import lesson
-from hf_ext.playground.examples import DEFAULT_MODELS
+from hf_ext.playground.controls import source
 from hf_ext.playground.layout import COLUMNS, build
 from hf_ext.playground.shelf import Shelf
 from hf_ext.playground.views import Views
-from hf_ext.reports.pages import environment
 
 HOST = "127.0.0.1"
 USUAL_PORT = 7860
@@ -66,7 +64,7 @@ def _without_uploads(app: Any) -> Any:
 
 def _application(models: Sequence[str], revision: str | None) -> FastAPI:
     """Mounted, not launched: `launch` can be told by environment variables to share the page in public."""
-    page = build(models or [*DEFAULT_MODELS, lesson.NAME], Views(Shelf(dict.fromkeys(models, revision))))
+    page = build(models, Views(Shelf(dict.fromkeys(models, revision))))
     outer = FastAPI(openapi_url=None)
     # A web site that points its own name at this address gets no answer.
     outer.add_middleware(TrustedHostMiddleware, allowed_hosts=[HOST, "localhost"])
@@ -77,7 +75,7 @@ def _application(models: Sequence[str], revision: str | None) -> FastAPI:
         "",
         server_name=HOST,
         theme=gr.themes.Base(font=["system-ui", "sans-serif"], font_mono=["ui-monospace", "monospace"]),
-        head=environment().get_template("playground/head.html").render(),
+        head=source("head.html"),
         footer_links=[],
         run_history=False,
         ssr_mode=False,

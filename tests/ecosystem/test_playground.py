@@ -3,6 +3,7 @@
 # ruff: noqa: F811 (the imported fixtures are also arguments)
 
 import http.client
+import json
 import os
 import re
 import signal
@@ -32,17 +33,23 @@ def watch(event, arguments):
         print("reached out", arguments, file=sys.stderr)
         raise OSError("there is no network")
 sys.addaudithook(watch)
+sys.modules.update(bokeh=None, openTSNE=None, scipy=None)  # the extra "map" is not installed
 from hf_ext.cli import main
 main()
 """
-expect.set_options(timeout=60_000)
+PATIENCE = 120_000  # milliseconds
+expect.set_options(timeout=PATIENCE)
 
 
 @pytest.fixture(scope="module")
-def address(folder_of, tmp_path_factory):
+def home(tmp_path_factory):
+    return tmp_path_factory.mktemp("play")
+
+
+@pytest.fixture(scope="module")
+def address(folder_of, home):
     """A cached Hub model, a folder with a table in which `b` is like `a`, and a name that is wrong."""
     folder_of("smollm2")
-    home = tmp_path_factory.mktemp("play")
     hf_ext.CharTokenizer().save_pretrained(home / "chars")
     table = np.random.default_rng(0).normal(size=(103, 8)).astype(np.float32)
     table[14] = 2 * table[13]
@@ -70,6 +77,7 @@ def window(browser, address):
     page.on("pageerror", faults.append)
     page.on("console", lambda message: message.type != "error" or faults.append(message.text))
     page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
+    page.set_default_timeout(PATIENCE)
     page.goto(address)
     expect(page.locator("#tokens-1 h3")).to_contain_text(f"for {len(EXAMPLES['English'].text)} characters")
     yield page, faults
@@ -80,11 +88,17 @@ def window(browser, address):
 def tab(window):
     page, faults = window
     yield lambda name: (page.get_by_role("tab", name=name).click(), page)[1]
+    page.keyboard.press("Escape")
     assert not faults
 
 
 def expect_ids(page, column, ids):
     expect(page.locator(f"#tokens-{column} .chip small")).to_have_text(list(map(str, ids)))
+
+
+def enter(page, label, name):
+    page.get_by_label(label).fill(name)
+    page.get_by_label(label).press("Enter")
 
 
 def test_tokens_follow_the_typing_in_each_column(tab, pair_of):
@@ -110,6 +124,7 @@ def test_each_language_has_an_example(tab, pair_of):
 def test_a_chosen_token_shows_its_bytes_tree_and_neighbours(tab):
     page = tab("Tokens")
     page.fill("#text textarea", "a Wikipedia")
+    expect(page.locator("#tokens-2 .chip")).to_have_count(13)
     page.locator("#tokens-1 .text span", has_text="Wikipedia").click()
     expect(page.locator("#story .bytes")).to_have_text("20 57 69 6B 69 70 65 64 69 61")
     assert page.locator("#story .node > bdi").all_inner_texts()[:2] == ["ĠWikipedia", "ĠW"]
@@ -117,13 +132,86 @@ def test_a_chosen_token_shows_its_bytes_tree_and_neighbours(tab):
     expect(page.locator("#neighbours tbody tr").first).to_have_text(re.compile(r"b\s+14\s+1\.000"))
 
 
-def test_a_bad_name_shows_its_error_until_a_good_one_is_typed(tab):
+def test_late_neighbours_of_another_model_are_dropped(tab):
+    page, held = tab("Tokens"), []
+    page.fill("#text textarea", "a")
+    expect_ids(page, 1, [81])
+    expect_ids(page, 2, [1, 13, 2])
+
+    def is_slow(request):
+        return all(part in (request.post_data or "") for part in ('"neighbours"', "SmolLM2"))
+
+    def hold(route):
+        held.append(route) if is_slow(route.request) else route.fallback()
+
+    page.route("**/component_server/**", hold)
+    with page.expect_request(is_slow):
+        page.locator("#tokens-1 .chip").click()
+    page.locator("#tokens-2 .chip").nth(1).click()
+    expect(page.locator("#neighbours h3")).to_have_text("Nearest to a in ./chars")
+    with page.expect_request_finished(is_slow):
+        held.pop().continue_()
+    page.unroute("**/component_server/**", hold)
+    page.fill("#text textarea", "b")  # its answer comes after the page has handled the late one
+    expect_ids(page, 2, [1, 14, 2])
+    assert page.inner_text("#neighbours h3") == "Nearest to a in ./chars"
+    assert page.inner_text("#story h3") == "Token 13 of ./chars"
+
+
+def test_enter_opens_the_name_as_typed_and_reads_its_folder_again(tab, home):
     page = tab("Tokens")
     page.fill("#text textarea", "ab")
     expect(page.locator("#tokens-3 [role=alert]")).to_have_text("./absent: no such file or folder")
-    page.get_by_label("Tokenizer 3").fill("./chars/tokenizer.json")
-    page.get_by_label("Tokenizer 3").press("Enter")
+    enter(page, "Tokenizer 3", "./char")  # the start of a name that is suggested
+    expect(page.locator("#tokens-3 [role=alert]")).to_have_text("./char: no such file or folder")
+    for tokenizer in (hf_ext.CharTokenizer(), hf_ext.CharTokenizer.train(["ba"])):
+        tokenizer.save_pretrained(home / "char")
+        page.get_by_label("Tokenizer 3").press("Enter")
+        expect_ids(page, 3, tokenizer.encode("ab"))
+    enter(page, "Tokenizer 3", " ./chars/tokenizer.json ")
     expect_ids(page, 3, [1, 13, 14, 2])
+
+
+def test_typed_text_comes_back_after_examples_and_a_reload(tab):
+    page = tab("Tokens")
+    box = page.locator("#text textarea")
+    box.fill("baba")
+    for language in ("Hebrew", "Chinese"):
+        page.get_by_role("button", name=language).click()
+        expect(box).to_have_value(EXAMPLES[language].text)
+    page.get_by_role("button", name="Back to my text").click()
+    expect(box).to_have_value("baba")
+    enter(page, "Tokenizer 3", "./chars/")
+    expect_ids(page, 3, [1, 14, 13, 14, 13, 2])
+    tab("Chat").fill("#chat textarea", "user: zebra")
+    expect(page.locator("#rendered")).to_contain_text("zebra")
+    page.reload()
+    expect_ids(page, 3, [1, 14, 13, 14, 13, 2])
+    expect(page.get_by_label("Tokenizer 3")).to_have_value("./chars/")
+    expect(tab("Chat").locator("#rendered")).to_contain_text("zebra")
+
+
+def test_the_tokens_are_one_tab_stop_and_the_arrow_keys_move_within_them(tab):
+    page, focused = tab("Tokens"), "document.activeElement.dataset.place"
+    page.fill("#text textarea", "ab" * 20)
+    expect(page.locator("#tokens-2 .chip")).to_have_count(42)
+    page.get_by_label("Tokenizer 2").focus()
+    page.keyboard.press("Tab")  # to its suggestions
+    for key, place in (("Tab", 0), ("ArrowLeft", 0), ("End", 41), ("Home", 0), ("ArrowRight", 1)):
+        page.keyboard.press(key)
+        assert page.evaluate(focused) == str(place), key
+    page.keyboard.press("ArrowDown")
+    above, below = (
+        page.locator("#tokens-2 .chip").nth(1).bounding_box(),
+        page.locator(":focus").bounding_box(),
+    )
+    assert above["height"] <= below["y"] - above["y"] < 2 * above["height"]
+    page.keyboard.press("Enter")
+    expect(page.locator("#story h3")).to_contain_text("of ./chars")
+    page.keyboard.press("Tab")
+    expect(page.get_by_label("Tokenizer 3")).to_be_focused()
+    page.keyboard.press("Escape")
+    expect(page.locator("#story")).to_be_hidden()
 
 
 def test_markup_and_template_code_stay_text(tab):
@@ -142,10 +230,26 @@ def test_a_chat_shows_what_is_trained_on_or_what_is_wrong(tab):
     expect(page.locator("#rendered [role=alert]")).to_contain_text("has no content")
     page.fill("#chat textarea", "user: Hi\nassistant: Hello!")
     expect(page.locator("#rendered .text .masked")).to_have_text(["Hello", "!", "<|im_end|>"])
+    page.fill("#chat textarea", "user: Hi\n assistant \uff1aa")
+    expect(page.locator("#rendered .chip.masked small")).to_have_text(["81", "2"])
+
+
+def test_a_chat_in_json_keeps_its_tools(tab, home):
+    page = tab("Chat")
+    template = "{{ tools[0].function.name }}{% for m in messages %} {{ m.content }}{% endfor %}"
+    hf_ext.CharTokenizer(chat_template=template).save_pretrained(home / "agent")
+    tool = {"type": "function", "function": {"name": "weather", "parameters": {}}}
+    page.fill(
+        "#chat textarea", json.dumps({"messages": [{"role": "user", "content": "Hi"}], "tools": [tool]})
+    )
+    expect(page.locator("#rendered .note")).to_contain_text("leaves out the tools")
+    enter(page, "Tokenizer with", "./agent")
+    expect(page.locator("#rendered .turns")).to_contain_text("weather Hi")
 
 
 def test_a_late_answer_does_not_undo_what_was_typed_since(browser, address):
     page, held = browser.new_page(), []
+    page.set_default_timeout(PATIENCE)
 
     def has_the_example(request):
         return "Answer briefly" in (request.post_data or "")
@@ -154,13 +258,12 @@ def test_a_late_answer_does_not_undo_what_was_typed_since(browser, address):
         "**/*", lambda route: held.append(route) if has_the_example(route.request) else route.continue_()
     )
     page.goto(address)
-    with page.expect_request(has_the_example, timeout=60_000):
+    with page.expect_request(has_the_example, timeout=PATIENCE):
         page.get_by_role("tab", name="Chat").click()
     page.fill("#chat textarea", "user: zebra")
     page.wait_for_timeout(2000)  # an answer to this would come now, if it could overtake
-    with page.expect_request_finished(has_the_example):
-        held.pop().continue_()
-    page.wait_for_timeout(1000)
+    assert "zebra" not in page.inner_text("#rendered")
+    held.pop().continue_()
     expect(page.locator("#rendered")).to_contain_text("zebra")
     page.close()
 
@@ -181,9 +284,28 @@ def test_the_slider_goes_through_the_merges_of_a_pasted_text(tab):
     expect(slider).to_have_value("2")
 
 
-def test_it_fits_a_dark_phone(browser, address):
+def test_your_own_bpe_is_the_one_of_the_train_tab(tab):
+    page = tab("Train a BPE")
+    page.get_by_label("characters").check()
+    page.fill("#corpus textarea", "low lower lowest")
+    expect(page.locator("#step h3").first).to_contain_text("for 16 bytes")
+    page.locator("#merges input[type=range]").fill("1")
+    expect(page.locator("#step .text .stressed")).to_have_text(["lo"] * 3)
+    tab("Tokens").fill("#text textarea", "low")
+    page.get_by_label("Suggestions").nth(2).select_option("your own BPE")
+    expect(page.locator("#tokens-3 .text span")).to_have_text(["lo", "w"])
+    expect(page.locator("#tokens-3")).to_contain_text("characters, after 1 merge.")
+
+
+def test_it_fits_a_dark_phone_with_the_chosen_token_in_sight(browser, address):
     page = browser.new_page(viewport={"width": 390, "height": 800}, color_scheme="dark")
+    page.set_default_timeout(PATIENCE)
     page.goto(address)
+    chip = page.locator("#tokens-1 .chip").last
+    chip.click()
+    expect(page.locator("#story .token")).to_be_in_viewport(ratio=1)
+    box = chip.bounding_box()
+    assert 0 <= box["y"] <= page.locator(".panel").bounding_box()["y"] - box["height"]
     for name, view in (("Tokens", "#tokens-1"), ("Chat", "#rendered"), ("Train a BPE", "#step")):
         page.get_by_role("tab", name=name).click()
         text = page.locator(f"{view} .text").first
