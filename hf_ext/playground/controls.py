@@ -35,6 +35,11 @@ def textbox(part: str, label: str, lines: int = 3, **options: Any) -> gr.Textbox
     return remembered(box, part)
 
 
+def slider(key: str, label: str, lowest: int, highest: int, value: int, **options: Any) -> gr.Slider:
+    control = gr.Slider(lowest, highest, value, step=1, label=label, elem_id=key, interactive=True, **options)
+    return remembered(control, key)
+
+
 def with_examples(box: gr.Textbox) -> gr.Textbox:
     """Adds a button for each language's example, and one that brings back the text that they replaced."""
     part = str(box.elem_id)

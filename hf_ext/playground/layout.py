@@ -8,14 +8,15 @@ from typing import Any
 import gradio as gr
 
 from hf_ext.playground import lesson
-from hf_ext.playground.controls import chooser, remembered, source, textbox, with_examples
-from hf_ext.playground.examples import DEFAULT_MODELS, OTHER_MODELS
+from hf_ext.playground.controls import chooser, remembered, slider, source, textbox, with_examples
+from hf_ext.playground.examples import DEFAULT_MODELS, EMBEDDING_MODEL, OTHER_MODELS
 from hf_ext.playground.lesson import Lesson
 from hf_ext.playground.shelf import BAD_INPUT
 from hf_ext.playground.views import Views, draw
 
 COLUMNS = 3
 _FIRST_MERGES = 20
+_FIRST_LIMIT, _HIGHEST_LIMIT = 48, 1024  # tokens in a chunk
 _LIVE: dict[str, Any] = {
     "queue": False,  # Gradio's queue polls, which would delay each keystroke
     # While an update runs, the last input waits for it. That holds within one listener, so each view has
@@ -36,6 +37,8 @@ def build(models: Sequence[str], views: Views) -> gr.Blocks:
             tabs.tokens(models or [*DEFAULT_MODELS, lesson.NAME], page, tab)
         with gr.Tab("Chat") as tab:
             tabs.chat((models or DEFAULT_MODELS)[0], tab)
+        with gr.Tab("Chunks") as tab:
+            tabs.chunks(models[0] if models else EMBEDDING_MODEL, tab)
         with gr.Tab("Train a BPE") as tab:
             tabs.training(tab)
     return page
@@ -46,22 +49,15 @@ class _Tabs:
 
     def __init__(self, views: Views, models: Sequence[str]) -> None:
         self._views = views
-        self._choices = list(dict.fromkeys([*models, *DEFAULT_MODELS, *OTHER_MODELS, lesson.NAME]))
+        self._choices = list(
+            dict.fromkeys([*models, *DEFAULT_MODELS, EMBEDDING_MODEL, *OTHER_MODELS, lesson.NAME])
+        )
         alphabet = gr.Radio(
             lesson.ALPHABETS, value=lesson.ALPHABETS[0], label="Start from", min_width=260, render=False
         )
-        merges = gr.Slider(
-            0,
-            lesson.MOST_MERGES,
-            _FIRST_MERGES,
-            step=1,
-            label="Merges",
-            elem_id="merges",
-            scale=3,
-            render=False,
-        )
+        merges = slider("merges", "Merges", 0, lesson.MOST_MERGES, _FIRST_MERGES, scale=3, render=False)
         corpus = textbox("corpus", "Text to train on", render=False)
-        self._own: list[Any] = [corpus, remembered(alphabet, "alphabet"), remembered(merges, "merges")]
+        self._own: list[Any] = [corpus, remembered(alphabet, "alphabet"), merges]
 
     def tokens(self, models: Sequence[str], page: gr.Blocks, tab: gr.Tab) -> None:
         text = with_examples(textbox("text", "Text"))
@@ -103,12 +99,23 @@ class _Tabs:
                 view = _view("rendered")
         self._connect(view, self._views.chat, name, [typed], [tab.select])
 
+    def chunks(self, model: str, tab: gr.Tab) -> None:
+        with gr.Row():
+            with gr.Column(scale=2, min_width=300):
+                name = chooser("Tokenizer to count with", self._choices, model)
+                limit = slider("limit", "Most tokens in a chunk", 1, _HIGHEST_LIMIT, _FIRST_LIMIT)
+                overlap = slider("overlap", "Overlap, in tokens", 0, _HIGHEST_LIMIT // 4, 0)
+                document = with_examples(textbox("document", "Document", lines=8))
+            with gr.Column(scale=3, min_width=300):
+                view = _view("chunks")
+        self._connect(view, self._views.chunks, name, [document, limit, overlap], [tab.select])
+
     def training(self, tab: gr.Tab) -> None:
-        corpus, alphabet, slider = self._own
+        corpus, alphabet, merges = self._own
         with_examples(corpus.render())
         with gr.Row():
             alphabet.render()
-            slider.render()
+            merges.render()
         view = _view("step")
 
         def fit(text: str, alphabet: str, count: int) -> Any:
@@ -120,9 +127,9 @@ class _Tabs:
             return gr.skip()
 
         retraining = [tab.select, corpus.change, alphabet.change]
-        gr.on(retraining, fit, self._own, slider, **_LIVE)
+        gr.on(retraining, fit, self._own, merges, **_LIVE)
         gr.on(
-            [*retraining, slider.change],
+            [*retraining, merges.change],
             lambda *own: self._views.step(Lesson(*own)),
             self._own,
             view,

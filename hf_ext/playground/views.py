@@ -7,6 +7,7 @@ from typing import Any, ParamSpec
 
 from hf_ext.corpus.documents import check_text
 from hf_ext.playground import lesson
+from hf_ext.playground.chunks import chunked
 from hf_ext.playground.lesson import Lesson
 from hf_ext.playground.shelf import BAD_INPUT, NeedsDownload, Shelf
 from hf_ext.playground.transcript import chat_of
@@ -106,6 +107,15 @@ class Views:
         if not name.strip():
             return draw("hint", "Choose a tokenizer that has a chat template.")
         return draw("chat", explain_chat(self._with_tokenizer(name, own), chat_of(typed), why=False))
+
+    @_showing_errors
+    def chunks(self, name: str, own: Lesson, document: str, limit: int | None, overlap: int | None) -> str:
+        if not name.strip():
+            return draw("hint", _CHOOSE)
+        subject = self._with_tokenizer(name, own)
+        if not document.strip() or limit is None:
+            return draw("hint", "Paste a document, and set the most tokens that a chunk may have.")
+        return draw("chunks", chunked(subject, document, limit, overlap or 0))
 
     @_showing_errors
     def step(self, own: Lesson) -> str:

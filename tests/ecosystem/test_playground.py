@@ -268,6 +268,23 @@ def test_a_late_answer_does_not_undo_what_was_typed_since(browser, address):
     page.close()
 
 
+def test_the_chunks_of_a_pasted_document_follow_the_sliders(tab):
+    page, lines = tab("Chunks"), ["One <b>cat</b> sat.", "Two dogs ran.", "A bird sang."]
+    enter(page, "Tokenizer to count with", "./chars")  # a token for each character, and two special ones
+    page.fill("#document textarea", " ".join(lines))
+    limit, chunks = page.locator("#limit input[type=range]"), page.locator("#chunks .passage")
+    limit.fill("100")
+    expect(chunks).to_have_text([" ".join(lines)])
+    limit.fill("21")
+    expect(chunks).to_have_text(lines)
+    expect(page.locator("#chunks .count")).to_have_text([f"{len(line) + 2} tokens" for line in lines])
+    limit.fill("36")
+    page.locator("#overlap input[type=range]").fill("14")
+    expect(page.locator("#chunks mark")).to_have_text([lines[1]])
+    limit.fill("2")
+    expect(page.locator("#chunks [role=alert]")).to_contain_text("no room for text")
+
+
 def test_the_slider_goes_through_the_merges_of_a_pasted_text(tab):
     page = tab("Train a BPE")
     slider, tokens = page.locator("#merges input[type=range]"), page.locator("#step .text span")

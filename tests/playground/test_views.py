@@ -105,6 +105,7 @@ def test_every_tab_works_with_no_model_at_all(views, example):
     ]
     assert ['class="text' in page for page in shown] == [True] * 4
     assert "underlined" in shown[1]
+    assert views.chunks(lesson.NAME, own, example.document, 100, 0).count("card chunk") > 1
 
 
 @pytest.mark.parametrize(
@@ -122,6 +123,10 @@ def test_every_tab_works_with_no_model_at_all(views, example):
         ("chat", (lesson.NAME, OWN, "[]"), "empty"),
         ("chat", (lesson.NAME, OWN, "[7]"), "message 0"),
         ("chat", (lesson.NAME, OWN, '{"role": "user"}'), "a JSON list of messages"),
+        ("chunks", (lesson.NAME, OWN, " ", 9, 0), "Paste a document"),
+        ("chunks", (lesson.NAME, OWN, "a", None, 0), "set the most tokens"),
+        ("chunks", (lesson.NAME, OWN, "a", 9, 9), "overlap is 9"),
+        ("chunks", (lesson.NAME, OWN, "a" * 100_001, 9, 0), "use hf-ext chunk"),
         ("step", (Lesson(" "),), "no text to train on"),
         ("step", (Lesson("a" * 100_001),), "limit here is 100,000"),
     ],
@@ -136,6 +141,12 @@ def test_a_byte_without_a_token_is_shown_in_each_tab(views, folder_of):
     for page in (views.tokens(name, OWN, "a\x04b"), views.chat(name, OWN, "user: a\x04b\nassistant: ok")):
         assert r'class="lost escaped">\x04<' in page
         assert "hf-ext refuses such text" in page
+
+
+def test_chunks_that_the_model_would_truncate_are_counted(views, make_folder):
+    folder = str(make_folder(model_max_length=4))
+    assert "would truncate 1 chunk." in views.chunks(folder, OWN, "abcdef\n\nabc", 6, 0)
+    assert "truncate" not in views.chunks(folder, OWN, "abcdef\n\nabc", 4, 0)
 
 
 def test_a_folder_without_weights_or_a_template_says_so(views, make_folder):

@@ -10,7 +10,8 @@ from hf_ext.chat.marks import Span, free_marks
 from hf_ext.chat.masks.extents import find_extents
 from hf_ext.chat.messages.checked import checked
 from hf_ext.chat.messages.data import Message, strings
-from hf_ext.corpus.rows import MESSAGES, TEXT, document_of
+from hf_ext.corpus.chats import MESSAGES, RAW, chat_column
+from hf_ext.corpus.rows import document_of
 from hf_ext.engine.engine import Engine
 from hf_ext.engine.renaming import renamed
 from hf_ext.reports.chats import template_options
@@ -39,13 +40,14 @@ def _read(conversation: Conversation) -> Mapping[str, Any]:
     """A row is read as a corpus reads it, so it keeps its tools, documents and template variables."""
     if not isinstance(conversation, Mapping):
         return {MESSAGES: conversation}
-    try:
-        chat = document_of({**conversation, TEXT: None}, None, "the chat")
-    except TypeError:
-        if MESSAGES in conversation:
-            raise
-        raise ValueError(_WHAT_A_CHAT_IS) from None
-    assert not isinstance(chat, str)
+    if chat_column(conversation) is None:
+        raise ValueError(_WHAT_A_CHAT_IS)
+    chat = document_of({**conversation, "text": None}, None, "the chat")
+    if isinstance(chat, str) or chat.get(RAW):
+        raise ValueError(
+            "training joins a prompt and a completion that are strings without a chat template; "
+            "explain the two as one text"
+        )
     return chat
 
 
@@ -126,7 +128,7 @@ def explain_chat(subject: Subject, conversation: Conversation, why: bool = True)
 def _disguise(
     engine: Engine, text: str, ids: list[int], offsets: list[tuple[int, int]]
 ) -> tuple[Engine, str]:
-    """Renames the control tokens that the template wrote, in engine and text, so that typed ones stay text."""
+    """Renames the template's own control tokens, in the engine and the text, so typed ones stay text."""
     firsts = sorted({token[0] for token in engine.added})
     marks = dict(zip(firsts, free_marks(text), strict=False))
     names = {token: marks[token[0]] + token[1:] for token in engine.added if token in text}

@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
-from hf_ext.corpus.rows import MESSAGES, Chat, contents
+from hf_ext.chat.examples import encode_example
+from hf_ext.corpus.chats import MESSAGES, RAW, Chat
+from hf_ext.corpus.rows import contents
 from hf_ext.forks import lazy
 from hf_ext.reports.chats import template_options
 from hf_ext.reports.subject import Subject
@@ -29,6 +31,8 @@ class ChatRuler:
         return self._subject.tokenizer()
 
     def length(self, chat: Chat) -> int | None:
+        if chat.get(RAW):  # training joins the prompt and the completion without a template
+            return len(encode_example(self._tokenizer, chat)[0])
         if not self._subject.settings.get("chat_template"):
             return None
         lenient = {"verbose": False, "missing_bytes": "ignore"}  # the report counts both faults

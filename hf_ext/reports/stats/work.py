@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from hf_ext.chunking.limits import model_limit
 from hf_ext.corpus.documents import Source, Unit, batches, read_corpus
 from hf_ext.engine.engine import Engine
 from hf_ext.reports.stats.chats import ChatRuler, MeasuredChat, measured
@@ -17,7 +18,6 @@ from hf_ext.reports.stats.result import MOST_LOST, Measure, Stats
 from hf_ext.reports.subject import PLAIN, Model, Subject, open_subject
 
 PERCENTILES = (50, 90, 95, 99, 100)
-_NO_LIMIT = 10**9  # transformers writes 1e30 for a model_max_length that is not known
 
 
 def stats(
@@ -136,7 +136,7 @@ class _Tally:
         return not char.isspace() and alone in (nothing, space) and char != "▁"
 
     def total(self, name: str, size: int, words: int) -> Measure:
-        tokens, lengths, limit = self._tokens, np.concatenate(self._lengths), _limit(self._subject)
+        tokens, lengths, limit = self._tokens, np.concatenate(self._lengths), limit_of(self._subject)
         is_known = len(lengths) == self._documents
         found = np.percentile(lengths, PERCENTILES, method="inverted_cdf").tolist() if is_known else None
         lost = self._unknown_bytes + self._dropped_bytes
@@ -165,9 +165,13 @@ class _Tally:
         )
 
 
-def _limit(subject: Subject) -> int | None:
-    limit = subject.settings.get("model_max_length")
-    return limit if isinstance(limit, int) and limit < _NO_LIMIT else None
+def limit_of(subject: Subject) -> int | None:
+    """The longest sequence that the model takes, if its files state one."""
+    stated = subject.settings.get("model_max_length")
+    try:
+        return model_limit(subject.place(), stated)
+    except FileNotFoundError:  # offline with only the tokenizer in the cache, or its folder is gone
+        return model_limit(None, stated)
 
 
 def _with_unknown(engine: Engine) -> Engine:

@@ -92,3 +92,15 @@ def test_a_chat_that_the_template_refuses_is_a_bad_row(make_folder):
     with pytest.warns(UserWarning, match="skipped 1 bad row"):
         [row] = hf_ext.stats(folder, {"mixed": hf_ext.skip_bad_rows(rows)}).rows
     assert (row.documents, row.chats, row.lengths["p50"], row.lengths["max"]) == (2, 1, 3, 5)
+
+
+def test_the_limit_of_a_sentence_transformer_is_its_max_seq_length(make_folder):
+    folder = make_folder(model_max_length=512)
+    (folder / "sentence_bert_config.json").write_text('{"max_seq_length": 4}')
+    [row] = hf_ext.stats(folder, {"a": ["abcdef", "a"]}).rows
+    assert (row.limit, row.over_limit, row.max_length) == (4, 1, 4)
+
+
+def test_a_prompt_and_its_completion_are_one_document_without_a_template(smollm2):
+    [row] = hf_ext.stats(smollm2, {"pairs": [{"prompt": "The sky is", "completion": " blue"}]}).rows
+    assert (row.documents, row.max_length) == (1, 5)  # four words and eos
