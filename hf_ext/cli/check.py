@@ -1,4 +1,4 @@
-"""`hf-ext check`: what will bite in a tokenizer and its model."""
+"""`hf-ext check`: faults in a tokenizer and its model."""
 
 from typing import Annotated
 
@@ -20,7 +20,7 @@ def check(
     as_json: AsJson = False,
     revision: Revision = None,
 ) -> None:
-    """Find what will bite, with an example and a remedy. The exit status is 1 for errors, 0 for warnings."""
+    """Find faults that spoil training or serving. The exit status is 1 for errors, 0 for warnings."""
     from hf_ext.reports.check.work import check
 
     report = check(model, skip or (), revision=revision)

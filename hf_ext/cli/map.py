@@ -1,4 +1,4 @@
-"""`hf-ext map`: a model's table as a page to explore."""
+"""`hf-ext map`: a model's embedding matrix as a page to explore."""
 
 from pathlib import Path
 from typing import Annotated
@@ -18,7 +18,7 @@ def map_(
     as_json: AsJson = False,
     revision: Revision = None,
 ) -> None:
-    """Draw a 2-D map of the input table, as a page with zoom, hover, search and neighbours."""
+    """Draw a 2-D map of the embedding matrix, as a page to zoom and search. Needs the extra "map"."""
     from hf_ext.reports.table.map import DEFAULT_TOKENS, token_map
 
     check_output_file(output)

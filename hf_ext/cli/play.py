@@ -18,7 +18,7 @@ def play(
     ] = None,
     revision: Revision = None,
 ) -> None:
-    """Type a text or a chat and watch its tokens, or train a small BPE, in a page on this machine."""
+    """Open a local page that tokenizes texts and chats as you type, chunks documents, and trains a BPE."""
     if find_spec("gradio") is None:
         tell('error: the playground needs the extra "play": pip install "hf-ext[play]"')
         raise typer.Exit(1)

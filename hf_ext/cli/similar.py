@@ -1,4 +1,4 @@
-"""`hf-ext similar`: the nearest tokens in a model's table."""
+"""`hf-ext similar`: the nearest tokens in a model's embedding matrix."""
 
 from typing import Annotated
 
@@ -15,7 +15,7 @@ def similar(
     as_json: AsJson = False,
     revision: Revision = None,
 ) -> None:
-    """List the tokens nearest to a word, by cosine. Of the weights, it reads only the input table."""
+    """List a word's nearest neighbours in the model's embedding matrix, by cosine similarity."""
     from hf_ext.reports.table.similar import similar
 
     show(similar(model, word, count, revision=revision), as_json)

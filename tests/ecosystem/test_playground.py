@@ -247,25 +247,24 @@ def test_a_chat_in_json_keeps_its_tools(tab, home):
     expect(page.locator("#rendered .turns")).to_contain_text("weather Hi")
 
 
-def test_a_late_answer_does_not_undo_what_was_typed_since(browser, address):
-    page, held = browser.new_page(), []
-    page.set_default_timeout(PATIENCE)
+def test_a_late_answer_does_not_undo_what_was_typed_since(tab):
+    page, held = tab("Chat"), []
 
-    def has_the_example(request):
-        return "Answer briefly" in (request.post_data or "")
+    def is_slow(request):
+        return "tortoise" in (request.post_data or "")
 
-    page.route(
-        "**/*", lambda route: held.append(route) if has_the_example(route.request) else route.continue_()
-    )
-    page.goto(address)
-    with page.expect_request(has_the_example, timeout=PATIENCE):
-        page.get_by_role("tab", name="Chat").click()
-    page.fill("#chat textarea", "user: zebra")
+    def hold(route):
+        held.append(route) if is_slow(route.request) else route.fallback()
+
+    page.route("**/gradio_api/**", hold)
+    with page.expect_request(is_slow):
+        page.fill("#chat textarea", "user: tortoise")
+    page.fill("#chat textarea", "user: hare")
     page.wait_for_timeout(2000)  # an answer to this would come now, if it could overtake
-    assert "zebra" not in page.inner_text("#rendered")
+    assert "hare" not in page.inner_text("#rendered")
     held.pop().continue_()
-    expect(page.locator("#rendered")).to_contain_text("zebra")
-    page.close()
+    expect(page.locator("#rendered")).to_contain_text("hare")
+    page.unroute("**/gradio_api/**", hold)
 
 
 def test_the_chunks_of_a_pasted_document_follow_the_sliders(tab):
@@ -314,10 +313,13 @@ def test_your_own_bpe_is_the_one_of_the_train_tab(tab):
     expect(page.locator("#tokens-3")).to_contain_text("characters, after 1 merge.")
 
 
-def test_it_fits_a_dark_phone_with_the_chosen_token_in_sight(browser, address):
-    page = browser.new_page(viewport={"width": 390, "height": 800}, color_scheme="dark")
-    page.set_default_timeout(PATIENCE)
-    page.goto(address)
+def test_it_fits_a_dark_phone_with_the_chosen_token_in_sight(tab):
+    page = tab("Tokens")
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.emulate_media(color_scheme="dark")
+    expect(page.locator("body.dark")).to_be_attached()
+    page.fill("#text textarea", "On Monday")
+    expect(page.locator("#tokens-1 .text")).to_have_text("On Monday")
     chip = page.locator("#tokens-1 .chip").last
     chip.click()
     expect(page.locator("#story .token")).to_be_in_viewport(ratio=1)
@@ -329,7 +331,7 @@ def test_it_fits_a_dark_phone_with_the_chosen_token_in_sight(browser, address):
         expect(text).to_be_visible()
         assert is_dark(page, f"{view} .text")
         assert (box := text.bounding_box())["x"] + box["width"] <= 390
-    page.close()
+    page.set_viewport_size({"width": 1200, "height": 900})
 
 
 def test_it_answers_only_to_its_own_name(address):

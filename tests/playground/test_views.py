@@ -32,6 +32,10 @@ def hub(make_folder, monkeypatch, tmp_path_factory):
         hub.asked += 1
         if re.search(hub.failing, path):
             raise ConnectionError("the line went dead")
+        if not (folder / path).exists():
+            absent = OSError("not found")
+            absent.response = SimpleNamespace(status_code=404)
+            raise absent
         return folder / path
 
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path_factory.mktemp("cache")))

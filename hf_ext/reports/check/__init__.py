@@ -1,1 +1,1 @@
-"""`check`: what will bite in a tokenizer and its model."""
+"""`check`: faults in a tokenizer and its model that spoil training or serving."""

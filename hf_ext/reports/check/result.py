@@ -13,7 +13,7 @@ from hf_ext.reports.wording import Sentence, counted, say, visible
 
 @dataclass(frozen=True)
 class Finding:
-    """An error breaks the model however it is loaded. A warning bites on some text, or in some use."""
+    """An error breaks the model however it is loaded. A warning applies to some text, or in some use."""
 
     check: str
     severity: Literal["error", "warning"]

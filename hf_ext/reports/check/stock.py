@@ -1,4 +1,4 @@
-"""Checks against stock: that it gives the same ids, honours our class, and does nothing that we lack."""
+"""Checks that stock transformers gives the same ids, honours our class, and has no logic that we lack."""
 
 import json
 import shutil

@@ -1,4 +1,4 @@
-"""Checks that the model's table has a row for every id."""
+"""Checks that the model's embedding matrix has a row for every id."""
 
 import os
 

@@ -19,7 +19,7 @@ CHECKS: dict[str, Callable[[Subject], list[Finding]]] = {
 
 
 def check(model: Model, skip: Collection[str] = (), *, revision: str | None = None) -> Checkup:
-    """What will bite, with an example and a remedy for each: `check("HuggingFaceTB/SmolLM2-135M-Instruct")`.
+    """Faults, each with an example and a remedy: `check("HuggingFaceTB/SmolLM2-135M-Instruct")`.
 
     `skip` names checks to leave out, such as "pad-is-eos". `revision` is a branch, tag or commit on the Hub.
     """

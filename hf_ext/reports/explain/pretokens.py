@@ -1,4 +1,4 @@
-"""The words that a tokenizer's model is given, and where in the text each of their characters came from."""
+"""The pre-tokenizer's output: its words, with the offsets in the text of each of their characters."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -28,7 +28,7 @@ class Cut:
 
 
 def cut_words(engine: Engine, text: str) -> list[Cut]:
-    """The library does the cutting, so word i here is word i of its encoding."""
+    """The `tokenizers` library pre-tokenizes, so word i here has word id i in its encoding."""
     if engine not in _CUTTERS:
         _CUTTERS[engine] = _Cutter(engine)
     return _CUTTERS[engine].cut(text)
@@ -62,7 +62,7 @@ class _Cutter:
     def _traced(
         self, word: str, origins: list[tuple[int, int]], text: str, taken: int
     ) -> tuple[list[tuple[int, int]], list[bytes]]:
-        """The library gives an inserted `▁` the span of the letter beside it. Here it has none of that."""
+        """The library gives an inserted `▁` the offsets of the letter beside it. Here it has none."""
         traced, held = [], []
         for at, (char, (start, end)) in enumerate(zip(word, origins, strict=True)):
             data, source = self._spelling.written_bytes(char), text[start:end]

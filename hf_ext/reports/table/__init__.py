@@ -1,1 +1,1 @@
-"""`similar` and `token_map`: looking at a model's input table."""
+"""`similar` and `token_map`: looking at a model's input embedding matrix."""

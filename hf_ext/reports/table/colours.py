@@ -16,7 +16,7 @@ _WORD, _CAPITALIZED, _LETTERS, _NUMBER, _OTHER = range(len(KINDS))
 
 
 def kinds_of(engine: Engine, count: int) -> list[int]:
-    """For each of the first ids, a place in KINDS. A word is told by the vocabulary's own mark for it."""
+    """For each of the first ids, an index into KINDS. `Ġ`, `▁`, `##` or `</w>` tells a word from a piece."""
     spelling, whole_words = engine.spelling, kind_of(engine.spec) == "word"
 
     def kind(token: str | None) -> int:

@@ -1,4 +1,4 @@
-"""Placing the rows of a table in the plane, by t-SNE."""
+"""Projecting embeddings to two dimensions, by t-SNE."""
 
 from collections.abc import Callable
 
@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from hf_ext.embedding.geometry import Rows, project
 
-# Steps with the attraction exaggerated, which sort out the regions, and then plain steps.
+# Steps of early exaggeration, which form the clusters, and then plain steps.
 _STEPS = (100, 200)
 _ROOM = 0.3  # between two points, as a share of what an even grid would give them
 _NUDGES = 20

@@ -1,4 +1,4 @@
-"""The nearest rows of every row, exactly. For a whole table this is most of the work of a map."""
+"""The exact nearest neighbours of every embedding. For a whole vocabulary this is most of a map's work."""
 
 from collections.abc import Callable
 
@@ -24,7 +24,7 @@ def all_nearest(
     blocks = [slice(start, min(start + _TILE, len(rows))) for start in range(0, len(rows), _TILE)]
 
     def keep(block: slice, owners: NDArray[np.int64], others: NDArray[np.int64], cosines: Rows) -> None:
-        """`owners` is sorted, and counts from the start of the block."""
+        """Merges candidates into the block's best. `owners` are their rows within the block, sorted."""
         slots = count + np.arange(len(owners)) - np.searchsorted(owners, owners)
         room = ((0, 0), (0, int(slots.max(initial=count)) + 1 - count))
         wide, wide_ids = np.pad(best[block], room, constant_values=-np.inf), np.pad(ids[block], room)

@@ -1,4 +1,4 @@
-"""The rows of the table that goes with a tokenizer."""
+"""Reading the embedding matrix that goes with a tokenizer."""
 
 from typing import TYPE_CHECKING, TypeAlias
 
@@ -14,7 +14,7 @@ WithTable: TypeAlias = "Model | TokenEmbedding"
 
 
 def open_table(model: WithTable, revision: str | None = None) -> tuple[Subject, Rows]:
-    """Without the spare rows that no token owns. A tokenizer's table is looked for where it came from."""
+    """Without the padding rows past the vocabulary. A tokenizer's weights are sought where it was loaded."""
     if hasattr(model, "_used_rows"):
         subject = open_subject(model._require_tokenizer(), revision)  # type: ignore[union-attr]
         return subject, _checked(subject, model._used_rows())

@@ -1,4 +1,4 @@
-"""`similar`: the tokens whose rows point the same way as a word's."""
+"""`similar`: a word's nearest neighbours in the embedding matrix, by cosine similarity."""
 
 from dataclasses import dataclass
 
@@ -44,7 +44,7 @@ def similar(model: WithTable, word: str, count: int = 10, *, revision: str | Non
     """The nearest tokens by cosine: `similar("HuggingFaceTB/SmolLM2-135M", " Monday")`.
 
     `model` is a name, a folder, a tokenizer loaded from one, or a `TokenEmbedding`. A word of several
-    tokens stands for the mean of their rows.
+    tokens stands for the mean of their embeddings.
     """
     if not 0 < len(check_text(word, "the word")) <= LONGEST_WORD:
         raise ValueError(f"the word must have 1 to {LONGEST_WORD:,} characters, and has {len(word):,}")
