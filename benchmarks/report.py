@@ -5,28 +5,23 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks.contenders import OURS, STOCK
-from benchmarks.speed import BYTE_LEVEL
 from benchmarks.workload import LANGUAGES
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
-# The title of each task, and its aims over stock and over the fastest peer: byte-level, then the other kinds.
 TASKS = {
-    "lists": ("Lists of ids, MB/s", (15, 1.5), (10, 1.5)),
-    "padded": ("Padded tensors, MB/s", (50, 2), (20, 1.5)),
-    "pairs": ("Padded pairs, MB/s", (None, None), (20, 1.5)),
-    "flat": ("One flat array, MB/s", (None, 2), (None, None)),
-    "offsets": ("With offsets, MB/s", (6, None), (4, None)),
-    "decode": ("Decoding, MB/s", (4, 1), (None, None)),
-    "prompt": ("50-byte prompt, µs", (10, None), (10, None)),
-    "small": ("32 short texts to padded tensors, µs", (None, None), (None, 1.2)),
-    "windows": ("Overflow windows, MB/s", (5, None), (5, None)),
-    "words": ("Split words with word ids, MB/s", (5, None), (5, None)),
-    "chat": ("10-turn chat, µs", (4, None), (None, None)),
-    "load": ("Loading, ms", (1, None), (1, None)),
-} | {
-    case: (f"{case}, ms", (None, None), (None, None))
-    for case in ("1 MB word", "4 MB word", "1 million spaces", "4 million spaces")
-}
+    "lists": "Lists of ids, MB/s",
+    "padded": "Padded tensors, MB/s",
+    "pairs": "Padded pairs, MB/s",
+    "flat": "One flat array, MB/s",
+    "offsets": "With offsets, MB/s",
+    "windows": "Overflow windows, MB/s",
+    "words": "Split words with word ids, MB/s",
+    "decode": "Decoding, MB/s",
+    "prompt": "50-byte prompt, µs",
+    "small": "32 short texts to padded tensors, µs",
+    "chat": "10-turn chat, µs",
+    "load": "Loading, ms",
+} | {case: f"{case}, ms" for case in ("1 MB word", "4 MB word", "1 million spaces", "4 million spaces")}
 HEADER = ["Work", "Tokenizer", OURS, "Over stock", "Over the fastest peer", "Which peer", "Spread"]
 
 
@@ -46,25 +41,18 @@ def ratios_to(cell, name):
     return [ours / other for ours, other in zip(cell[OURS], cell.get(name, ()), strict=False)]
 
 
-def ratio_text(ratios, aim):
-    """Bold marks one below its aim."""
+def ratio_text(ratios):
     if not ratios:
         return "–"
     value = median(ratios)
-    text = f"{value:.0f}" if value >= 10 else f"{value:.2g}" if value < 1 else f"{value:.1f}"
-    return f"**{text}**" if aim and value < aim else text
+    return f"{value:.0f}" if value >= 10 else f"{value:.2g}" if value < 1 else f"{value:.1f}"
 
 
-def row(title, model, cells, aims):
+def row(title, model, cells):
     """`cells` has, for each corpus, each contender's rate in each round."""
     peers = list(map(fastest_peer, cells))
     sides = [[ratios_to(cell, STOCK) for cell in cells], list(map(ratios_to, cells, peers))]
-    columns = [
-        " / ".join(ratio_text(ratios, aim) for ratios in side) + (f" (aim {aim})" if aim else "")
-        if any(side)
-        else ""
-        for side, aim in zip(sides, aims, strict=True)
-    ]
+    columns = [" / ".join(map(ratio_text, side)) if any(side) else "" for side in sides]
     spreads = [(max(runs) - min(runs)) / 2 / median(runs) for side in sides for runs in side if len(runs) > 1]
     spread = (
         " to ".join(dict.fromkeys(f"±{value:.0%}" for value in (median(spreads), max(spreads))))
@@ -78,17 +66,17 @@ def row(title, model, cells, aims):
 def table(speed, training, cache_growth):
     rows = [HEADER, ["---"] * len(HEADER)]
     models = list(dict.fromkeys(model for model, _, _ in speed))
-    for task, (title, *aims) in TASKS.items():
+    for task, title in TASKS.items():
         for model in models:
             if cells := [
                 speed[key] for group in (*LANGUAGES, "other") if (key := (model, task, group)) in speed
             ]:
-                rows.append(row(title, model, cells, aims[model not in BYTE_LEVEL]))
-    for title, at, aims in (("Training, s", 0, (5, 2)), ("Training, peak MB", 1, (1, 1))) if training else ():
-        rows.append(row(title, "", [{name: [1 / figures[at]] for name, figures in training.items()}], aims))
+                rows.append(row(title, model, cells))
+    for at, title in enumerate(("Training, s", "Training, peak MB")) if training else ():
+        rows.append(row(title, "", [{name: [1 / figures[at]] for name, figures in training.items()}]))
     if cache_growth is not None:
         rows.append(
-            ["Memory that 1 GB adds, MB", models[0], f"{cache_growth:.0f} (aim under 100)", "", "", "", ""]
+            ["Memory that 1 GB adds, MB", models[0], f"{cache_growth:.0f}", "", "", "", ""]
         )
     return "\n".join(f"| {' | '.join(columns)} |" for columns in rows)
 
@@ -106,7 +94,7 @@ def write_chart(speed):
     bars = {OURS: "#d9480f", "the fastest exact peer": "#6baed6", STOCK: "#222222"}
     figure = Figure(figsize=(12, 5.5), layout="constrained")
     for task, panels in zip(("lists", "padded"), figure.subplots(2, len(models), sharey="row"), strict=True):
-        panels[0].set_ylabel(TASKS[task][0])
+        panels[0].set_ylabel(TASKS[task])
         for model, axes in zip(models, panels, strict=True):
             cells = [speed[model, task, language] for language in LANGUAGES]
             for place, (name, colour) in enumerate(bars.items()):

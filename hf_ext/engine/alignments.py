@@ -1,6 +1,6 @@
 """Word ids, sequence ids and offsets of a call that the core ran, each made when first asked for.
 
-`Alignments[row]` answers as the library's `Encoding` of that row would.
+If `has_rows`, `alignments[row]` answers as the library's `Encoding` of that row would.
 """
 
 from collections.abc import Sequence
@@ -16,6 +16,11 @@ class Alignments(Sequence[Any]):
     def __init__(self, count: int, engine: Engine, inputs: tuple[Any, ...], options: EncodeOptions) -> None:
         self._count, self._engine, self._inputs = count, engine, inputs
         self._options = options._replace(matrices=False, missing_bytes="ignore", with_ids=False)
+        assert engine.native
+        templates = engine.native.templates
+        # Without a post-processor, the library marks no sequence in a single text, and only some in windows.
+        self._text_count = 2 if options.pairs else 0 if templates.is_absent else 1
+        self.has_rows = templates.numbers_texts and not (templates.is_absent and options.pairs and options.overflow)
         self._columns: dict[str, list[list[Any]]] = {}
         self._rows: dict[int, _Row] = {}
 
@@ -24,7 +29,7 @@ class Alignments(Sequence[Any]):
 
     def __getitem__(self, row: Any) -> Any:
         if row not in self._rows:
-            self._rows[row] = _Row(self, row, 1 + self._options.pairs)
+            self._rows[row] = _Row(self, row, self._text_count)
         return self._rows[row]
 
     def column(self, name: str) -> list[list[Any]]:
@@ -51,10 +56,12 @@ class _Row:
         return self._ranges.get(sequence) or (0, len(self._sequences))
 
     def token_to_sequence(self, token: int) -> int | None:
+        if token == len(self._sequences) and not self._ranges:
+            return 0  # as in the library
         return self._sequences[token] if token < len(self._sequences) else None
 
     def token_to_chars(self, token: int) -> tuple[int, int] | None:
-        is_text = self.token_to_sequence(token) is not None
+        is_text = token < len(self._sequences) and self._sequences[token] is not None
         return self._column("offset_mapping")[self._row][token] if is_text else None
 
     def token_to_word(self, token: int) -> int | None:
@@ -62,7 +69,7 @@ class _Row:
 
     def word_to_tokens(self, word: int, sequence: int) -> tuple[int, int] | None:
         words, (first, end) = self._column("word_ids")[self._row], self._range(sequence)
-        if sequence not in self._ranges:
+        if sequence not in self._ranges and len(self._ranges) == 2:  # its search ends at a higher word id
             seen = takewhile(lambda at: (words[at] or 0) <= word, range(end))
             found = [at for at in seen if words[at] == word]
             return (found[0], found[-1] + 1) if found else None

@@ -60,10 +60,8 @@ class CoreEncodings(LazyEncodings):
 
     @lazy
     def aligned_batch(self) -> stock.BatchEncoding | None:
-        """A batch that looks things up in the alignments. None if only the library has the sequence ids."""
-        if not self._arguments[0].native.numbers_texts:
-            return None
-        return stock.BatchEncoding(None, self.alignments, n_sequences=1)
+        """A batch that looks things up in the alignments. None if only the library can."""
+        return stock.BatchEncoding(None, self.alignments, n_sequences=1) if self.alignments.has_rows else None
 
 
 def _on_core(method: Callable[..., Any]) -> Callable[..., Any]:

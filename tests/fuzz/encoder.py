@@ -84,7 +84,8 @@ def has_a_cut_that_makes_no_windows(library, inputs, options):
 
 def our_columns(engine, inputs, options):
     columns, encodings = engine.encode(inputs, options)
-    assert encodings is None, "the library took the whole call"
+    may_leave = "sequence_ids" in options.columns and engine.native.templates.is_absent  # with a refused row
+    assert encodings is None or may_leave, "the library took the whole call"
     columns = {name: rows if isinstance(rows, list) else rows.tolist() for name, rows in columns.items()}
     if "offset_mapping" in columns:
         columns["offset_mapping"] = [list(map(tuple, row)) for row in columns["offset_mapping"]]
@@ -101,8 +102,6 @@ def check(rng):
         return
     for _ in range(6):
         options = random_options(rng)
-        if not engine.native.numbers_texts:
-            options = options._replace(columns=tuple(set(options.columns) - {"sequence_ids"}))
         inputs = random_inputs(rng, texts, options)
         # Now and then the batch is large enough for threads.
         inputs *= 1 + 60_000 // (len("".join(texts)) + 500) if coin(rng, 0.03) else 1

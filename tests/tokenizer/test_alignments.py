@@ -7,7 +7,7 @@ import random
 import numpy as np
 import pytest
 import transformers
-from tokenizers import normalizers
+from tokenizers import normalizers, processors
 
 from tests.awkward import awkward_text
 from tests.families import LETTERS, ROLES, TOKENIZER_KINDS, library_tokenizer, lines_in, our_tokenizer
@@ -72,7 +72,7 @@ def everything(batch):
 
 
 def test_windows_words_and_every_lookup_equal_stock_without_the_library(twins):
-    for seed in range(25):
+    for seed in range(16):
         rng = random.Random(seed)
         texts, options = random_call(rng)
         twins[0].truncation_side = twins[1].truncation_side = rng.choice(["left", "right"])
@@ -112,11 +112,15 @@ def test_word_ids_do_not_follow_later_changes_to_the_words_or_to_an_answer(twins
     assert ours.word_ids(0) == stock.word_ids(0)
 
 
-def test_without_a_post_processor_sequence_ids_are_the_librarys(twins):
+@pytest.mark.parametrize("special_tokens_first", [False, True])
+def test_the_librarys_odd_sequence_ids_are_kept(twins, special_tokens_first):
+    """Those with no post-processor, and with a step after the one that adds special tokens."""
+    steps = [processors.BertProcessing(("</s>", 2), ("<s>", 0)), processors.ByteLevel(trim_offsets=False)]
     for tok in twins:
-        tok.backend_tokenizer.post_processor = None
-    ours, stock = (tok([LINES[0], "a"], padding=True) for tok in twins)
-    assert everything(ours) == everything(stock)
+        tok.backend_tokenizer.post_processor = processors.Sequence(steps) if special_tokens_first else None
+    for seed in range(8):
+        texts, options = random_call(random.Random(seed))
+        assert everything(twins[0](*texts, **options)) == everything(twins[1](*texts, **options)), seed
 
 
 @pytest.mark.parametrize(

@@ -52,11 +52,15 @@ class Rows(NamedTuple):
     dropped_bytes: bool
     shortest: int  # of the rows, with their special tokens
     longest: int
-    windows: bytes  # with a stride, two uint32 for each row: its input's number, and flags
+    windows: bytes  # with a stride, two uint32 for each row: see the two methods below
 
     def inputs(self) -> list[int]:
         """With a stride, the number of the input that each row comes from."""
         return memoryview(self.windows).cast("I")[::2].tolist()
+
+    def overflows(self) -> list[int]:
+        """With a stride, for each row, a bit for each text of which it has a later window than the first."""
+        return memoryview(self.windows).cast("I")[1::2].tolist()
 
     def text_lengths(self) -> NDArray[np.int64]:
         shapes = np.frombuffer(self.shapes, np.uint32)

@@ -29,8 +29,8 @@ class Native:
         self._spec, self._vocabulary, self._repaired = spec, vocabulary, repaired
         self.text = plan_text(spec)
         self.model = model_of(vocabulary, self.text.alphabet)
-        self._templates = Templates(spec)
-        if not (self._templates.by_call[False, False] and self._templates.by_call[False, True]):
+        self.templates = Templates(spec)
+        if not (self.templates.by_call[False, False] and self.templates.by_call[False, True]):
             raise Unsupported("its post-processor does more than put special tokens around a text")
         self._decoder = decoding.plan_decoder(spec)
         if repaired and self.text.alphabet != "bytes":
@@ -75,12 +75,9 @@ class Native:
     def plan(self, options: EncodeOptions) -> Plan | None:
         """None if the core cannot take calls with these options."""
         row_options = self._row_options(options)
-        return Plan(self.model.encoder, self.pretokenizer, row_options, options) if row_options else None
-
-    @property
-    def numbers_texts(self) -> bool:
-        """Whether the core can give sequence ids."""
-        return self._templates.numbers_texts
+        if row_options is None:
+            return None
+        return Plan(self.model.encoder, self.pretokenizer, row_options, options, self.templates.is_absent)
 
     def encode_flat(
         self, texts: tuple[str, ...], options: EncodeOptions, ask: AskLibrary
@@ -99,15 +96,15 @@ class Native:
         return ids, lengths, rows.dropped_bytes or bool(rows.refused)
 
     def _row_options(self, options: EncodeOptions) -> RowOptions | None:
-        template = self._templates.by_call[options.pairs, bool(options.add_special_tokens)]
-        if not template or ("sequence_ids" in options.columns and not self.numbers_texts):
+        template = self.templates.by_call[options.pairs, bool(options.add_special_tokens)]
+        if not template or ("sequence_ids" in options.columns and not self.templates.numbers_texts):
             return None
         limit, stride, strategy, keep_last = -1, 0, 0, False
         if truncation := options.truncation:
             limit, stride = min(truncation.max_length - template.special_count, 2**62), truncation.stride
             strategy, keep_last = STRATEGIES.index(truncation.strategy), truncation.direction == "left"
         margins, spares_prefix_space = b"", False
-        if "offset_mapping" in options.columns and (steps := self._templates.trimmings):
+        if "offset_mapping" in options.columns and (steps := self.templates.trimmings):
             # Unigram's unknown token is trimmed by the text that it covers.
             if len(steps) > 1 or self._vocabulary.kind == "Unigram":
                 return None
@@ -121,7 +118,7 @@ class Native:
             margins,
             spares_prefix_space,
             stride=stride if options.overflow else -1,
-            overflow_type_id=not (options.add_special_tokens and self._templates.resets_overflow_types),
+            overflow_type_id=not (options.add_special_tokens and self.templates.resets_overflow_types),
             split_into_words=options.split_into_words,
             has_no_words=self.text.pattern is None,
         )

@@ -24,9 +24,9 @@ class Templates:
             raise Unsupported("its post-processor wraps a text several times") from None
         self.trimmings = [step for step in others if step["trim_offsets"]]
         kinds = [step["type"] for step in steps(spec, "post_processor")]
-        # With no post-processor, or with a step after the one that adds special tokens, the library gives
-        # sequence ids to padding and special tokens too.
-        self.numbers_texts = bool(kinds) and set(kinds[:-1]) <= {"ByteLevel"}
+        self.is_absent = not kinds
+        # With a step after the one that adds special tokens, the library gives those sequence ids too.
+        self.numbers_texts = set(kinds[:-1]) <= {"ByteLevel"}
         # In the library, the later windows of a pair's second text have type id 1, whatever the template
         # says. Only RoBERTa's post-processor resets it, and only when it adds special tokens.
         self.resets_overflow_types = "RobertaProcessing" in kinds
