@@ -75,9 +75,7 @@ def table(speed, training, cache_growth):
     for at, title in enumerate(("Training, s", "Training, peak MB")) if training else ():
         rows.append(row(title, "", [{name: [1 / figures[at]] for name, figures in training.items()}]))
     if cache_growth is not None:
-        rows.append(
-            ["Memory that 1 GB adds, MB", models[0], f"{cache_growth:.0f}", "", "", "", ""]
-        )
+        rows.append(["Memory that 1 GB adds, MB", models[0], f"{cache_growth:.0f}", "", "", "", ""])
     return "\n".join(f"| {' | '.join(columns)} |" for columns in rows)
 
 

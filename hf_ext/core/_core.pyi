@@ -44,6 +44,14 @@ def encode(
     columns: int,
     /,
 ) -> tuple[Any, bytes, list[int], bool, int, int, bytes]: ...  # see encoder.Rows
+def prompt_encoder(
+    idle: list[Queue],
+    pretokenizer: Pretokenizer,
+    options: _RowOptions,
+    numbers: Numbers,
+    columns: tuple[tuple[str, int], ...],
+    /,
+) -> Callable[[str], dict[str, Any] | None]: ...  # see Encoder.prompt_encoder
 def fill_matrix(
     matrix: Any,
     column: int,

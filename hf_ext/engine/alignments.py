@@ -20,7 +20,9 @@ class Alignments(Sequence[Any]):
         templates = engine.native.templates
         # Without a post-processor, the library marks no sequence in a single text, and only some in windows.
         self._text_count = 2 if options.pairs else 0 if templates.is_absent else 1
-        self.has_rows = templates.numbers_texts and not (templates.is_absent and options.pairs and options.overflow)
+        self.has_rows = templates.numbers_texts and not (
+            templates.is_absent and options.pairs and options.overflow
+        )
         self._columns: dict[str, list[list[Any]]] = {}
         self._rows: dict[int, _Row] = {}
 

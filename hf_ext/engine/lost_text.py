@@ -108,5 +108,6 @@ def report_unknown(inputs: Sequence[Any], pieces_of: Any, known: Any) -> None:
 
 def warn_of_spare_id(id_: int) -> None:
     warnings.warn(
-        f"id {id_} is a spare row of the model's table; it has no text, and was skipped", stacklevel=2
+        f"id {id_} is a spare row of the model's table, or past its end; it has no text, and was skipped",
+        stacklevel=2,
     )

@@ -64,7 +64,6 @@ class Tokenizer(CountingMethods, DecodingMethods, ChatMethods, metaclass=_OfTran
     _own_options: ClassVar[tuple[str, ...]] = ()  # of `train`
 
     _found_with: Mapping[str, Any] = MappingProxyType({})  # with `name_or_path`, they find its model
-    _file_truncation: Sequence[bool] = ()  # see backend.FileTruncation
     can_save_slow_tokenizer = False
 
     def __init__(

@@ -41,6 +41,7 @@ def test_many_calls_leak_nothing(spec):
 
     def calls(rounds):
         for _ in range(rounds):
+            native.model.encoder.prompt_encoder(native.pretokenizer, options, COLUMNS)("Hello <s> é")
             ids = encode(("Hello <s> é",), options, every_column).columns[0][0]
             encode(("a", "b c"), options)
             encode(
@@ -65,6 +66,11 @@ def encode_and_decode(engine):
     return ids, engine.encode((("plain <s> text", "é™ 中"),), WITH_OFFSETS)[0], engine.decode(ids[-1])
 
 
+def encode_prompt(engine):
+    engine.encode(("",), EncodeOptions())  # it makes the queue
+    return engine.plan(WITH_OFFSETS._replace(pairs=False)).prompt_encoder()("plain <s> text, é 中" * 9)
+
+
 def cut_windows(engine):
     with_own_words = WINDOWS_OF_WORDS._replace(split_into_words=False)
     words = engine.encode(([*"windows", "<s>", "of", "wörds"] * 3,), WINDOWS_OF_WORDS)[0]
@@ -80,7 +86,7 @@ def train(engine):
 
 
 @pytest.mark.skipif(not INSTRUMENTED, reason="needs the core of `make test-sanitized`")
-@pytest.mark.parametrize("work", [encode_and_decode, cut_windows, encode_on_threads, train])
+@pytest.mark.parametrize("work", [encode_and_decode, encode_prompt, cut_windows, encode_on_threads, train])
 def test_each_allocation_that_fails_raises_memory_error_and_leaves_all_in_order(spec, work):
     if work is train and spec["model"]["type"] != "BPE":
         pytest.skip("the core trains only BPE")

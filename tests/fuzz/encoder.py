@@ -110,6 +110,10 @@ def check(rng):
             assert outcome(our_columns, engine, inputs, options) == expected, options
         if refused and not (expected == "refused" or engine.native.text.may_refuse or engine.missing_bytes):
             assert has_a_cut_that_makes_no_windows(library, inputs, options)
+        if expected != "refused" and not options.pairs and "sequence_ids" not in options.columns:
+            prompt_encoder = engine.plan(options).prompt_encoder()
+            if row := prompt_encoder and prompt_encoder(inputs[0]):
+                assert row == {name: rows[0] for name, rows in expected.items()}, options
         ids, skip = rng.choices(range(len(engine)), k=rng.randrange(20)), coin(rng)
         for row in (ids, [] if expected == "refused" else expected["input_ids"][0]):
             with on_core():

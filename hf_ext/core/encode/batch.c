@@ -38,7 +38,7 @@ static void free_lock(void *lock) {
 
 static bool encode_job(const Batch *batch, Job *job, Queue *queue, Watch *watch) {
     if (job->supplied) wait_for(job->supplied);
-    bool ok = job->ok = ints_reserve(&job->rows.ids, batch->job_count > 1 ? JOB_CHARACTERS : 0) &&
+    bool ok = job->ok = ints_reserve(&job->rows.ids, JOB_CHARACTERS) &&
                         encode_rows(queue, batch->pretokenizer, &batch->options,
                                     batch->texts + job->first * batch->options.text_count,
                                     job->end - job->first, &job->rows, watch);

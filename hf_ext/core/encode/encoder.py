@@ -1,5 +1,6 @@
 """The C core's encoder: texts in, rows of ids out, on several cores when that pays."""
 
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -95,16 +96,15 @@ class Encoder:
         finally:
             self._give_back(queues)
 
-    def encode_text(
-        self, pretokenizer: Pretokenizer, text: str, options: RowOptions, columns: int
-    ) -> tuple[Any, ...]:
-        """The fields of `Rows` for one text, as lists. It is `encode` with less Python around it."""
-        queues = [self._take()]
-        try:
-            return _core.encode(queues, pretokenizer.core, (text,), options, self._numbers, columns)
-        finally:
-            if len(self._idle) < MOST_THREADS:
-                self._idle += queues
+    def prompt_encoder(
+        self, pretokenizer: Pretokenizer, options: RowOptions, names: Iterable[str]
+    ) -> Callable[[str], dict[str, Any] | None]:
+        """A function from one short text to its row, as a list for each of these COLUMNS.
+
+        It returns None where `encode` is needed: for a long or refused text, a dropped byte, or a new queue.
+        """
+        columns = tuple((name, COLUMNS.index(name)) for name in names)
+        return _core.prompt_encoder(self._idle, pretokenizer.core, options, self._numbers, columns)
 
     def encode_words(self, words: Packed) -> tuple[bytes, bytes]:
         """uint32 ids and uint64 bounds, of bare words: word i is `ids[bounds[i] : bounds[i + 1]]`."""

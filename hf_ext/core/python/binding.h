@@ -12,8 +12,8 @@
 
 #include "encode/batch.h"
 
-extern PyMethodDef TEXT_FUNCTIONS[], MODEL_FUNCTIONS[], ENCODE_FUNCTIONS[], DECODE_FUNCTIONS[],
-    TRAIN_FUNCTIONS[], CHUNK_FUNCTIONS[], POOL_FUNCTIONS[];
+extern PyMethodDef TEXT_FUNCTIONS[], MODEL_FUNCTIONS[], ENCODE_FUNCTIONS[], PROMPT_FUNCTIONS[],
+    DECODE_FUNCTIONS[], TRAIN_FUNCTIONS[], CHUNK_FUNCTIONS[], POOL_FUNCTIONS[];
 
 typedef struct {
     const void *data;
@@ -26,6 +26,7 @@ int to_strings(PyObject *packed, void *strings);
 int to_array(PyObject *bytes, void *array);
 int to_pretokenizer(PyObject *capsule, void *out);
 int to_model(PyObject *capsule, void *out);
+int to_options(PyObject *row_options, void *out);
 int to_queue(PyObject *capsule, void *out);
 int to_numbers(PyObject *capsule_or_none, void *out);
 int to_counter(PyObject *capsule, void *out);
@@ -40,6 +41,8 @@ PyObject *new_capsule(void *object, const char *name, PyObject *borrowed);
 PyObject *bytes_of(const void *items, size_t count, size_t item_size);
 /* NULL, with MemoryError set unless another exception is. */
 PyObject *failure(void);
+
+enum { FEWEST_CHARACTERS_WITHOUT_GIL = 2048 }; /* handing the GIL over costs more than encoding less */
 
 /* A stretch of work without the GIL. Its watch takes the GIL back now and then, to look for Ctrl-C. */
 typedef struct {

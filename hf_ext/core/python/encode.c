@@ -1,7 +1,6 @@
 /* The functions that turn texts into lists and arrays of ids. */
 #include "python/lists.h"
 
-enum { FEWEST_CHARACTERS_WITHOUT_GIL = 2048 }; /* handing the GIL over costs more than encoding less */
 /* Jobs done for each release of the GIL. Taking it back from a busy thread costs 5 ms, in which
  * other workers, if there are any, go on. */
 enum { JOBS_WITH_HELP = 4, JOBS_ALONE = 256 };
@@ -193,8 +192,7 @@ static PyObject *end_encoded(Encoded *out, bool ok) {
     return result ? result : failure();
 }
 
-/* From an encoder.RowOptions. */
-static int to_options(PyObject *tuple, void *options) {
+int to_options(PyObject *tuple, void *options) {
     Py_ssize_t limit, stride;
     int strategy, keep_last, split_special, spares_prefix_space, split_into_words, has_no_words;
     unsigned overflow_type_id;

@@ -10,6 +10,9 @@ Numbers *numbers_new(size_t count) {
 
 void numbers_free(Numbers *numbers) {
     for (size_t i = 0; i < numbers->count; i++) Py_XDECREF(numbers->items[i]);
+    for (size_t start = 0; start < SHARED_STARTS; start++)
+        for (size_t length = 0; length < SHARED_LENGTHS; length++)
+            Py_XDECREF(numbers->offsets[start][length]);
     free(numbers);
 }
 
@@ -33,6 +36,18 @@ static PyObject *number_pair(Numbers *numbers, const uint32_t *values) {
     return pair;
 }
 
+static PyObject *offsets_of(Numbers *numbers, const uint32_t *values) {
+    uint32_t start = values[0], length = values[1] - start;
+    if (start >= SHARED_STARTS || length >= SHARED_LENGTHS) return number_pair(numbers, values);
+    PyObject **shared = &numbers->offsets[start][length];
+    if (!*shared) {
+        PyObject *pair = number_pair(numbers, values); /* may run the collector, and so other threads */
+        if (*shared) Py_XDECREF(pair);
+        else *shared = pair;
+    }
+    return Py_XNewRef(*shared);
+}
+
 static bool is_interrupted(size_t item) {
     return item % ITEMS_BETWEEN_CHECKS == ITEMS_BETWEEN_CHECKS - 1 && PyErr_CheckSignals() < 0;
 }
@@ -43,8 +58,7 @@ static bool fill_from_rows(PyObject *row, Column column, const Rows *rows, size_
                    *offsets = rows->offsets.data;
     for (size_t i = 0, at = start; i < count; i++, at++) {
         if (is_interrupted(i)) return false;
-        PyObject *item =
-            column != OFFSETS ? number(numbers, ids[at]) : number_pair(numbers, offsets + 2 * at);
+        PyObject *item = column != OFFSETS ? number(numbers, ids[at]) : offsets_of(numbers, offsets + 2 * at);
         if (!item) return false;
         PyList_SetItem(row, (Py_ssize_t)i, item);
     }
@@ -94,6 +108,18 @@ bool column_fill(PyObject *list, size_t first, Column column, const Rows *rows, 
     }
     Py_XDECREF(unit);
     return ok;
+}
+
+PyObject *column_of_one_row(Column column, const Rows *rows, const RowOptions *options, Numbers *numbers) {
+    size_t length = row_length(options, rows->shapes[0]);
+    PyObject *row = PyList_New((Py_ssize_t)length);
+    if (!row) return NULL;
+    PyObject_GC_UnTrack(row); /* until it has all its items */
+    if (follows_parts(column) ? fill_from_parts(row, column, options, rows->shapes[0], NULL, -1, numbers)
+                              : fill_from_rows(row, column, rows, 0, length, numbers))
+        PyObject_GC_Track(row);
+    else Py_CLEAR(row);
+    return row;
 }
 
 PyObject *column_new(Py_ssize_t rows) {

@@ -4,8 +4,12 @@
 
 #include "python/binding.h"
 
-/* The ints from 0 up, each made when first needed and then shared by every list. */
+enum { SHARED_STARTS = 4096, SHARED_LENGTHS = 16 };
+
+/* The ints from 0 up, and the offsets of short tokens near the start of a text. Each is made when first
+ * needed, and then shared by every list. */
 typedef struct {
+    PyObject *offsets[SHARED_STARTS][SHARED_LENGTHS];
     size_t count;
     PyObject *items[];
 } Numbers;
@@ -31,5 +35,7 @@ PyObject *column_new(Py_ssize_t rows);
 bool column_fill(PyObject *list, size_t first, Column column, const Rows *rows, const RowOptions *options,
                  Numbers *numbers);
 void column_finish(PyObject *list);
+/* For rows that are just one: its list. */
+PyObject *column_of_one_row(Column column, const Rows *rows, const RowOptions *options, Numbers *numbers);
 
 #endif

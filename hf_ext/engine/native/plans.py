@@ -24,7 +24,12 @@ class Plan:
     """It never changes, so threads and calls can share it."""
 
     def __init__(
-        self, encoder: Encoder, pretokenizer: Pretokenizer, row_options: RowOptions, options: EncodeOptions, no_post_processor: bool
+        self,
+        encoder: Encoder,
+        pretokenizer: Pretokenizer,
+        row_options: RowOptions,
+        options: EncodeOptions,
+        no_post_processor: bool,
     ) -> None:
         self._encoder, self._pretokenizer = encoder, pretokenizer
         self._row_options, self._options = row_options, options
@@ -75,20 +80,12 @@ class Plan:
             columns[INPUT_NUMBERS] = numbers
         return columns, rows.dropped_bytes or bool(rows.refused)
 
-    def encode_text(self, text: str) -> Columns | None:
-        """One text's row, for options that ask for plain lists. None where `encode` has more to do."""
-        try:
-            lists, _, refused, dropped_bytes, _, _, _ = self._encoder.encode_text(
-                self._pretokenizer, text, self._row_options, self._bits
-            )
-        except UnicodeError:
+    def prompt_encoder(self) -> Callable[[str], Columns | None] | None:
+        """The quickest way from one text to its row. None unless the options ask for just unpadded lists."""
+        options = self._options
+        if options.padding or options.overflow or options.split_into_words or self._with_lengths:
             return None
-        if refused or dropped_bytes:
-            return None
-        row = {}
-        for name, place in self._places:  # a comprehension would cost a tenth of the call
-            row[name] = lists[place][0]
-        return row
+        return self._encoder.prompt_encoder(self._pretokenizer, self._row_options, options.names)
 
     def _pad(self, columns: Columns, width: int) -> None:
         left = self._padding.direction == "left"

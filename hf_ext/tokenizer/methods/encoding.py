@@ -2,7 +2,7 @@
 
 import operator
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass
@@ -18,12 +18,12 @@ from hf_ext.chat.safety.processors import mended
 from hf_ext.engine import openings
 from hf_ext.engine.engine import Engine, FlatIds, remember
 from hf_ext.engine.lost_text import check_policy
-from hf_ext.engine.native.plans import Plan
-from hf_ext.engine.options import EncodeOptions, Padding, Truncation
+from hf_ext.engine.options import Columns, EncodeOptions, Padding, Truncation
 from hf_ext.engine.renaming import renamed
 from hf_ext.storage.formats import MISSING_BYTES_KEY
 from hf_ext.tokenizer import templates
 from hf_ext.tokenizer.arguments import as_rows, check_side, whole_number
+from hf_ext.tokenizer.backend import drop_file_truncation
 from hf_ext.tokenizer.batches import CoreEncodings, RespelledEncoding, to_batch
 from hf_ext.tokenizer.methods.tokens import TokenMethods, saved_setting
 
@@ -51,7 +51,7 @@ class _Call:
     tensor_type: Any
     warn_above: float  # tokens in a row
     bos: str | None  # the post-processor adds it, so a text that starts with it would have two
-    plain: Plan | None  # set if one text's row needs no more than the core's lists
+    encode_prompt: Callable[[str], Columns | None] | None  # a shortcut for one short text
 
 
 class EncodingMethods(TokenMethods):
@@ -66,17 +66,17 @@ class EncodingMethods(TokenMethods):
         _engine: Engine | None = None,
         **kwargs: Any,
     ) -> BatchEncoding:
+        if self._file_truncation:
+            drop_file_truncation(self)
         engine = self._engine if _engine is None else _engine
         call = None if args or text is None else self._usual_call(engine, kwargs)
         if call is None:
             return super().__call__(text, text_pair, *args, _engine=_engine, **kwargs)
-        if (
-            call.plain
-            and type(text) is str
-            and text_pair is None
-            and not (call.bos and text.startswith(call.bos))
-        ):
-            row = call.plain.encode_text(text)
+        if call.encode_prompt and type(text) is str and text_pair is None:
+            try:
+                row = None if call.bos and text.startswith(call.bos) else call.encode_prompt(text)
+            except UnicodeError:  # `_run` names the character
+                row = None
             if row and len(row["input_ids"]) <= call.warn_above:
                 return to_batch(row, CoreEncodings(1, engine, (text,), call.options), False, None)
         return self._run(call, engine, text, text_pair)
@@ -114,6 +114,8 @@ class EncodingMethods(TokenMethods):
     ) -> BatchEncoding:
         if text is None:
             raise TypeError("text is a str or a list of them, got None")
+        if self._file_truncation:
+            drop_file_truncation(self)
         engine = self._engine if _engine is None else _engine
         return self._run(self._new_call(engine, **kwargs), engine, text, text_pair, sanitize_control_tokens)
 
@@ -183,19 +185,17 @@ class EncodingMethods(TokenMethods):
             return_tensors is not None and return_tensors in ("pt", "np"),
             check_policy(missing_bytes) if missing_bytes else self.missing_bytes,
         )
-        plain = None
-        if return_tensors is None and not (
-            padding or options.overflow or is_split_into_words or return_length
-        ):
+        plan = None
+        if return_tensors is None:
             with suppress(ValueError):  # `_run` raises it, once it knows whether the rows are pairs
-                plain = engine.plan(options)
+                plan = engine.plan(options)
         return _Call(
             settings,
             options,
             return_tensors,
             self.model_max_length if max_length is None and verbose else inf,
             self._added_bos(engine, options),
-            plain,
+            plan.prompt_encoder() if plan else None,
         )
 
     def _run(

@@ -32,6 +32,7 @@ def saved_setting(name: str, default: Any) -> Any:
 class TokenMethods(PreTrainedTokenizer, TokenizersBackend):
     _engine = EngineSlot()  # all that the tokenizer knows; a change replaces it whole
     _is_from_stock = False
+    _file_truncation: Sequence[bool] = ()  # see backend.FileTruncation
     chat_template: Any
     eos_token: Any
 

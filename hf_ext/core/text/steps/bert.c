@@ -14,6 +14,7 @@ enum {
 enum { FIRST_SYLLABLE = 0xAC00, FIRST_LEAD = 0x1100, FIRST_VOWEL = 0x1161, BEFORE_TAILS = 0x11A7 };
 enum { VOWELS = 21, TAILS = 28, SYLLABLES = 19 * VOWELS * TAILS };
 enum { STRETCH = 4096, MOST_GROWTH = 6 }; /* bytes of the source at a time, and of the result for each */
+enum { USUAL_GROWTH = 8 };                /* bytes that few characters exceed, with their spaces */
 
 static uint8_t *put_syllable(uint32_t number, uint8_t *out) {
     out = put_char(out, FIRST_LEAD + number / (VOWELS * TAILS));
@@ -69,8 +70,24 @@ static inline size_t put_ascii(const uint8_t *restrict block, uint8_t *restrict 
     return leading_zeros_of(others);
 }
 
-/* Writes the characters that start from `*from` to before `end`, and returns the place after them. */
-static uint8_t *put_stretch(const Step *step, Rewrite *r, size_t *from, size_t end, uint8_t *out) {
+/* Writes a whole block, though `count` may be less. */
+static inline uint32_t *put_origins(const Text *text, size_t at, size_t count, uint32_t *origins) {
+    if (text->origins) memcpy(origins, text->origins + at, BLOCK * sizeof *origins);
+    else
+        for (uint32_t i = 0, first = (uint32_t)(text->start + at); i < BLOCK; i++) origins[i] = first + i;
+    return origins + count;
+}
+
+static inline uint32_t *repeat_origin(uint32_t origin, size_t count, uint32_t *origins) {
+    for (size_t i = 0; i < USUAL_GROWTH; i++) origins[i] = origin;
+    for (size_t i = USUAL_GROWTH; i < count; i++) origins[i] = origin;
+    return origins + count;
+}
+
+/* Writes the characters that start from `*from` to before `end`, and returns the place after them.
+ * Unless NULL, `origins` gets the origin of each byte that is written. */
+static inline uint8_t *put_stretch(const Step *step, Rewrite *r, size_t *from, size_t end, uint8_t *out,
+                                   uint32_t *origins) {
     const uint8_t *text = r->source.bytes, *classes = step->classes,
                   shift = classes['A'] & CAPITAL ? 'a' - 'A' : 0;
     size_t at = *from;
@@ -80,34 +97,48 @@ static uint8_t *put_stretch(const Step *step, Rewrite *r, size_t *from, size_t e
         if (has_block && text[at + 1] < 0x80 && is_printable_ascii(text[at])) {
             at += put_ascii(text + at, out, shift);
             out += at - start;
+            if (origins) origins = put_origins(&r->source, start, at - start, origins);
+            continue;
+        }
+        if (is_printable_ascii(text[at])) { /* alone, or too near the end for a block */
+            *out++ = text[at] + ((uint8_t)(text[at] - 'A') < 26 ? shift : 0);
+            if (origins) *origins++ = origin_of(&r->source, at);
+            at++;
             continue;
         }
         uint32_t code = read_char(text, &at);
-        uint8_t class = code == ' ' ? 0 : classes[code];
+        uint8_t class = classes[code], *first = out;
         if (!has_block || class & ~CHINESE) {
             out = put_changed(step, r, start, at, code, out);
-            continue;
+        } else {
+            size_t padding = class == CHINESE;
+            *out = ' ';
+            memcpy(out + padding, text + start, 4);
+            out += padding + at - start;
+            *out = ' ';
+            out += padding;
         }
-        size_t padding = class == CHINESE;
-        *out = ' ';
-        memcpy(out + padding, text + start, 4);
-        out += padding + at - start;
-        *out = ' ';
-        out += padding;
+        if (origins) origins = repeat_origin(origin_of(&r->source, start), (size_t)(out - first), origins);
     }
     *from = at;
     return out;
 }
 
 bool apply_bert(const Step *step, Rewrite *r) {
-    const size_t size = r->source.size, stretch = r->with_origins ? 1 : STRETCH;
+    const size_t size = r->source.size;
     Bytes *draft = &r->draft->bytes;
+    Ints *origins = &r->draft->origins;
     if (!rewrite_cut(r, 0, size)) return false;
     for (size_t at = 0; at < size;) {
-        size_t start = at, end = size - at < stretch ? size : at + stretch;
-        if (!bytes_reserve(draft, MOST_GROWTH * (end - start + BLOCK))) return false;
-        draft->size = (size_t)(put_stretch(step, r, &at, end, draft->data + draft->size) - draft->data);
-        if (!rewrite_align(r, start) || !watch_work(r->watch, at - start)) return false;
+        size_t start = at, end = size - at < STRETCH ? size : at + STRETCH;
+        size_t most = MOST_GROWTH * (end - start + BLOCK);
+        if (!bytes_reserve(draft, most) || (r->with_origins && !ints_reserve(origins, most))) return false;
+        uint8_t *out = draft->data + draft->size;
+        out = r->with_origins ? put_stretch(step, r, &at, end, out, origins->data + origins->size)
+                              : put_stretch(step, r, &at, end, out, NULL);
+        draft->size = (size_t)(out - draft->data);
+        if (r->with_origins) origins->size = draft->size;
+        if (!watch_work(r->watch, at - start)) return false;
     }
     return true;
 }
