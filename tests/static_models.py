@@ -65,3 +65,20 @@ def save_sentence_transformer(folder, normalize=False, truncation=None, nested=F
     modules = [static, Normalize()] if normalize else [static]
     SentenceTransformer(modules=modules, device="cpu", **settings).save(str(folder), create_model_card=False)
     return folder
+
+
+def save_teacher(folder, tokenizer=None, **settings):
+    """A sentence-transformers model of one random layer."""
+    import torch
+    from sentence_transformers import SentenceTransformer
+    from sentence_transformers.sentence_transformer.modules import Pooling, Transformer
+    from transformers import BertConfig, BertModel, PreTrainedTokenizerFast
+
+    tokenizer = tokenizer or small_tokenizer()
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 32, "num_hidden_layers": 1, "num_attention_heads": 1, "intermediate_size": 32}
+    BertModel(BertConfig(vocab_size=tokenizer.get_vocab_size(), **sizes)).save_pretrained(folder)
+    PreTrainedTokenizerFast(tokenizer_object=tokenizer, pad_token="[PAD]").save_pretrained(folder)
+    modules = [Transformer(str(folder), max_seq_length=64), Pooling(32)]
+    SentenceTransformer(modules=modules, device="cpu", **settings).save(str(folder), create_model_card=False)
+    return folder

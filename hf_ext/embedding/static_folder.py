@@ -1,6 +1,5 @@
 """Reads the folder of a static embedding model, as model2vec or sentence-transformers saves it."""
 
-import json
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
@@ -13,9 +12,9 @@ from hf_ext.core.pool.pooling import PRECISIONS, Table
 from hf_ext.embedding.mapped import map_tensor, tensor_names
 from hf_ext.storage import files
 from hf_ext.storage.downloading import NotCached, Place, find
+from hf_ext.storage.origin import MODULES_FILE, modules_of
 
 WEIGHTS_FILE = "model.safetensors"
-MODULES_FILE = "modules.json"
 SETTINGS_FILE = "config_sentence_transformers.json"
 MODEL2VEC, SENTENCE_TRANSFORMERS = "model2vec", "sentence-transformers"
 # The name of the table says which library saved it.
@@ -72,8 +71,6 @@ def static_file(place: Place, name: str) -> Path:
     """Earlier releases of sentence-transformers put the table and the tokenizer in a folder of their own."""
     modules = _modules(place)
     inner = PurePosixPath(modules[0][1] if modules else "", name)
-    if inner.is_absolute() or ".." in inner.parts:
-        raise ValueError(f"{place.name}: {MODULES_FILE} names a path outside the model's folder, {inner}")
     if (path := place.file(str(inner))) is None:
         raise FileNotFoundError(f"{place.name}: a static model needs {inner}, and there is none")
     return path
@@ -174,11 +171,5 @@ def _settings(place: Place, name: str) -> dict[str, Any]:
 
 
 def _modules(place: Place) -> list[tuple[str, str]]:
-    """The class name and the folder of each sentence-transformers module."""
-    if (path := _file(place, MODULES_FILE)) is None:
-        return []
-    text = files.read_text(path)
-    try:
-        return [(module["type"].rpartition(".")[2], module["path"] + "") for module in json.loads(text)]
-    except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
-        raise ValueError(f"{path}: expected a list of modules with a type and a path ({error!r})") from None
+    """Offline, a cache may not know whether a repository has a modules.json."""
+    return modules_of(place) if _file(place, MODULES_FILE) else []

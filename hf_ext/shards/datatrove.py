@@ -33,7 +33,7 @@ from hf_ext.training import from_scratch
 _COUNTS = "counts.json.gz"
 
 
-class _PartWriter(PipelineStep):
+class PartWriter(PipelineStep):
     """Ends a pipeline: it takes every document, and passes none on."""
 
     type = "hf-ext"
@@ -53,19 +53,20 @@ class _PartWriter(PipelineStep):
             shutil.rmtree(folder)
         unfinished.mkdir(parents=True)
         with self.track_time():
-            self._write(self._texts(data), unfinished)
+            self._write(self._checked(data), unfinished)
         unfinished.rename(part)
 
-    def _texts(self, documents: Iterable[Document]) -> Iterator[str]:
+    def _checked(self, documents: Iterable[Document]) -> Iterator[Document]:
         for document in documents:
             self.stat_update("documents")
-            yield check_text(document.text, f"document {document.id}")
+            check_text(document.text, f"document {document.id}")
+            yield document
 
-    def _write(self, texts: Iterator[str], folder: Path) -> None:
+    def _write(self, documents: Iterator[Document], folder: Path) -> None:
         raise NotImplementedError
 
 
-class CountWords(_PartWriter):
+class CountWords(PartWriter):
     """`CountWords("counts")`, then `ByteBPETokenizer.train(merge_counts("counts"), 32000)`.
 
     `kind` is "byte-bpe" or "bpe". Give it the `pattern`, `special_tokens` and roles (`eos_token` and so on)
@@ -100,8 +101,8 @@ class CountWords(_PartWriter):
         self.pattern = Pattern.WHITESPACE if kind == "bpe" else from_scratch.PATTERNS[pattern or "gpt2"]
         self.tokenizer = tokenizer
 
-    def _write(self, texts: Iterator[str], folder: Path) -> None:
-        counts = count_words(texts, self._pretokenizer()).as_dict()
+    def _write(self, documents: Iterator[Document], folder: Path) -> None:
+        counts = count_words((document.text for document in documents), self._pretokenizer()).as_dict()
         with gzip.open(folder / _COUNTS, "wt", 1, "utf-8") as file:
             file.write(
                 json.dumps({word.decode(): count for word, count in counts.items()}, ensure_ascii=False)
@@ -117,7 +118,7 @@ class CountWords(_PartWriter):
         return engine.byte_level_splitter
 
 
-class EncodeShards(_PartWriter):
+class EncodeShards(PartWriter):
     """`EncodeShards("shards", "my-tokenizer")`, then `merge_shards("shards")`.
 
     Each task loads the tokenizer, a folder or a Hub name, so an earlier job may still have to train it.
@@ -143,11 +144,12 @@ class EncodeShards(_PartWriter):
         self.add_special_tokens, self.append_eos = add_special_tokens, append_eos
         self.split_special_tokens, self.missing_bytes = split_special_tokens, check_policy(missing_bytes)
 
-    def _write(self, texts: Iterator[str], folder: Path) -> None:
+    def _write(self, documents: Iterator[Document], folder: Path) -> None:
         options = EncodeOptions(
             (), self.add_special_tokens, self.split_special_tokens, missing_bytes=self.missing_bytes
         )
         encoder = DocumentEncoder.load(self.tokenizer, options, self.append_eos)
+        texts = (document.text for document in documents)
         # With more tasks than files, some get no document, and their parts stay empty.
         if (first := next(texts, None)) is not None:
             writing.write_shards(encoder, chain([first], texts), folder, self.shard_tokens)
@@ -156,14 +158,14 @@ class EncodeShards(_PartWriter):
 def merge_counts(folder: str | os.PathLike[str]) -> dict[str, int]:
     """The sum of what the tasks of `CountWords` counted, for `train` or `train_more`."""
     counts: Counter[str] = Counter()
-    for part in _parts(Path(folder)):
+    for part in finished_parts(Path(folder)):
         counts.update(json.loads(gzip.decompress((part / _COUNTS).read_bytes())))
     return dict(counts)
 
 
 def merge_shards(folder: str | os.PathLike[str]) -> dict[str, Any]:
     """Writes and returns one manifest of all that `EncodeShards` wrote, like that of `hf-ext encode -o`."""
-    paths = (part / writing.MANIFEST for part in _parts(Path(folder)))
+    paths = (part / writing.MANIFEST for part in finished_parts(Path(folder)))
     manifests = {path.parent.name: json.loads(path.read_bytes()) for path in paths if path.exists()}
     if not manifests:
         raise ValueError(f"{folder}: no task encoded any document")
@@ -180,7 +182,7 @@ def _part_name(rank: int, tasks: int) -> str:
     return f"{rank:05}-of-{tasks:05}"
 
 
-def _parts(folder: Path) -> list[Path]:
+def finished_parts(folder: Path) -> list[Path]:
     """Every task's part. One that is missing, or left by another run, would change the result unseen."""
     sizes = {
         int(match[1]) for path in folder.iterdir() if (match := re.fullmatch(r"\d+-of-(\d+)", path.name))

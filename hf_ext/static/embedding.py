@@ -23,6 +23,7 @@ from hf_ext.static.saving import write_static
 from hf_ext.storage import cards, uploading
 from hf_ext.storage.downloading import Place, find
 from hf_ext.storage.files import TOKENIZER_FILE
+from hf_ext.storage.licences import Licence, licence_of
 from hf_ext.storage.staging import publish, staged
 from hf_ext.tokenizer.base import Tokenizer
 from hf_ext.tokenizer.engines import engine_of
@@ -50,6 +51,7 @@ class TextEmbedding(TokenEmbedding):
     tokenizer: Tokenizer
     mapping: torch.Tensor | None
     token_weights: torch.Tensor | None
+    place: Place | None = None  # where it was loaded from
 
     def __init__(
         self,
@@ -108,6 +110,7 @@ class TextEmbedding(TokenEmbedding):
         tokens, rows = engine_of(model.tokenizer).id_limit, model.num_embeddings
         if rows > tokens and pooling.rules == static_folder.MODEL2VEC:
             raise ValueError(f"{place.name}: {_misfit(tokens, rows)}")
+        model.place = place
         return model.requires_grad_(not freeze)
 
     @classmethod
@@ -216,9 +219,16 @@ class TextEmbedding(TokenEmbedding):
 
         def fill(folder: Path, name: str) -> None:
             self.write(folder)
-            cards.write_card(folder, "static.md", name, CARD_METADATA, model=self)
+            licence = licence_of(self.place) if self.place else Licence()
+            for file, content in licence.files.items():
+                (folder / file).write_bytes(content)
+            cards.write_card(folder, "static.md", name, CARD_METADATA | licence.metadata, model=self)
 
-        return uploading.push(repo_id, fill, patterns=("*.json", "*.safetensors"), **options)
+        return uploading.push(repo_id, fill, **options)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A place may hold a Hub token."""
+        return super().__getstate__() | {"place": None, "_kept_encoder": None}  # type: ignore[no-any-return, no-untyped-call]
 
     def extra_repr(self) -> str:
         return f"{super().extra_repr()}, normalize={self.pooling.normalize}"

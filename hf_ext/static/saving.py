@@ -10,12 +10,12 @@ from safetensors.numpy import save_file
 from hf_ext.core.pool.pooling import Table
 from hf_ext.embedding.static_folder import (
     MODEL2VEC,
-    MODULES_FILE,
     SETTINGS_FILE,
     WEIGHTS_FILE,
     Pooling,
 )
 from hf_ext.storage.files import MODEL_CONFIG_FILE, TOKENIZER_FILE
+from hf_ext.storage.origin import MODULES_FILE
 from hf_ext.tokenizer.base import Tokenizer
 from hf_ext.tokenizer.engines import engine_of
 

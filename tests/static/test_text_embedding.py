@@ -193,7 +193,7 @@ def test_a_table_that_does_not_fit_is_refused(folder, change, message):
         ("model.safetensors", lambda _: b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
         ("config.json", lambda _: b'{"max_length": -1}', "max_length is -1"),
         ("modules.json", lambda data: data.replace(b"models.Normalize", b"models.Dense"), "Dense"),
-        ("modules.json", lambda data: data.replace(b'"."', b'".."'), "outside"),
+        ("modules.json", lambda data: data.replace(b'"."', b'".."'), "folder beside it"),
         ("modules.json", lambda _: json.dumps([1]).encode(), "list of modules"),
     ],
 )

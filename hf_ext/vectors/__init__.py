@@ -1,0 +1,1 @@
+"""From documents to vectors: distilling a static model, and embedding a corpus."""
