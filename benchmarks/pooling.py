@@ -73,7 +73,9 @@ def main():
             models = contenders(name, folder)
             for language in LANGUAGES:
                 found = speeds(models, language, arguments.rounds, process_time if alone else perf_counter)
-                cells = (f"{who} {speed:.1f} ({found['hf-ext'] / speed:.1f}x)" for who, speed in found.items())
+                cells = (
+                    f"{who} {speed:.1f} ({found['hf-ext'] / speed:.1f}x)" for who, speed in found.items()
+                )
                 print(f"{kind}, {language}, MB/s:", ", ".join(cells), flush=True)
 
 

@@ -19,7 +19,9 @@ def distill(
     dim: Annotated[
         int | None, typer.Option(min=1, help="The size of a vector. [default: 256, or the teacher's if less]")
     ] = None,
-    trim: Annotated[bool, typer.Option("--trim", help="Keep only the tokens of the corpus's scripts.")] = False,
+    trim: Annotated[
+        bool, typer.Option("--trim", help="Keep only the tokens of the corpus's scripts.")
+    ] = False,
     query_prompt: Annotated[
         str | None, typer.Option(help="What the teacher reads before a query. [default: its own]")
     ] = None,

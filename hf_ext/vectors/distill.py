@@ -54,8 +54,8 @@ def distill(
 ) -> tuple[TextEmbedding, DistillReport]:
     """Make a static model that imitates a sentence-transformers model on a corpus, in at most `minutes`.
 
-    `teacher` is a name, a folder or a SentenceTransformer, which is left as it is. `dim` is 256 by default, or
-    the teacher's if that is less. `trim` keeps only the tokens of the corpus's scripts.
+    `teacher` is a name, a folder or a SentenceTransformer, which is left as it is. `dim` is 256 by default,
+    or the teacher's if that is less. `trim` keeps only the tokens of the corpus's scripts.
 
     >>> model, report = distill("sentence-transformers/all-MiniLM-L6-v2", "notes/", "fast")  # doctest: +SKIP
     """
@@ -74,7 +74,9 @@ def distill(
 
     with clock.until(_READ, "Reading the corpus") as has_time:
         sample = sample_passages(tokenizer, documents, has_time)
-        trimmed = trim_vocabulary(None, tokenizer, iter(sample.training), show_progress=False) if trim else None
+        trimmed = (
+            trim_vocabulary(None, tokenizer, iter(sample.training), show_progress=False) if trim else None
+        )
         passages = _ids(tokenizer, sample.training)
         counts = np.bincount(passages.ids, minlength=engine_of(tokenizer).id_limit)
         kept = list(trimmed.id_map if trimmed else range(len(counts)))
@@ -87,7 +89,11 @@ def distill(
         spans = ask_spans(model, span_rounds(tokenizer, sample.training), has_time)
         alone.ask(has_time)
     with stage(clock.console, "Fitting the table") as advance:
-        tokens, span_ids, time_used = alone.centered(), _ids(tokenizer, spans.texts), clock.meter(_FITTED, advance)
+        tokens, span_ids, time_used = (
+            alone.centered(),
+            _ids(tokenizer, spans.texts),
+            clock.meter(_FITTED, advance),
+        )
         table = recipe.fit(tokens, counts, span_ids, spans.vectors, passages, dim, time_used)
     # With a zero row, the libraries that leave out the unknown token and those that count it agree.
     if (unknown := engine_of(tokenizer).vocabulary.unknown_id) is not None:

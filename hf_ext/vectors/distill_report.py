@@ -45,7 +45,7 @@ class DistillReport(Report):
     @property
     def method(self) -> str:
         return (
-            "hf-ext made a table whose rows, averaged over a text's tokens, imitate the teacher on one corpus. "
+            "hf-ext fitted a table so that the mean of a text's rows imitates the teacher on one corpus. "
             f"The figures are from {self.passages_aside:,} passages of that corpus that it was not fitted to."
         )
 
@@ -71,9 +71,9 @@ class DistillReport(Report):
     def notes(self) -> list[str]:
         notes = [
             f"Among {self.passages_aside:,} passages set aside, the static model's {NEIGHBOURS} nearest "
-            f"neighbours of a passage include the teacher's nearest {self.nearest_found:.0%} of the time, and "
-            f"{self.neighbours_found:.0%} of the teacher's {NEIGHBOURS} nearest. Chance would give "
-            f"{NEIGHBOURS / (self.passages_aside - 1):.0%}. A larger collection, or other text, will give less.",
+            f"neighbours of a passage include the teacher's nearest {self.nearest_found:.0%} of the time, "
+            f"and {self.neighbours_found:.0%} of the teacher's {NEIGHBOURS} nearest. Chance would give "
+            f"{NEIGHBOURS / (self.passages_aside - 1):.0%}. Expect less among more passages.",
             'Word order is lost: "the dog bit the man" and "the man bit the dog" get the same vector.',
             "The two models' vectors cannot be mixed. Embed queries and documents with the same model.",
         ]
@@ -86,8 +86,8 @@ class DistillReport(Report):
             notes.append(f"Only these scripts were kept: {', '.join(self.scripts) or 'none'}.")
         if self.tokens_estimated:
             notes.append(
-                f"There was no time to run the {self.tokens_estimated:,} least used tokens through the teacher, "
-                "so their rows are estimates. More minutes, or trimming, would leave fewer."
+                f"There was no time to run the {self.tokens_estimated:,} least used tokens through the "
+                "teacher, so their rows are estimates. More minutes, or trimming, would leave fewer."
             )
         if not self.read_whole_corpus:
             notes.append("There was no time to read the whole corpus, so the passages are from its start.")

@@ -1,4 +1,4 @@
-"""The recipe of `distill`: whiten the teacher's vectors, weigh tokens by their rarity, and fit to the corpus."""
+"""The recipe of `distill`: whiten the teacher's vectors, weigh tokens by rarity, and fit to the corpus."""
 
 from collections.abc import Callable
 
@@ -10,7 +10,7 @@ from torch.nn import functional as F
 from hf_ext.engine.engine import FlatIds
 
 RARE = 3e-4  # a token with this share of the corpus has half the weight of one that never occurs
-LEARNING_RATE = 1e-2
+LEARNING_RATE = 3e-3
 SPANS_IN_A_STEP, PASSAGES_IN_A_STEP = 256, 128
 PASSES, MOST_STEPS = 16, 600  # over the passages
 CLOZE_WEIGHT, TEMPERATURE = 0.05, 0.1
@@ -49,7 +49,9 @@ def fit(
 
     def sums(ids: NDArray[np.uint32], starts: NDArray[np.int64], ends: NDArray[np.int64]) -> torch.Tensor:
         offsets = np.cumsum(lengths := ends - starts) - lengths
-        used, places = np.unique(ids[np.repeat(starts - offsets, lengths) + np.arange(lengths.sum())], return_inverse=True)
+        used, places = np.unique(
+            ids[np.repeat(starts - offsets, lengths) + np.arange(lengths.sum())], return_inverse=True
+        )
         index = torch.from_numpy(used.astype(np.int64))
         table = F.embedding(index, rows, sparse=True) * F.embedding(index, log_weights, sparse=True).exp()
         return F.embedding_bag(torch.from_numpy(places), table, torch.from_numpy(offsets), mode="sum")
@@ -63,10 +65,14 @@ def fit(
         picked = random.integers(len(targets), size=SPANS_IN_A_STEP)
         vectors = sums(spans.ids, spans.bounds[picked], spans.bounds[picked + 1])
         loss = 1 - F.cosine_similarity(vectors, targets[picked]).mean()
-        if len(picked := random.choice(long_enough, min(PASSAGES_IN_A_STEP, len(long_enough)), replace=False)):
+        if len(
+            picked := random.choice(long_enough, min(PASSAGES_IN_A_STEP, len(long_enough)), replace=False)
+        ):
             starts, ends = passages.bounds[picked], passages.bounds[picked + 1]
             firsts = random.integers(starts, ends - (lengths := random.integers(*QUERY_TOKENS, len(picked))))
-            queries, wholes = sums(passages.ids, np.r_[firsts, starts], np.r_[firsts + lengths, ends]).chunk(2)
+            queries, wholes = sums(passages.ids, np.r_[firsts, starts], np.r_[firsts + lengths, ends]).chunk(
+                2
+            )
             scores = F.normalize(queries) @ F.normalize(wholes - queries).T / TEMPERATURE
             loss = loss + CLOZE_WEIGHT * F.cross_entropy(scores, torch.arange(len(picked)))
         optimizer.param_groups[0]["lr"] = LEARNING_RATE * (1 - done)

@@ -24,8 +24,7 @@ Given: TypeAlias = "str | os.PathLike[str] | Place | nn.Module"
 
 _PROMPT_NAMES = {"query": ("query",), "document": ("document", "passage", "corpus")}
 _E5_PROMPTS = {"query": "query: ", "document": "passage: "}
-_TOKENS_IN_A_BATCH = {"cpu": 1024}
-_TOKENS_ON_AN_ACCELERATOR = 16384
+_TOKENS_ON_A_CPU, _TOKENS_ON_A_GPU = 1024, 16384  # in one batch
 
 
 class SentenceModel:
@@ -55,7 +54,7 @@ class SentenceModel:
     def encode(self, texts: Sequence[str], tokens: Sequence[int], role: Role) -> Vectors:
         """`tokens` is about how many each text has. Batches of one length waste no time on padding."""
         encode = self.model.encode_query if role == "query" else self.model.encode_document
-        room = _TOKENS_IN_A_BATCH.get(self.model.device.type, _TOKENS_ON_AN_ACCELERATOR)
+        room = _TOKENS_ON_A_CPU if self.model.device.type == "cpu" else _TOKENS_ON_A_GPU
         vectors = np.empty((len(texts), self.width), np.float32)
         waiting = np.argsort(tokens)[::-1]
         while len(waiting):
@@ -81,14 +80,15 @@ class SentenceModel:
 
 def _load(place: Place) -> nn.Module:
     """Left to itself, sentence-transformers would put mean pooling on a model that was not trained for it."""
+    if is_static(place):
+        raise _static_error()
     settings = None if place.is_bare_file else place.file(SETTINGS_FILE)
     kind = read_object(settings).get("model_type") if settings else None
     if place.is_bare_file or not modules_of(place) or kind not in (None, "SentenceTransformer"):
-        if is_static(place):
-            raise _static_error()
+        reason = f"it is a {kind}" if kind not in (None, "SentenceTransformer") else "it has no modules.json"
         raise ValueError(
-            f"{place.name} makes no sentence vectors: it is {f'a {kind}' if kind else 'without a modules.json'}. "
-            "Give a sentence-transformers embedding model, such as sentence-transformers/all-MiniLM-L6-v2"
+            f"{place.name} makes no sentence vectors: {reason}. Give a sentence-transformers embedding "
+            "model, such as sentence-transformers/all-MiniLM-L6-v2"
         )
     try:
         from sentence_transformers import SentenceTransformer
@@ -96,7 +96,9 @@ def _load(place: Place) -> nn.Module:
         raise ImportError(
             f'{place.name} needs sentence-transformers: pip install "hf-ext[vectors]"'
         ) from None
-    options = {key: place.options[key] for key in ("revision", "token", "local_files_only") if key in place.options}
+    options = {
+        key: place.options[key] for key in ("revision", "token", "local_files_only") if key in place.options
+    }
     model: nn.Module = SentenceTransformer(place.name, **options)
     # Most processors are several times slower in half precision.
     return model.float() if next(model.parameters()).device.type == "cpu" else model

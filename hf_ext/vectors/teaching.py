@@ -33,7 +33,11 @@ class TokenVectors:
     def ask(self, has_time: Callable[[], bool]) -> None:
         while self.asked < len(self._ids) and (not self.asked or has_time()):
             rows = self._order[self.asked : self.asked + _TOKENS_IN_A_BATCH]
-            parts = self._before.expand(len(rows), -1), self._ids[rows, None], self._after.expand(len(rows), -1)
+            parts = (
+                self._before.expand(len(rows), -1),
+                self._ids[rows, None],
+                self._after.expand(len(rows), -1),
+            )
             self._vectors[rows] = _unit(self._teacher.encode_ids(torch.cat(parts, 1)))
             self.asked += len(rows)
 

@@ -42,4 +42,6 @@ def write_vectors(folder: Path, batches: Iterable[Batch], settings: dict[str, An
 
 def _write_header(file: BinaryIO, count: int, width: int) -> None:
     """numpy pads a header so that the number of rows can grow in place."""
-    np.lib.format.write_array_header_1_0(file, {"descr": "<f4", "fortran_order": False, "shape": (count, width)})
+    np.lib.format.write_array_header_1_0(
+        file, {"descr": "<f4", "fortran_order": False, "shape": (count, width)}
+    )

@@ -1,5 +1,8 @@
 import json
 import random
+from contextlib import suppress
+from functools import partial
+from itertools import count
 
 import numpy as np
 import pytest
@@ -9,6 +12,7 @@ from hf_ext.core.pool import pooling, twin
 from hf_ext.core.pool.pooling import Table, pool_flat, pool_texts
 from hf_ext.engine.engine import Engine
 from tests.awkward import awkward_texts
+from tests.core.test_memory import INSTRUMENTED, blocks_in_use, variable
 from tests.fuzz import pooling as fuzzer
 
 ROWS = np.array([[1, 0], [0, 2], [3, 4]], np.float32)
@@ -51,6 +55,24 @@ def test_texts_on_several_threads_get_the_means_of_the_librarys_ids(spec, limit,
         ids = reference.encode(texts[row], add_special_tokens=False).ids
         kept = ids if limit < 0 else ids[-limit:] if keep_last else ids[:limit]
         np.testing.assert_allclose(vectors[row], twin.pool(table, kept), atol=1e-5)
+
+
+@pytest.mark.skipif(not INSTRUMENTED, reason="needs the core of `make test-sanitized`")
+def test_each_allocation_that_fails_raises_memory_error_and_leaks_nothing(spec):
+    engine = Engine(spec)
+    table, texts = Table(np.ones((engine.id_limit, 9), np.float32)), ("some words", "é <s> more")
+    pool = partial(pool_texts, table, engine.native.model.encoder, engine.native.pretokenizer, texts)
+    pool(lengths := np.array([10, 10]))
+    before, countdown = blocks_in_use(), variable("allocations_until_failure")
+    for allocations in count():
+        countdown.value = allocations
+        try:
+            with suppress(MemoryError):
+                assert (pool(lengths)[0] == 1).all()
+                break
+        finally:
+            countdown.value = -1
+    assert allocations > 2 and blocks_in_use() <= before
 
 
 def test_a_token_without_a_row_is_an_error(spec):
