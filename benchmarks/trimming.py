@@ -1,7 +1,7 @@
 """What trimming costs and gains, for Hebrew and English.
 
-    python benchmarks/trimming.py quality    # size against quality, on held-out news
-    python benchmarks/trimming.py gains      # time to trim, time to load, memory and generation speed
+    python -m benchmarks.trimming quality    # size against quality, on held-out news
+    python -m benchmarks.trimming gains      # time to trim, time to load, memory and generation speed
 
 The corpus is 10 MB: all of the Hebrew one, and the opening of the English one.
 """
@@ -20,9 +20,9 @@ import transformers
 from transformers import AutoModel, AutoModelForCausalLM, AutoTokenizer
 
 import hf_ext
+from benchmarks.workload import DATA, WORK
 from hf_ext.corpus.documents import batches, read_documents
 
-DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 CAUSAL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 CORPUS_BYTES = 10_000_000
@@ -56,14 +56,24 @@ def heldout(data, language, count):
 
 
 @torch.no_grad()
-def vectors(model, tokenizer, lines):
+def vectors(model, tokenizer, lines, longest=128):
     """Mean states, as the model's own pooling has it."""
     found = torch.zeros(len(lines), model.config.hidden_size)
     for rows in torch.tensor([len(line) for line in lines]).argsort().split(32) if lines else ():
-        inputs = tokenizer([lines[row] for row in rows], padding=True, truncation=True, max_length=128)
+        inputs = tokenizer([lines[row] for row in rows], padding=True, truncation=True, max_length=longest)
         inputs = inputs.convert_to_tensors("pt")
         found[rows] = (model(**inputs).last_hidden_state * inputs["attention_mask"][..., None]).sum(1)
     return torch.nn.functional.normalize(found)
+
+
+def original_vectors(lines):
+    """Of the encoder, by language. They are kept between runs, as they take minutes."""
+    path = WORK / f"vectors-{len(lines['he'])}.pt"
+    if not path.exists():
+        model, tokenizer = AutoModel.from_pretrained(ENCODER), AutoTokenizer.from_pretrained(ENCODER)
+        WORK.mkdir(parents=True, exist_ok=True)
+        torch.save({language: vectors(model, tokenizer, texts) for language, texts in lines.items()}, path)
+    return torch.load(path)
 
 
 def finds_translation(found):
@@ -74,7 +84,7 @@ def finds_translation(found):
 def quality(arguments, files, folder):
     lines = {language: heldout(arguments.data, language, arguments.lines) for language in ("he", "en")}
     model, tokenizer = AutoModel.from_pretrained(ENCODER), AutoTokenizer.from_pretrained(ENCODER)
-    old = {language: vectors(model, tokenizer, texts) for language, texts in lines.items()}
+    old = original_vectors(lines)
     print("| Tokens | Parameters | Cut as before | Mean cosine | Lowest cosine | Finds its translation |")
     print(
         f"| {len(tokenizer):,} | {model.num_parameters() / 1e6:.1f}M | | | | {finds_translation(old):.2%} |"
@@ -153,7 +163,7 @@ def main():
     parser.add_argument("--data", type=Path, default=DATA)
     parser.add_argument("--bytes", type=int, default=CORPUS_BYTES, help="of the corpus")
     parser.add_argument("--lines", type=int, help="of the held-out text; all by default")
-    parser.add_argument("--sizes", type=int, nargs="+", default=[0, 65536, 32768, 16384, 8192, 4096])
+    parser.add_argument("--sizes", type=int, nargs="+", default=[0, 32768, 16384])
     arguments = parser.parse_args()
     transformers.logging.disable_progress_bar()
     with tempfile.TemporaryDirectory() as scratch:

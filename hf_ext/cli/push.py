@@ -40,12 +40,16 @@ def deliver(
     model: Any, tokenizer: Any, report: Any, folder: Path, repo: str | None, private: bool, as_json: bool
 ) -> None:
     """Prints the report of a job that has saved its result, and uploads that if there is a `repo`."""
+    from hf_ext.export.planning import can_export
     from hf_ext.refit.saving import write_card
 
     if as_json:
         write_json({**report.to_dict(), "output": str(folder)})
     else:
         write(f"{report}\n\nSaved {'a tokenizer alone ' * (model is None)}to {folder}\n")
+    if can_export(folder) and not getattr(report, "interrupted", False):
+        command = shlex.join(["hf-ext", "export", str(folder), "-o", f"{folder.resolve().name}.gguf"])
+        tell(f"Next, for llama.cpp or Ollama: {command}")
     if repo:
         write_card(folder, model, tokenizer, report, repo)
         tell(f"Uploaded to {upload_or_advise(folder, repo, private)}")

@@ -6,6 +6,7 @@ import weakref
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from importlib.resources import files
+from itertools import cycle
 from tempfile import SpooledTemporaryFile
 from typing import Any, TypeVar
 
@@ -24,6 +25,12 @@ _SCORED_CHUNKS = 16
 STREAM_CHUNKS = 32_000
 _NOTED = 10_000
 _BYTES_IN_MEMORY = 1 << 24
+_REQUESTS = (
+    'Repeat this exactly: "{}"',
+    'What is this about? Be brief. "{}"',
+    'Which names are in this text? "{}"',
+    'Ask one question about this: "{}"',
+)
 
 
 class Chunks(Sequence[str]):
@@ -137,6 +144,11 @@ def encode(
 def english() -> list[str]:
     """A few paragraphs of English for the report. Nothing is learned from them."""
     return list(chunked([files("hf_ext.refit").joinpath("english.txt").read_text(encoding="utf-8")]))
+
+
+def asking_about(quotes: Iterable[str]) -> list[list[dict[str, str]]]:
+    """A short chat for each, for a model to answer."""
+    return [[{"role": "user", "content": ask.format(quote)}] for ask, quote in zip(cycle(_REQUESTS), quotes)]
 
 
 def passages(chunks: Iterable[str]) -> list[str]:

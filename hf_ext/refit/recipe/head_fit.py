@@ -1,77 +1,51 @@
-"""The head's last fit. The body is done, so its states are computed once, and many steps cost little.
-
-It has three losses: soft targets on fresh text, copying every new token, and the replay data.
-"""
-
-from __future__ import annotations
+"""The head's last fit: soft targets, copying and replay, on states that the finished body gives once."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import torch
-from torch.nn import functional
+from torch import Tensor
+from torch.nn.functional import cross_entropy
 
 from hf_ext.refit.recipe import constants
-from hf_ext.refit.recipe.head import Head
-from hf_ext.refit.recipe.optimizer import decay
+from hf_ext.refit.recipe.head import Head, second_moment
+from hf_ext.refit.recipe.replay import Read
 from hf_ext.refit.recipe.trigrams import Trigrams
 from hf_ext.refit.recipe.windows import Windows
 from hf_ext.refit.train.device import LARGEST_TENSOR
+from hf_ext.refit.train.loop import decay
 
 
-def fit_head(
-    head: Head,
-    windows: Windows,
-    replayed: torch.Tensor,
-    practised: torch.Tensor,
-    read: Callable[[torch.Tensor], torch.Tensor],
-    batch: int,
-) -> Iterator[float]:
-    """`read` gives a batch's final states. It yields the share done, and changes the head at the end."""
+def fit_head(head: Head, windows: Windows, replayed: Tensor, read: Read, batch: int) -> Iterator[float]:
+    """It yields the share that is done, and changes the head only at the end."""
     tokens = max(min(windows.tokens_seen // 2, LARGEST_TENSOR // len(head.ids)), constants.SAMPLE_TOKENS)
-    corpus, (lists, mask) = windows.take(math.ceil(tokens / windows.length)), windows.lists(practised)
+    corpus, (lists, mask) = windows.take(math.ceil(tokens / windows.length)), windows.lists()
     groups = [group.split(batch) for group in (corpus[:, :-1], lists[:, :-1], replayed)]
-    states: list[list[torch.Tensor]] = [[], [], []]
-    for found, group in zip(states, groups, strict=True):
-        for part in group:
-            with torch.no_grad():
-                found.append(read(part).to(head.device))
-            yield sum(map(len, states)) / sum(map(len, groups)) / 2
+    states: list[list[Tensor]] = [[], [], []]
+    for found, part in ((found, part) for found, group in zip(states, groups, strict=True) for part in group):
+        found.append(torch.no_grad()(read)(part).to(head.device))
+        yield sum(map(len, states)) / sum(map(len, groups)) / 2
+    fresh, copied, old = map(torch.cat, states)
     # The first token is left out, or most unprompted texts would open in the new language.
-    fresh, copied, old = (
-        torch.cat(states[0])[:, 1:].flatten(0, 1),
-        torch.cat(states[1])[mask],
-        torch.cat(states[2]).flatten(0, 1),
-    )
-    rests = [head.rest(part) for part in (fresh, copied, old)]
-    triples = head.columns[corpus].unfold(1, 3, 1).flatten(0, 1).to(head.device)
-    soft = _soft_targets(
-        head, Trigrams(head.columns[windows.stream], len(head.ids) + 1, head.device), fresh, rests[0], triples
-    )
-    rows, size = head.rows.detach().clone(), 4 * constants.WINDOW
-    optimizer = head.optimizer_of(rows, fresh, old, 0.5, constants.FIT_SHARED_RATE)
+    fresh, copied, old = fresh[:, 1:].flatten(0, 1), copied[mask], old.flatten(0, 1)
+    rows, size, rest = head.rows.detach().clone(), 4 * constants.WINDOW, head.rest(fresh)
+    moments = second_moment(fresh), second_moment(old)
+    optimizer = head.optimizer_of(rows, *moments, 0.5, constants.FIT_SHARED_RATE)
     # The longer the rows have trained on the replay data, the less it says of unseen text: so a wider margin.
     margin = torch.zeros_like(head.frequencies)
     margin[head.new.start : -1] = math.log(int(head.optimizer.steps) + 1)
 
-    def losses(
-        inputs: torch.Tensor, rest: torch.Tensor, targets: torch.Tensor, shift: torch.Tensor | int = 0
-    ) -> Iterator[torch.Tensor]:
+    def losses(inputs: Tensor, rest: Tensor, targets: Tensor, shift: Tensor | int = 0) -> Iterator[Tensor]:
         while True:
             for drawn in torch.randperm(len(inputs)).chunk(max(len(inputs) // size, 1)):
                 wanted = targets[drawn].float() if targets.dim() > 1 else targets[drawn]
-                yield functional.cross_entropy(head.logits(inputs[drawn], rest[drawn], rows) + shift, wanted)
+                yield cross_entropy(head.logits(inputs[drawn], rest[drawn], rows) + shift, wanted)
 
-    copies = head.columns[lists[:, 1:][mask]].to(head.device)
-    lessons = (
-        losses(fresh, rests[0], soft),
-        losses(copied, rests[1], copies),
-        losses(old, rests[2], head.old_targets, margin),
-    )
-    steps = constants.FIT_PASSES * max(len(fresh), len(copied)) // size
-    for step in range(steps):
-        for weight, lesson in zip((1, constants.COPY_WEIGHT, 1), lessons, strict=True):
-            (weight * next(lesson)).backward()
+    soft = losses(fresh, rest, _soft_targets(head, windows.stream, corpus, fresh, rest))
+    copying = losses(copied, head.rest(copied), head.columns[lists[:, 1:][mask]].to(head.device))
+    replay = losses(old, head.rest(old), head.old_targets, margin)
+    for step in range(steps := constants.FIT_PASSES * max(len(fresh), len(copied)) // size):
+        (next(soft) + constants.COPY_WEIGHT * next(copying) + next(replay)).backward()
         optimizer.step(decay(step / steps))
         yield (1 + step / steps) / 2
     # An old token too rare to expect in that text learned from stray English, which only costs English.
@@ -80,29 +54,24 @@ def fit_head(
     head.rows.data.copy_(rows.lerp(head.calibrated, torch.where(rare, 1, constants.SHRINKAGE)))
 
 
-def _soft_targets(
-    head: Head, trigrams: Trigrams, states: torch.Tensor, rest: torch.Tensor, triples: torch.Tensor
-) -> torch.Tensor:
+def _soft_targets(head: Head, stream: Tensor, windows: Tensor, states: Tensor, rest: Tensor) -> Tensor:
     """A product of experts: the trained head, the calibrated one, the corpus's trigrams, and frequency."""
+    trigrams = Trigrams(head.columns[stream], len(head.frequencies), head.device)
+    triples = head.columns[windows].unfold(1, 3, 1).flatten(0, 1).to(head.device)
 
-    def experts(part: torch.Tensor) -> torch.Tensor:
-        heads = [
-            head.logits(states[part], rest[part], rows.detach()).softmax(1)
-            for rows in (head.rows, head.calibrated)
-        ]
-        counted = trigrams.predict(triples[part]), head.frequencies.expand_as(heads[0])
-        return torch.stack([*heads, *counted]).clamp_(min=1e-12).log_()
+    def experts(at: Tensor) -> Tensor:
+        heads = head.rows.data, head.calibrated
+        guesses = [head.logits(states[at], rest[at], rows).softmax(1) for rows in heads]
+        guesses += trigrams.predict(triples[at]), head.frequencies.expand_as(guesses[0])
+        return torch.stack(guesses).clamp_(min=1e-12).log_()
 
-    drawn = torch.randperm(len(states))[: constants.SAMPLE_TOKENS // 2]
-    sample, powers = experts(drawn), states.new_zeros(4).requires_grad_()
-
-    def surprise() -> torch.Tensor:
-        loss = functional.cross_entropy(torch.tensordot(powers, sample, 1), triples[drawn, -1])
+    def surprise() -> Tensor:
+        loss = cross_entropy(torch.tensordot(powers, sample, 1), triples[drawn, -1])
         (powers.grad,) = torch.autograd.grad(loss, powers)
         return loss.detach()
 
+    drawn = torch.randperm(len(states))[: constants.SAMPLE_TOKENS // 2]
+    sample, powers = experts(drawn), states.new_zeros(4).requires_grad_()
     torch.optim.LBFGS([powers], line_search_fn="strong_wolfe").step(surprise)
     parts = torch.arange(len(states)).split(len(drawn))
-    return torch.cat(
-        [torch.tensordot(powers.detach(), experts(part), 1).softmax(1).bfloat16() for part in parts]
-    )
+    return torch.cat([torch.tensordot(powers.data, experts(at), 1).softmax(1).bfloat16() for at in parts])

@@ -1,7 +1,5 @@
 """LoRA by forward hooks. Unlike peft's wrappers, they change no module's class and no name in the model."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 
@@ -45,17 +43,12 @@ class _Adapter(nn.Module):
 
 
 @contextmanager
-def lora(layers: Mapping[str, nn.Module]) -> Iterator[dict[str, nn.Parameter]]:
+def lora(layers: Mapping[str, nn.Module]) -> Iterator[dict[str, torch.Tensor]]:
     """Gives the factors, which act while they require a gradient. They are merged unless the block raises."""
     adapters = {name: _Adapter(layer) for name, layer in layers.items()}
     with ExitStack() as hooks:
         for name, adapter in adapters.items():
             hooks.enter_context(layers[name].register_forward_hook(adapter.forward))
-        yield {
-            f"{PREFIX}{name}.{part}": factor
-            for name in layers
-            for part, factor in adapters[name].named_parameters()
-        }
-    with torch.no_grad():
-        for adapter in adapters.values():
-            adapter.target.add_(adapter.down @ adapter.up, alpha=adapter.scale)
+        yield {f"{PREFIX}{name}.{k}": v for name in layers for k, v in adapters[name].named_parameters()}
+    for adapter in adapters.values():
+        adapter.target.add_(adapter.down.data @ adapter.up.data, alpha=adapter.scale)

@@ -4,17 +4,19 @@ A few minutes of training meet most tokens only a handful of times. So each step
 its own, and by a linear map of its token's features, which every token helps to learn.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import torch
+from torch import Tensor
 from torch.nn import functional
 
 from hf_ext.refit.recipe import constants
 
+# Slices of the rows, each with a matrix that damps or forbids directions of movement.
+Preconditioners = Sequence[tuple[slice, Tensor]]
 
-def token_features(parts: Sequence[torch.Tensor]) -> torch.Tensor:
+
+def token_features(parts: Sequence[Tensor]) -> Tensor:
     """The principal components of several descriptions of the tokens, and a bias column."""
     joined = torch.cat([_standardized(part.float().cpu()) for part in parts], dim=1)
     axes, sizes, _ = torch.svd_lowrank(joined, min(constants.FEATURES, *joined.shape))
@@ -22,27 +24,20 @@ def token_features(parts: Sequence[torch.Tensor]) -> torch.Tensor:
     return functional.pad(features, (0, 1), value=features[:, 0].norm().item() / len(features) ** 0.5 or 1)
 
 
-def _standardized(rows: torch.Tensor) -> torch.Tensor:
+def _standardized(rows: Tensor) -> Tensor:
     centred = rows - rows.mean(0)
     return centred / centred.square().sum(1).mean().sqrt().clamp(min=1e-12)
 
 
 class SharedRows:
-    """Adam for a row's own term, and Muon for the shared map. `rates` are their learning rates.
-
-    `preconditioners` pairs slices of the rows with a matrix, which damps or forbids directions of movement.
-    """
+    """Adam for a row's own term, at `rate`, and Muon for the shared map, at `shared_rate`."""
 
     def __init__(
-        self,
-        rows: torch.Tensor,
-        features: torch.Tensor,
-        rates: Sequence[float],
-        preconditioners: Sequence[tuple[slice, torch.Tensor]] = (),
+        self, rows: Tensor, features: Tensor, rate: float, shared_rate: float, damping: Preconditioners = ()
     ) -> None:
-        self.rows, (self.own_rate, self.shared_rate) = rows, rates
+        self.rows, self.own_rate, self.shared_rate = rows.requires_grad_(), rate, shared_rate
         self.features = functional.pad(features, (0, 0, 0, len(rows) - len(features))).to(rows.device)
-        self.preconditioners = [(part, matrix.to(rows.device)) for part, matrix in preconditioners]
+        self.preconditioners = [(part, matrix.to(rows)) for part, matrix in damping]
         self.forget()
 
     def forget(self) -> None:
@@ -50,7 +45,7 @@ class SharedRows:
         self.shared_momentum = self.rows.new_zeros(self.features.shape[1], self.rows.shape[1])
         self.steps = torch.tensor(0)
 
-    def tensors(self, name: str) -> dict[str, torch.Tensor]:
+    def tensors(self, name: str) -> dict[str, Tensor]:
         """The rows under this name, and what the optimizer remembers between steps."""
         kept = "steps", "momentum", "squares", "shared_momentum"
         return {name: self.rows} | {f"{name}.{part}": getattr(self, part) for part in kept}
@@ -59,8 +54,7 @@ class SharedRows:
     def step(self, scale: float) -> None:
         """Use up the rows' gradient, with the learning rates multiplied by `scale`."""
         gradient, self.rows.grad = self.rows.grad, None
-        if gradient is None:
-            return
+        assert gradient is not None
         self.steps += 1
         first, second = constants.MOMENTUM, constants.SQUARES_MOMENTUM
         for part, matrix in self.preconditioners:
@@ -69,7 +63,6 @@ class SharedRows:
         self.squares.lerp_(gradient.square().mean(1, keepdim=True), 1 - second)
         size = (self.squares / (1 - second ** int(self.steps))).sqrt() + 1e-9
         update = self.momentum * (self.own_rate / size)
-
         shared = self.features.T @ gradient
         self.shared_momentum.mul_(first).add_(shared)
         direction = orthogonalized(shared.add_(self.shared_momentum, alpha=first))
@@ -79,11 +72,8 @@ class SharedRows:
         self.rows.sub_(update, alpha=scale * (1 - first ** int(self.steps)))
 
 
-def orthogonalized(matrix: torch.Tensor) -> torch.Tensor:
-    """Bring every singular value near 1, by the Newton-Schulz iteration that Muon was published with.
-
-    torch.optim.Muon does this in bfloat16, which many processors run several times slower.
-    """
+def orthogonalized(matrix: Tensor) -> Tensor:
+    """Muon's Newton-Schulz iteration. torch has it only in bfloat16, which is slow on many processors."""
     if matrix.shape[0] < matrix.shape[1]:
         return orthogonalized(matrix.T).T
     matrix = matrix / (matrix.norm() + 1e-12)
@@ -91,8 +81,3 @@ def orthogonalized(matrix: torch.Tensor) -> torch.Tensor:
         gram = matrix.T @ matrix
         matrix = 3.4445 * matrix + matrix @ (2.0315 * gram @ gram - 4.775 * gram)
     return matrix
-
-
-def decay(progress: float) -> float:
-    """The learning rate's schedule: level for half of a stage, and then down to 0."""
-    return min(2 * (1 - progress), 1)

@@ -1,12 +1,11 @@
 """Replay data, which holds the model to what it could do: its own writing and chats, and text to keep."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from itertools import cycle
 
 import torch
-from torch.nn import functional
+from torch import Tensor
+from torch.nn.functional import kl_div, pad
 from transformers import PreTrainedModel
 
 from hf_ext.corpus.rows import MESSAGES, Chat
@@ -16,82 +15,49 @@ from hf_ext.refit.recipe import constants
 from hf_ext.refit.train.body import context_length, final_states, old_logits, sample, start_id
 from hf_ext.tokenizer import Tokenizer
 
-_REQUESTS = (
-    'Repeat this exactly: "{}"',
-    'What is this about? Be brief. "{}"',
-    'Which names are in this text? "{}"',
-    'Ask one question about this: "{}"',
-)
+Kept = Sequence[str | Chat]
+Read = Callable[[Tensor], Tensor]
 
 
 class Replay:
-    """Made before the model or the tokenizer changes. `uses` counts the corpus's tokens, by old id.
-
-    A long run would learn one round of writing by heart, so it asks for more `rounds`.
-    """
+    """Made before the model or the tokenizer changes. `uses` counts the corpus's tokens, by old id."""
 
     @torch.no_grad()
     def __init__(
-        self,
-        model: PreTrainedModel,
-        tokenizer: Tokenizer,
-        uses: torch.Tensor,
-        kept: Sequence[str | Chat],
-        chats: bool,
-        rounds: int = 1,
+        self, model: PreTrainedModel, tokenizer: Tokenizer, uses: Tensor, kept: Kept, chats: bool, rounds: int
     ) -> None:
-        self.model, self.first_new_id = model, len(uses)
-        length, count = (
-            min(constants.WINDOW, context_length(model)),
-            constants.SAMPLE_TOKENS // constants.WINDOW,
-        )
+        self.model, self.uses, length = model, uses, min(constants.WINDOW, context_length(model))
+        count, unused = constants.SAMPLE_TOKENS // constants.WINDOW, (uses == uses.min()).nonzero()
         # Each text goes on from a token that the corpus does not use, which spreads them over other subjects.
-        unused = (uses == uses.min()).nonzero()
-        prompts = functional.pad(
-            unused[torch.randint(len(unused), (2 * count * rounds,))], (1, 0), value=start_id(tokenizer)
-        )
-        written = torch.cat(
-            [sample(model, part, length // 2, len(uses)).ids for part in prompts.split(2 * count)]
-        )
-        writings = torch.cat([prompts, written], dim=1).tolist()
-        rows = _kept_rows(tokenizer, kept, count // 2)
+        drawn = unused[torch.randint(len(unused), (rounds, 2 * count))]
+        prompts = pad(drawn, (1, 0), value=start_id(tokenizer))
+        written = [torch.cat([part, sample(model, part, length // 2, len(uses)).ids], 1) for part in prompts]
+        writings, rows = torch.cat(written).tolist(), _kept_rows(tokenizer, kept, count // 2)
         rows += _chat_rows(model, tokenizer, writings[: count // 2]) if chats else []
         # A long row keeps its end, where a chat stops, and its first token, which is an attention sink.
-        rows, fillers = (
-            [row[:1] + row[1:][1 - length :] for row in rows] + writings[::2],
-            cycle(writings[1::2]),
-        )
-        for row in rows:
-            while len(row) < length:
-                row += next(fillers)
-        self.windows = torch.tensor([row[:length] for row in rows])
+        rows = [row[:1] + row[1:][1 - length :] for row in rows] + writings[::2]
+        fillers = cycle(writings[1::2])
+        self.windows = torch.tensor([[*row, *next(fillers), *next(fillers)][:length] for row in rows])
         self.states = torch.cat([final_states(model, part) for part in self.windows.split(8)])
 
-    def drift(
-        self,
-        count: int,
-        read: Callable[[torch.Tensor], torch.Tensor],
-        new_logits: Callable[[torch.Tensor], torch.Tensor],
-    ) -> torch.Tensor:
+    def drift(self, count: int, read: Read, new_logits: Read) -> Tensor:
         """The KL divergence from the original's predictions, in which new tokens have no share."""
-        drawn = torch.randint(len(self.windows), (count,))
+        drawn, size = torch.randint(len(self.windows), (count,)), len(self.uses)
         states = read(self.windows[drawn]).flatten(0, 1)
-        now = torch.cat([old_logits(self.model, states, self.first_new_id), new_logits(states)], 1)
-        before = old_logits(self.model, self.states[drawn], self.first_new_id).log_softmax(1)
-        return functional.kl_div(
-            now.log_softmax(1)[:, : self.first_new_id], before, reduction="batchmean", log_target=True
-        )
+        now = torch.cat([old_logits(self.model, states, size), new_logits(states)], 1).log_softmax(1)
+        before = old_logits(self.model, self.states[drawn], size).log_softmax(1)
+        return kl_div(now[:, :size], before, reduction="batchmean", log_target=True)
 
 
 def _chat_rows(model: PreTrainedModel, tokenizer: Tokenizer, writings: list[list[int]]) -> list[list[int]]:
     quotes = tokenizer.batch_decode([row[-len(row) // 3 :] for row in writings], skip_special_tokens=True)
-    chats = [[{"role": "user", "content": ask.format(quote)}] for ask, quote in zip(cycle(_REQUESTS), quotes)]
+    chats = texts.asking_about(quotes)
     replies = generate(model, tokenizer, chats, max_new_tokens=len(writings[0]), do_sample=False)
     prompts = tokenizer.apply_chat_template(chats, add_generation_prompt=True, return_dict=False)
     return [prompt + reply.ids for prompt, reply in zip(prompts, replies, strict=True)]
 
 
-def _kept_rows(tokenizer: Tokenizer, kept: Sequence[str | Chat], count: int) -> list[list[int]]:
+def _kept_rows(tokenizer: Tokenizer, kept: Kept, count: int) -> list[list[int]]:
     """A few chats, and a few chunks of the rest. Without a template, a chat is what its messages say."""
     chats = [item for item in kept if not isinstance(item, str) and tokenizer.chat_template]
     prose = [item for item in kept if isinstance(item, str) or not tokenizer.chat_template]

@@ -1,7 +1,5 @@
 """Trigram counts of the whole corpus, which tell a short training about the text it has no time to read."""
 
-from __future__ import annotations
-
 import torch
 
 
@@ -9,8 +7,7 @@ class Trigrams:
     """An interpolated, discounted trigram model of a stream of symbols below `size`, kept on `device`."""
 
     def __init__(self, stream: torch.Tensor, size: int, device: torch.device | str = "cpu") -> None:
-        self.size = size
-        pairs = stream[:-1] * size + stream[1:]
+        self.size, pairs = size, stream[:-1] * size + stream[1:]
         self._pairs, self._triples = (
             [part.to(device) for part in keys.unique(return_counts=True)]
             for keys in (pairs, pairs[:-1] * size + stream[2:])
@@ -23,10 +20,11 @@ class Trigrams:
     def predict(self, triples: torch.Tensor) -> torch.Tensor:
         """For each row (a, b, c), what follows a b in the stream, with this one occurrence of c left out."""
         a, b, c = triples.T
-        result = self._novel.new_zeros(len(triples), self.size)
-        left = self._novel.new_ones(len(triples))
+        result, left = self._novel.new_zeros(len(a), self.size), self._novel.new_ones(len(a))
         for (keys, counts), context in ((self._triples, a * self.size + b), (self._pairs, b)):
-            rows, found = _ranges(*torch.searchsorted(keys, torch.stack([context, context + 1]) * self.size))
+            starts, ends = torch.searchsorted(keys, torch.stack([context, context + 1]) * self.size)
+            rows = torch.repeat_interleave(ends - starts)  # once for each key of the row's context
+            found = torch.arange(len(rows), device=rows.device) + (ends - (ends - starts).cumsum(0))[rows]
             symbols = keys[found] % self.size
             seen = (counts[found] - (symbols == c[rows]).long()).float()
             totals = torch.ones_like(left).index_add_(0, rows, seen)
@@ -34,10 +32,3 @@ class Trigrams:
             result.view(-1).index_add_(0, rows * self.size + symbols, shares)
             left.index_add_(0, rows, shares, alpha=-1)
         return result.addr_(left.clamp_(min=1e-6), self._novel)
-
-
-def _ranges(starts: torch.Tensor, ends: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-    """All the numbers in each range, flat, beside the index of their range."""
-    lengths = ends - starts
-    rows = torch.repeat_interleave(lengths)
-    return rows, torch.arange(len(rows), device=rows.device) + (ends - lengths.cumsum(0))[rows]

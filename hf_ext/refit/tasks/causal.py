@@ -73,14 +73,15 @@ class CausalTask(Task):
         model = self.model
         if not self.keep_tied:
             untie_head(model)
-        windows = Windows(corpus.stream, start_id(self.tokenizer), context_length(model))
+        new = first_new_id + torch.arange(len(corpus.pieces))
+        windows = Windows(corpus.stream, start_id(self.tokenizer), context_length(model), new)
         layers = adaptable_layers(model) if self.adapts_body else {}
         with ready_to_run(model, self.accelerator, self.train_body), quick_products():
             with (
-                train_new_rows(model, first_new_id, train_body=self.train_body) as table,
+                train_new_rows(model, first_new_id, train_body=self.train_body),
                 lora(layers) as factors,
             ):
-                yield (learner := CausalLearner(model, table, factors, corpus.pieces, windows, self._replay))
+                yield (learner := CausalLearner(self._replay, windows, corpus.pieces, factors))
             learner.head.write()
         self.adapts_body = any(
             name.endswith(".up") and bool(factor.any()) for name, factor in factors.items()

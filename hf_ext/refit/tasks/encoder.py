@@ -21,13 +21,12 @@ from hf_ext.refit import checks, texts
 from hf_ext.refit.extend_report import Measures, Score
 from hf_ext.refit.recipe import constants
 from hf_ext.refit.recipe.matching import input_optimizer
-from hf_ext.refit.recipe.optimizer import decay
 from hf_ext.refit.report import weights_of
 from hf_ext.refit.tasks.task import Corpus, Task
 from hf_ext.refit.tasks.vectors import cosines, encoded, longest_input
 from hf_ext.refit.train.checkpoints import Tensors, fill
 from hf_ext.refit.train.device import quick_body, quick_products, ready_to_run
-from hf_ext.refit.train.loop import Budget, Learner
+from hf_ext.refit.train.loop import Budget, Learner, decay
 from hf_ext.tokenizer import Tokenizer
 
 STATE_WEIGHT, RATE = 1.0, 1.0

@@ -151,6 +151,11 @@ class Run:
         return checkpoint.effort, bool(state.get("unfinished", False))
 
 
+def decay(progress: float) -> float:
+    """The learning rate's schedule: level for half of a stage, and then down to 0."""
+    return min(2 * (1 - progress), 1)
+
+
 @contextmanager
 def _deferred_interrupt() -> Iterator[threading.Event]:
     """Turn the first Ctrl-C into an event, so that no step is cut in half. A second one acts as usual."""

@@ -72,12 +72,12 @@ def test_new_tokens_start_better_than_a_guess_and_training_beats_the_original(pr
 
 
 def test_the_last_fit_makes_copies_cheaper(pretrained, monkeypatch):
-    def watched(head, windows, replayed, practised, read, batch):
-        lists, mask = windows.lists(practised)
+    def watched(head, windows, replayed, read, batch):
+        lists, mask = windows.lists()
         with torch.no_grad():
             copies = read(lists[:, :-1])[mask], lists[:, 1:][mask]
         costs.append(head.loss(*copies).item())
-        yield from head_fit.fit_head(head, windows, replayed, practised, read, batch)
+        yield from head_fit.fit_head(head, windows, replayed, read, batch)
         costs.append(head.loss(*copies).item())
 
     costs = []

@@ -77,7 +77,7 @@ def test_trigrams_leave_out_the_occurrence_that_is_asked_about():
 
 def test_a_row_moves_with_the_rows_that_share_its_features_and_only_as_its_preconditioner_allows():
     rows, features = torch.zeros(3, 2), torch.tensor([[1.0, 0], [1, 0], [0, 1]])
-    optimizer = SharedRows(rows, features, (0.1, 0.1), [(slice(None), torch.tensor([[1.0, 0], [0, 0]]))])
+    optimizer = SharedRows(rows, features, 0.1, 0.1, [(slice(None), torch.tensor([[1.0, 0], [0, 0]]))])
     rows.grad = torch.tensor([[1.0, 1], [0, 0], [0, 0]])
     optimizer.step(1)
 

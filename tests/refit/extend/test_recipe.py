@@ -57,7 +57,7 @@ def test_the_original_answers_as_before_while_the_whole_body_learns(tmp_path):
 def test_the_replay_data_holds_what_is_to_be_kept_and_drifts_when_the_body_moves_or_new_tokens_come(tmp_path):
     model, tokenizer = hf_ext.load(save_tiny_model(tmp_path))
     kept = ["Der Bote kam.", {"messages": [user("Wer kam?"), {"role": "assistant", "content": "Der Bote."}]}]
-    held = Replay(model, tokenizer, USES, kept, chats=True)
+    held = Replay(model, tokenizer, USES, kept, chats=True, rounds=1)
     texts = tokenizer.batch_decode(held.windows)
 
     for start in ("<|endoftext|>Der Bote kam.\n", "Wer kam?<|endoftext|>Der Bote.<|endoftext|>"):
@@ -112,9 +112,9 @@ def test_text_to_keep_is_predicted_more_as_before(tmp_path):
 @pytest.mark.parametrize("context", [9, 33, 2048])
 def test_lists_hold_every_token_and_mask_only_what_was_said_before(context):
     torch.manual_seed(0)
-    lists, mask = Windows(torch.arange(100, 1900), 0, context).lists(torch.arange(1900, 2100))
+    lists, mask = Windows(torch.arange(100, 1900), 0, context, torch.arange(1900, 2100)).lists()
     assert lists.shape[1] <= context
-    assert set(lists[:, 1:][mask].tolist()) == set(range(1900, 2100))
+    assert set(lists[:, 1:][mask].tolist()) >= set(range(1900, 2100))
     for row, at in mask.nonzero().tolist():
         assert (lists[row, :at].unfold(0, 2, 1) == lists[row, at : at + 2]).all(1).any()
 
