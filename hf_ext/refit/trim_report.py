@@ -73,7 +73,7 @@ class TrimReport(Report):
 
     before: Size
     after: Size
-    tokens_needed: int  # the smallest size at which the whole corpus keeps its cut
+    tokens_needed: int  # the smallest size at which the whole corpus is tokenized as before
     scripts: list[str]
     dropped_scripts: list[DroppedScript]
     set_aside: Trial | None

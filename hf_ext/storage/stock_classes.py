@@ -78,7 +78,7 @@ def own_logic(cls: Any) -> str | None:
 
 
 def defaults_of(cls: Any, spec: dict[str, Any], added: Container[str]) -> dict[str, Any]:
-    """The settings that the class has where a folder's config is silent. A role needs an `added` token."""
+    """The settings that the class has where a folder's config is silent. Special tokens must be `added`."""
     if getattr(cls, "is_dummy", False):
         return {}
     settings = {key: getattr(cls, key) for key in ("model_input_names", "padding_side", "truncation_side")}

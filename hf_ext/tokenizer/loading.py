@@ -66,7 +66,7 @@ def read_pretrained(
             "it with AutoTokenizer. For its pipeline alone, give hf-ext the path of its tokenizer.json"
         )
 
-    # A stock class needs the roles, such as unk_token, to build its model.
+    # A stock class needs the special-token attributes, such as unk_token, to build its model.
     for_stock = {key: value for key, value in given.items() if key in taken or (key in ROLES and value)}
     engine, saved = folder.load(for_stock | {"tokenizer_class": asked}, by_stock=bool(taken or asked))
     saved = stock_classes.defaults_of(cls, engine.spec, engine.added) | saved if cls else saved

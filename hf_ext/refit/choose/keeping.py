@@ -37,7 +37,7 @@ class Chooser:
         self._required += _unknown_score_holder(engine)
 
     def needed(self, usage: Usage) -> int:
-        """The smallest size at which every document keeps its cut."""
+        """The smallest size at which every document is tokenized as before."""
         return len(self._for_cuts(usage.in_documents))
 
     def least(self, usage: Usage) -> int:

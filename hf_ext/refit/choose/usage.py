@@ -25,7 +25,7 @@ _LONGEST_LINE = 1000  # characters; of a longer line, the opening is set aside
 
 @dataclass(frozen=True)
 class Usage:
-    """Uses by id. A line that stands alone can be cut otherwise than inside its document, so both count."""
+    """Uses by id. A line that stands alone may be tokenized otherwise than in its document."""
 
     in_documents: NDArray[np.int64]
     in_lines: NDArray[np.int64]
