@@ -5,7 +5,6 @@ above its old cut, so it replaces exactly that cut, and nothing else changes.
 """
 
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from itertools import accumulate, islice
@@ -86,11 +85,9 @@ def _merged(engine: Engine, words: Counter[str], allow: Allow | None, least: int
         spellings.append((" " * opens + token.removeprefix(prefix).replace(SPACE_MARK, " ")).encode())
 
     def allowed(left: bytes, right: bytes) -> bool:
-        """Only letters and their marks merge, which leaves out unknown and byte tokens too."""
-        letters = all(
-            unicodedata.category(char)[0] in "LM" for char in (left + right).decode().removeprefix(" ")
-        )
-        return letters and (allow is None or allow(left, right))
+        """Numbers stay as they were. So do byte tokens, which all hold a digit."""
+        has_digit = any(map(str.isdigit, (left + right).decode()))
+        return not has_digit and (allow is None or allow(left, right))
 
     cuts = ([piece.id for piece in engine.backend.model.tokenize(word)] for word in words)
     rows = [[] if unknown in cut else cut for cut in cuts]
