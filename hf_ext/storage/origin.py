@@ -94,6 +94,13 @@ def modules_of(place: Place) -> list[tuple[str, str]]:
     return modules
 
 
+def transformer_settings_file(place: Place) -> Path | None:
+    """The one that holds a sentence-transformers model's `max_seq_length` and `do_lower_case`."""
+    if place.is_bare_file or not place.file(MODULES_FILE):
+        return None
+    return next(filter(None, map(place.file, _TRANSFORMER_SETTINGS)), None)
+
+
 def module_files(place: Place, folder: str) -> dict[str, Path]:
     """The config and the weights of one module, by their paths in the model's folder."""
     paths = {}
@@ -107,7 +114,7 @@ def module_files(place: Place, folder: str) -> dict[str, Path]:
 
 def _with_modules(origin: Origin, place: Place) -> Origin:
     paths = {name: path for name in (MODULES_FILE, _MODEL_SETTINGS) if (path := place.file(name))}
-    paths |= next(({name: path} for name in _TRANSFORMER_SETTINGS if (path := place.file(name))), {})
+    paths |= {path.name: path for path in filter(None, [transformer_settings_file(place)])}
     settings = [path for name, path in paths.items() if name != MODULES_FILE]
     for kind, folder in (modules := modules_of(place)):
         if (kind, folder) == ("Transformer", ""):
