@@ -2,8 +2,8 @@
 
 Usage: python -m benchmarks.chunking [speed] [growth] [retrieval]
 
-Speed is MB of text for a second of CPU time on one thread, at 256 tokens a chunk. Each contender first chunks
-one part of a corpus, untimed, and then each of three other parts once, so that no cache has seen the text.
+Speed is MB of text for a second of CPU time on one thread, at 256 tokens a chunk. Each contender chunks up to
+six parts of a corpus, each once, and stops after 0.8 s. The figure is the median of those after the first.
 The peers get the stock tokenizer. They come with `pip install "hf-ext[test]"`.
 """
 
@@ -26,8 +26,9 @@ DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 MODELS = (MINILM, "openai-community/gpt2")
 LANGUAGES = ("en", "code", "zh", "he")
-LIMIT, PART_BYTES, PARTS = 256, 150_000, 3
+LIMIT, PART_BYTES, PARTS = 256, 300_000, 5
 OURS = "hf-ext"
+RETRIEVED = (OURS, "chonkie, recursive", "semchunk", "semantic-text-splitter")  # two minutes each
 
 
 def read(*parts):
@@ -79,7 +80,14 @@ def rate(work, text):
     return len(text.encode()) / 1e6 / (process_time() - start)
 
 
-def speed():
+def typical_rate(work, parts):
+    deadline, rates = process_time() + 0.8, []
+    while len(rates) < len(parts) and process_time() < deadline:
+        rates.append(rate(work, parts[len(rates)]))
+    return median(rates[1:] or rates)
+
+
+def speed(names):
     data = {language: read("corpus", f"{language}.txt.xz").encode() for language in LANGUAGES}
     print("| Model | Chunker | " + " | ".join(LANGUAGES) + " |\n|---|---|" + "--:|" * len(LANGUAGES))
     for model in MODELS:
@@ -87,10 +95,9 @@ def speed():
         gc.freeze()
         for whole in data.values():
             starts = range(0, len(whole), len(whole) // (PARTS + 1))[: PARTS + 1]
-            first, *parts = (whole[at : at + PART_BYTES].decode(errors="ignore") for at in starts)
-            for name, (work, _) in chunkers.items():
-                work(first)
-                rates.setdefault(name, []).append(median(rate(work, part) for part in parts))
+            parts = [whole[at : at + PART_BYTES].decode(errors="ignore") for at in starts]
+            for name in names or chunkers:
+                rates.setdefault(name, []).append(typical_rate(chunkers[name][0], parts))
         for name, row in rates.items():
             print(f"| {model.split('/')[1]} | {name} | " + " | ".join(f"{mb:.3g}" for mb in row) + " |")
         ratios = np.array(rates.pop(OURS)) / np.max(list(rates.values()), 0)
@@ -127,7 +134,7 @@ def retrieval(names):
     model, chunkers = SentenceTransformer(MINILM, device="cpu"), contenders(MINILM)
     asked = model.encode([question["question"] for question in questions], normalize_embeddings=True)
     print("| Chunker | Chunks | Over the limit | Recall | Any hit |\n|---|--:|--:|--:|--:|")
-    for name in names:
+    for name in names or RETRIEVED:
         work, parts_of = chunkers[name]
         chunks = [(corpus, *parts_of(chunk)) for corpus, text in corpora.items() for chunk in work(text)]
         texts = [text for _, text, _ in chunks]
@@ -154,15 +161,14 @@ def main():
     parser.add_argument(
         "--chunkers",
         nargs="+",
-        default=[OURS, "chonkie, recursive", "semchunk", "semantic-text-splitter"],
-        help="those of the retrieval table; each takes a minute or two",
+        help=f"by their names in the tables; {OURS} must be one for speed",
     )
     arguments = parser.parse_args()
     os.environ["TOKENIZERS_PARALLELISM"] = "false"
     warnings.simplefilter("ignore")
-    parts = {"speed": speed, "growth": growth, "retrieval": lambda: retrieval(arguments.chunkers)}
+    parts = {"speed": speed, "growth": lambda names: growth(), "retrieval": retrieval}
     for part in arguments.parts:
-        parts[part]()
+        parts[part](arguments.chunkers)
         print()
 
 

@@ -1,6 +1,7 @@
 """`hf_ext.chunk`: cutting a text into chunks that fit a model, and lose nothing."""
 
 from collections.abc import Iterable, Mapping
+from functools import partial
 from typing import Any, NamedTuple, overload
 
 from hf_ext.chunking.limits import limit_of
@@ -20,6 +21,9 @@ class Chunk(NamedTuple):
     start: int
     end: int
     tokens: int
+
+
+_as_chunk = partial(tuple.__new__, Chunk)  # `Chunk._make` without its Python frame
 
 
 class Chunker:
@@ -50,7 +54,7 @@ class Chunker:
     def __call__(self, text: str, where: str = "text") -> list[Chunk]:
         """An error starts with `where`."""
         try:
-            chunks = list(map(Chunk._make, cut(text, self._ruler, self._sizes)))
+            chunks = list(map(_as_chunk, cut(text, self._ruler, self._sizes)))
         except (TypeError, UnicodeError):
             check_text(text, where)
             raise
@@ -59,11 +63,12 @@ class Chunker:
                 f"{where}: character {last.start} ({last.text!r}) alone makes {last.tokens} tokens, and "
                 f"max_tokens is {self.max_tokens}; raise it"
             )
-        return self._with_one_bos(chunks)
+        return self._with_one_bos(chunks, text)
 
-    def _with_one_bos(self, chunks: list[Chunk]) -> list[Chunk]:
+    def _with_one_bos(self, chunks: list[Chunk], document: str) -> list[Chunk]:
         """Our tokenizers may add no bos to a text that starts with one."""
-        if isinstance(self.tokenizer, Tokenizer) and (bos := engine_of(self.tokenizer).opening_token):
+        bos = isinstance(self.tokenizer, Tokenizer) and engine_of(self.tokenizer).opening_token
+        if bos and bos[0] in (self.prefix or document):
             for index, (text, start, end, _) in enumerate(chunks):
                 if (self.prefix or text)[0] == bos[0] and (self.prefix + text).startswith(bos):
                     tokens = self.tokenizer.count_tokens(self.prefix + text, add_special_tokens=True)

@@ -47,4 +47,4 @@ def tables() -> tuple[bytes, bytes]:
     notable = np.zeros((256, 256), np.uint8)
     for code in np.flatnonzero(classes & _NOTABLE):
         notable[tuple(chr(code).encode()[:2])] = 1
-    return classes.tobytes(), notable.tobytes()
+    return classes.tobytes(), notable.T.tobytes()  # the core reads the two as one little-endian number

@@ -237,13 +237,29 @@ static bool cut_at_punctuation(Scanner *s, size_t *at) {
     return push_cut(s->cuts, end, next, following & LOWER ? LIKELY_SENTENCE : SENTENCE);
 }
 
+static inline uint8_t is_notable(const Prose *t, size_t at) {
+    uint16_t pair;
+    memcpy(&pair, t->bytes + at, sizeof pair);
+    return t->notable[pair];
+}
+
+static size_t next_notable(const Prose *t, size_t at) {
+    for (; at + 8 <= t->size; at += 8) {
+        unsigned found = 0;
+        for (unsigned i = 0; i < 8; i++) found |= (unsigned)is_notable(t, at + i) << i;
+        if (found) return at + lowest_bit(found);
+    }
+    while (at < t->size && !is_notable(t, at)) at++;
+    return at;
+}
+
 bool find_strong_cuts(const Prose *t, size_t from, Cuts *cuts) {
     Scanner s = {t, cuts};
     cuts->size = 0;
     note_fence(&s, from);
     note_heading(&s, from, true);
     for (size_t at = from;;) {
-        while (at < t->size && !t->notable[t->bytes[at] << 8 | t->bytes[at + 1]]) at++;
+        at = next_notable(t, at);
         if (at == t->size) return push_cut(cuts, at, at, END);
         uint32_t kind = kind_at(t, at);
         if (!(kind & (LINE_BREAK | STOP | PAUSE))) at = next_char(t->bytes, at);

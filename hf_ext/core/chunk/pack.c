@@ -53,7 +53,7 @@ static size_t tokens_before(Packer *p, size_t at) {
     while (p->measured <= at && measure_block(p)) {}
     size_t low = 0;
     for (size_t count = p->starts.size; count; count /= 2)
-        if (p->starts.data[low + count / 2] < at) low += count - count / 2;
+        low += (p->starts.data[low + count / 2] < at) * (count - count / 2);
     return low;
 }
 
@@ -123,14 +123,16 @@ static Cut choose(Packer *p, size_t start, Cut last, size_t ceiling) {
         size_t slack;
     } TRIES[] = {{STRONG_CUTS, SLACK}, {WORD_CUTS, 0}, {WORD_CUTS, SLACK}, {GRAPHEME_CUTS, 0}};
     size_t room = p->sizes.room, left = room - least(room, estimate(p, start, last.end));
+    size_t likely = reach(p, start, room);
     Cut best = {.next = last.next};
     for (size_t try = 0; try < sizeof TRIES / sizeof *TRIES; try++) {
         size_t to = least(ceiling, reach(p, start, room + TRIES[try].slack));
         Cuts cuts = cuts_between(p, TRIES[try].tier, best.next, to, &p->found);
         for (size_t i = 0; i < cuts.size;) {
             size_t strongest = i;
-            for (; i < cuts.size; i++)
-                if (cuts.data[i].strength >= cuts.data[strongest].strength) strongest = i;
+            for (; i < cuts.size; i++) /* one in the slack seldom fits, so it has to be stronger */
+                if (cuts.data[i].strength >= cuts.data[strongest].strength + (cuts.data[i].end > likely))
+                    strongest = i;
             best = cuts.data[strongest];
             i = strongest + 1;
             bool is_full = estimate(p, last.next, best.end) * (best.strength >= HEADING ? 4 : 2) >= left;
@@ -184,7 +186,10 @@ static Cut choose_overlap(Packer *p, Span span, Cut last, size_t earliest, size_
     Strength weakest = last.strength < IDEOGRAPH ? GRAPHEME : IDEOGRAPH;
     Cut shorter = {0};
     for (Tier tier = STRONG_CUTS; tier <= GRAPHEME_CUTS; tier++) {
-        Cuts cuts = cuts_between(p, tier, span.start, span.end - 1, &p->found);
+        /* Words can be found from anywhere; graphemes only from a known boundary. */
+        size_t from = tier == WORD_CUTS ? skip_blanks_back(&p->text, least(earliest, span.end)) : 0;
+        from = from > span.start ? previous_char(p->text.bytes, from) : span.start;
+        Cuts cuts = cuts_between(p, tier, from, span.end - 1, &p->found);
         Cut best = {0};
         for (size_t i = cuts.size; i-- && cuts.data[i].next >= earliest;) {
             Cut cut = cuts.data[i];
@@ -205,7 +210,7 @@ static size_t next_start(Packer *p, Span span, Cut last) {
     size_t latest = char_start(p, p->starts.data[end - least(held, (overlap + 1) / 2)]);
     for (Cut cut; p->ok && (cut = choose_overlap(p, span, last, earliest, latest)).strength;) {
         if (count_exactly(p, cut.next, span.end, false) <= overlap) return cut.next;
-        earliest = cut.next + 1;
+        earliest = next_char(p->text.bytes, cut.next);
     }
     return last.next;
 }

@@ -82,12 +82,15 @@ class _Packer:
         follows it has to be split anyway.
         """
         room, best = self.sizes.room, None
+        likely = self.reach(start, room)  # a cut past it seldom fits, and is tried only if it is stronger
         left = max(room - self.estimate(start, last.end), 0)
         tries = (self.strong_cuts, _SLACK), (cuts.word_cuts, 0), (cuts.word_cuts, _SLACK)
         for tier, slack in (*tries, (cuts.grapheme_cuts, 0)):
             found = self.between(tier, (best or last).next, min(ceiling, self.reach(start, room + slack)))
             while found:
-                best = max(found, key=lambda cut: (cut.strength, cut.end))
+                strongest = max(cut.strength for cut in found)
+                equals = [cut for cut in found if cut.strength == strongest]
+                best = [cut for cut in equals if cut.end <= likely or cut is equals[0]][-1]
                 share = 1 / 4 if best.strength >= Strength.HEADING else 1 / 2
                 is_full = self.estimate(last.next, best.end) >= share * left
                 if best.end == len(self.text) or is_full or self.next_unit_fits(tier, best):
