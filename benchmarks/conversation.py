@@ -1,6 +1,6 @@
 """The time of one chat turn, beside stock's `apply_chat_template`: `python -m benchmarks.conversation`.
 
-A turn adds one reply and one question. The history has 10 or 500 messages of about 130 characters each.
+A turn adds one reply and one question. The history has 10 or 500 messages of about 120 characters each.
 """
 
 import argparse

@@ -1,4 +1,4 @@
-"""Which added tokens steer a chat."""
+"""Which added tokens are control tokens: those that give a chat its structure."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 from hf_ext.engine.engine import Engine
 
 _BARRED = re.compile(r"<[|｜].+[|｜]>")
-_MEDIA_ROLE = re.compile(r"(\w*(image|img|video|vision|audio)\w*|[be]o[iav])_token")
+_names_media = lru_cache(64)(re.compile(r"(\w*(image|img|video|vision|audio)\w*|[be]o[iav])_token").fullmatch)
 _WORDS = re.compile(r"[\w\s]+")
 
 
@@ -26,7 +26,7 @@ _CONTROLS: WeakKeyDictionary[Engine, Any] = WeakKeyDictionary()
 
 def placeholders(special_tokens: Mapping[str, Any]) -> tuple[str, ...]:
     """The tokens that stand for an image, a video or audio, which users type on purpose."""
-    return tuple(token for role, token in special_tokens.items() if _MEDIA_ROLE.fullmatch(role))
+    return tuple(token for role, token in special_tokens.items() if _names_media(role))
 
 
 def find_controls(

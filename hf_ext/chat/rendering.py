@@ -87,7 +87,7 @@ class Template:
             name: value if value is None or isroutine(value) else change(value)
             for name, value in self.variables.items()
         }
-        return replace(self, variables=changed)
+        return Template(self.source, self.name, self.special_tokens, changed)
 
     def generation_spans(self, messages: list[Message], prompt: bool, text: str) -> list[Span]:
         """What the template's {% generation %} blocks hold, if it has any.

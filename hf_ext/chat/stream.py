@@ -12,7 +12,8 @@ from hf_ext.spec.stages import has_step
 _UNFINISHED = "\ufffd"
 _STRAY = "<0xFF>"
 _LONGEST_CHARACTER = 4
-# Tidying removes the spaces of " ." or " n't". It cannot reach past three other characters, or past a symbol.
+# `clean_up_tokenization_spaces` removes the spaces of " ." or " n't". Text is safe from it up to three
+# characters in a row that are not spaces, or up to a symbol.
 _TIDY_UP_TO = re.compile(r".*(?:[^ ]{3}|[^ 'a-z])", re.DOTALL)
 
 

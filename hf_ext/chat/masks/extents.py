@@ -33,7 +33,7 @@ def find_extents(
             chat = [chosen.get(index, message) for index, message in enumerate(messages)]
             if (spans := _read_tags(_attempt(render, chat, prompt), text, mark)) is not None:
                 found |= spans
-            elif len(group) > 1:  # some tag changed the template's course
+            elif len(group) > 1:  # some tag made the template take another branch
                 groups += _divided(group, messages)
         return found
 
@@ -173,7 +173,7 @@ def _read_tags(tagged: str, text: str, mark: str) -> dict[int, Span] | None:
 
 
 def _replacements(message: Message, mark: str) -> list[Message]:
-    """Filling an empty field can change a template's course, so that comes second."""
+    """Filling an empty field can make a template take another branch, so that comes second."""
     fields: Message = {field: mark for field in TEXT_FIELDS if message.get(field)}
     if _calls(message):
         fields["tool_calls"] = [_with_marked_arguments(call, mark) for call in _calls(message)]

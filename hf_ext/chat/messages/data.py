@@ -79,14 +79,16 @@ def without_nulls(fields: Any) -> Any:
 
 def strings(value: Any) -> list[str]:
     """Every string of plain data, keys included, in no set order."""
-    items = [value]
+    items, found = [value], []
     for item in items:
-        if type(item) is dict:
+        if type(item) is str:
+            found.append(item)
+        elif type(item) is dict:
             items += item
             items += item.values()
         elif type(item) in (list, tuple):
             items += item
-    return [item for item in items if type(item) is str]
+    return found
 
 
 def replaced(messages: list[Message], index: int, **fields: Any) -> list[Message]:

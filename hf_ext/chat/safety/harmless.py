@@ -34,6 +34,7 @@ class MarkedTemplate:
             if isinstance(text := getattr(node, field), str):
                 setattr(node, field, self._marked(text))
         self._compiled = environment.from_string(tree)
+        self._compiled.globals = dict(self._compiled.globals)  # a ChainMap is slow to copy for each chat
         # A mark that does not start a whole token was escaped or cut off by the template.
         self._damaged = [
             re.compile(f"{mark}(?!{'|'.join(re.escape(t[1:]) for t in controls.tokens if t[0] == first)})")

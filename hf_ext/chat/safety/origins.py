@@ -2,7 +2,7 @@
 
 A template can build a token around a caller's text, as in `'<' ~ key ~ '>'`, or out of it, by joining two
 parts or deleting a word. So the chat is rendered once more, with every character of the caller's that could
-be part of a token blotted out. The tokens that are still there are the template's.
+be part of a token replaced by a placeholder. The tokens that are still there are the template's.
 """
 
 import re
@@ -27,23 +27,23 @@ def own_tokens(
     tags: frozenset[str],
 ) -> list[re.Match[str]]:
     """The template's tokens in `text`, its whole rendering of the messages. Replies may hold `tags`."""
-    blotter = _blotter(controls, template.source, frozenset())
-    for_replies = _blotter(controls, template.source, tags)
-    chat = [blotter.data(message) for message in messages]
-    for message, blotted in zip(messages, chat, strict=True):
+    masker = _masker(controls, template.source, frozenset())
+    for_replies = _masker(controls, template.source, tags)
+    chat = [masker.data(message) for message in messages]
+    for message, masked in zip(messages, chat, strict=True):
         if message.get("role") in USUAL_ROLES:
-            blotted["role"] = message["role"]
+            masked["role"] = message["role"]
         if tags and message.get("role") == "assistant" and "content" in message:
-            blotted["content"] = for_replies.data(message["content"])
-    variables = {name: blotter.data(value) for name, value in template.variables.items()}
+            masked["content"] = for_replies.data(message["content"])
+    variables = {name: masker.data(value) for name, value in template.variables.items()}
     shadow = template.as_given(chat, prompt, variables)
 
     found, own = list(controls.pattern.finditer(text)), list(controls.pattern.finditer(shadow))
     if [token[0] for token in found] == [token[0] for token in own]:
         return found
-    # Some are not the template's. Places tell which, unless a blot changed the template's course.
+    # Some are not the template's. Places tell which, unless a placeholder changed a branch.
     if len(shadow) == len(text) and all(
-        seen == real or seen in blotter.blots for seen, real in zip(shadow, text, strict=True)
+        seen == real or seen in masker.placeholders for seen, real in zip(shadow, text, strict=True)
     ):
         return own
     raise ValueError(
@@ -52,13 +52,13 @@ def own_tokens(
     )
 
 
-class _Blotter(dict[int, str]):
-    """Also its own table for `str.translate`."""
+class _Masker(dict[int, str]):
+    """Replaces the characters that control tokens are made of. It is its own table for `str.translate`."""
 
     def __init__(self, tokens: Collection[str], spared: Collection[str]) -> None:
         self._alphabet = set("".join(tokens))
         # As long as what they replace, also in JSON that escapes all but ASCII.
-        self.blots = [
+        self.placeholders = [
             next((c for c in choice if c not in self._alphabet), "\x7f") for choice in ("~^`$@;", "☃☂☄")
         ]
         self._spared = re.compile(
@@ -68,7 +68,7 @@ class _Blotter(dict[int, str]):
     def __missing__(self, code: int) -> str:
         char = chr(code)
         harmless = self._alphabet.isdisjoint(char + char.lower() + char.upper())
-        return self.setdefault(code, char if harmless else self.blots[not char.isascii()])
+        return self.setdefault(code, char if harmless else self.placeholders[not char.isascii()])
 
     def text(self, real: str) -> "_Text":
         parts = self._spared.split(real)
@@ -90,7 +90,7 @@ class _Blotter(dict[int, str]):
 
 
 @lru_cache(32)
-def _blotter(controls: Controls, source: str, tags: frozenset[str]) -> _Blotter:
+def _masker(controls: Controls, source: str, tags: frozenset[str]) -> _Masker:
     """It spares the words that the template looks for, such as /no_think, if no token can overlap them."""
     tokens = controls.tokens
     starts = tuple({token[:size] for token in tokens for size in range(1, len(token) + 1)})
@@ -105,9 +105,7 @@ def _blotter(controls: Controls, source: str, tags: frozenset[str]) -> _Blotter:
             or bool(controls.pattern.search(word))
         )
 
-    return _Blotter(
-        tokens, {word for word in literals(source) if len(word) > 2 and not overlaps(word)} | tags
-    )
+    return _Masker(tokens, {word for word in literals(source) if len(word) > 2 and not overlaps(word)} | tags)
 
 
 class _Number(int):
@@ -118,22 +116,22 @@ class _Number(int):
 
 
 class _Text(str):
-    """Is written with its blots, and answers questions as the real text does."""
+    """Prints with its placeholders, but compares and splits as the real text does."""
 
     _real: str
-    _blotter: _Blotter
+    _masker: _Masker
 
     @classmethod
-    def of(cls, blotted: str, real: str, blotter: _Blotter) -> "_Text":
-        text = cls(blotted)
-        text._real, text._blotter = real, blotter
+    def of(cls, masked: str, real: str, masker: _Masker) -> "_Text":
+        text = cls(masked)
+        text._real, text._masker = real, masker
         return text
 
     def _ask(self, question: str, *arguments: Any, **options: Any) -> Any:
         return getattr(self._real, question)(*(getattr(item, "_real", item) for item in arguments), **options)
 
     def _cut(self, way: str, *arguments: Any, **options: Any) -> Any:
-        return self._blotter.data(self._ask(way, *arguments, **options))
+        return self._masker.data(self._ask(way, *arguments, **options))
 
     def __str__(self) -> str:
         return self
@@ -147,8 +145,8 @@ class _Text(str):
     def replace(self, old: str, new: str, count: Any = -1) -> str:
         if not old:
             return super().replace(old, new, count)
-        blotted = new.join(self._cut("split", old, count))
-        return _Text.of(blotted, self._real.replace(old, new, count), self._blotter)
+        masked = new.join(self._cut("split", old, count))
+        return _Text.of(masked, self._real.replace(old, new, count), self._masker)
 
 
 for _question in ("__ne__", "__lt__", "__gt__", "__contains__", "startswith", "endswith", "find", "count"):
