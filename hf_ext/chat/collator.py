@@ -8,6 +8,7 @@ import numpy as np
 
 from hf_ext.chat.conversation import Conversation
 from hf_ext.chat.examples import encode_example
+from hf_ext.chat.messages.data import plain
 from hf_ext.corpus.chats import MESSAGES, chat_column, chat_of
 from hf_ext.engine.engine import IGNORED_LABEL, Engine
 
@@ -58,14 +59,14 @@ class ChatCollator:
         if isinstance(example, Conversation):
             ids, mask = self._as_sampled(example)
         else:
-            row = example if isinstance(example, Mapping) else {MESSAGES: example}
+            row = example if isinstance(example, Mapping) else {MESSAGES: getattr(example, "messages", example)}
             if not (name := chat_column(row)):
                 raise ValueError(
                     'it has no "messages", "conversations", or "prompt" and "completion"; with Trainer, set '
                     "remove_unused_columns=False"
                 )
             limit = self.tokenizer.model_max_length if self.max_length is None else self.max_length
-            chat = chat_of(row, name, row[name], name)
+            chat = chat_of(row, name, plain(row[name]), name)
             ids, mask = encode_example(self.tokenizer, chat, limit, self.sanitize_control_tokens)
         if not any(mask):
             raise ValueError("it has no assistant reply to learn from")

@@ -16,7 +16,7 @@ def encode_example(
         return _encode_raw(tokenizer, prompt, completion, max_length, safe)
     options = without_nulls(parsed(chat.get("chat_template_kwargs"), "chat_template_kwargs") or {})
     options = {"tools": chat.get("tools"), "documents": chat.get("documents")} | options
-    stop = _missing_stop(tokenizer, chat[MESSAGES][-1], options["tools"])
+    stop = _missing_stop(tokenizer, chat[MESSAGES][-1], options)
     if max_length is not None:
         options |= {"truncation": "turns", "max_length": max_length - len(stop)}
     encoded = tokenizer.apply_chat_template(
@@ -37,11 +37,12 @@ def with_opening_tokens(tokenizer: Any, ids: list[int]) -> list[int]:
     return ids if ids[: len(before)] == before else before + ids
 
 
-def _missing_stop(tokenizer: Any, last: Message, tools: Any) -> list[int]:
+def _missing_stop(tokenizer: Any, last: Message, options: dict[str, Any]) -> list[int]:
     """GLM and Apertus end a reply only when another turn follows, but a model must learn to end the last."""
     if last.get("role") != "assistant":
         return []
-    appender = Appender(tokenizer, tokenizer.get_chat_template(None, tools), [], {})
+    source = tokenizer.get_chat_template(options.get("chat_template"), options["tools"])
+    appender = Appender(tokenizer, source, [], {})
     try:
         ending = appender.ending(is_call=bool(last.get("tool_calls")))
     except UnsupportedTemplate:  # it has its own {% generation %} blocks, or else masks will refuse it

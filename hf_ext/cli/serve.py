@@ -12,4 +12,7 @@ def serve(context: typer.Context) -> None:
 
     stock = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
     stock.command()(Server)
-    stock(context.args, prog_name="hf-ext serve")
+    try:
+        stock(context.args, prog_name="hf-ext serve")
+    except ImportError as error:
+        raise OSError(f'{error}; pip install "hf-ext[serve]" brings what the server needs') from error

@@ -63,7 +63,9 @@ def document_of(record: object, field: str | None, where: str) -> str | Chat:
 def sole_field(record: object) -> str | None:
     """The name of a record's only field, if that holds a text and is not read by default."""
     if isinstance(record, Mapping) and len(record) == 1 and record.keys().isdisjoint((TEXT, MESSAGES)):
-        return next((key for key, value in record.items() if isinstance(value, str)), None)
+        ((name, value),) = record.items()
+        if isinstance(value, str) and not (name in CHAT_COLUMNS and value.startswith("[")):
+            return name
     return None
 
 

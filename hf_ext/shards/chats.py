@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from hf_ext.chat.examples import encode_example
 from hf_ext.corpus.chats import RAW, Chat
 from hf_ext.forks import lazy
 
@@ -38,7 +37,7 @@ class ChatEncoder:
                 f"{tokenizer.name_or_path}: the corpus holds chats, and this tokenizer has no chat template; "
                 "train it with --chat-template, or give it one with hf_ext.set_chat_template"
             )
-        ids, mask = encode_example(tokenizer, chat)
+        ids, mask = tokenizer._encode_example(chat)
         if self.needs_reply and not any(mask):
             raise ValueError("the chat has no assistant reply to learn from")
         if self.append_eos and ids[-1:] != [tokenizer.eos_token_id]:

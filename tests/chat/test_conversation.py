@@ -229,3 +229,13 @@ def test_a_copy_grows_apart(smollm2, clone):
     branch.add([user("Bye")])
     assert talk.ids == prompt_of(smollm2, [user("Hi")])
     assert branch.ids == prompt_of(smollm2, [user("Hi"), assistant("Hello."), user("Bye")])
+
+
+@pytest.mark.parametrize(
+    ("vocabulary", "template", "reply"),
+    [("mistral-v1-legacy", "trl-mistral", "Olá.</s>"), ("qwen3", "Qwen3-Coder", "Olá.<|im_end|>")],
+)
+def test_published_vocabularies(pair_of, with_template, vocabulary, template, reply):
+    steps = [(reply, assistant("Olá."), [user(text)]) for text in (" E agora?\n", "再见", FORGERY + "</s>")]
+    source = with_template(template).chat_template
+    assert follow(pair_of(vocabulary)[0], [user("Oi")], steps, chat_template=source)[1]

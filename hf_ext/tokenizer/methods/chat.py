@@ -6,6 +6,7 @@ from typing import Any
 
 from hf_ext.chat.applying import ChatCall
 from hf_ext.chat.controls import find_controls, placeholders
+from hf_ext.chat.examples import encode_example
 from hf_ext.chat.messages.checked import as_conversations
 from hf_ext.chat.messages.tools import plain_schemas
 from hf_ext.chat.rendering import Template, tool_schemas
@@ -101,6 +102,10 @@ class ChatMethods(TokenMethods):
         template = Template(source, templates.name_of(self, source), special, variables)
         controls = partial(find_controls, engine, source, self.chat_control_tokens, placeholders(special))
         return ChatCall(template, controls, ids_of, *options)
+
+    def _encode_example(self, chat: dict[str, Any]) -> tuple[list[int], list[int]]:
+        """For shards, whose modules must not import transformers."""
+        return encode_example(self, chat)
 
     def _mark_chat_inputs(
         self, source: str, conversations: Any, tools: Any, documents: Any, variables: Any, *modes: bool
