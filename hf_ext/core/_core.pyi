@@ -44,14 +44,16 @@ def encode(
     columns: int,
     /,
 ) -> tuple[Any, bytes, list[int], bool, int, int, bytes]: ...  # see encoder.Rows
-def prompt_encoder(
+def short_encoder(
     idle: list[Queue],
     pretokenizer: Pretokenizer,
     options: _RowOptions,
     numbers: Numbers,
-    columns: tuple[tuple[str, int], ...],
+    most_characters: int,
+    columns: tuple[tuple[str, int, int], ...],
+    padding: tuple[Any, Any, int, int, bool] | None,
     /,
-) -> Callable[[str], dict[str, Any] | None]: ...  # see Encoder.prompt_encoder
+) -> Callable[[Any], dict[str, Any] | None]: ...  # see Encoder.short_encoder
 def fill_matrix(
     matrix: Any,
     column: int,

@@ -1,7 +1,7 @@
 """What a call returns: columns of ids as a BatchEncoding, in lists or tensors."""
 
 from collections.abc import Callable, Sequence
-from functools import wraps
+from functools import cache, wraps
 from itertools import chain
 from typing import TYPE_CHECKING, Any
 
@@ -126,14 +126,24 @@ def to_batch(columns: Columns, encodings: Sequence[Any], pairs: bool, tensor_typ
     if tensor_type is None:
         return batch
     if tensor_type == "pt":
-        import torch
-
-        batch.data = {name: torch.from_numpy(_matrix(name, rows)) for name, rows in columns.items()}
+        from_numpy = _torch().from_numpy
+        batch.data = {
+            name: from_numpy(rows if type(rows) is np.ndarray else _matrix(name, rows))
+            for name, rows in columns.items()
+        }
     elif tensor_type == JAGGED:
         batch.data = {name: _jagged(rows) for name, rows in columns.items()}
     elif tensor_type != "np" or list in map(type, columns.values()):
         batch.convert_to_tensors(tensor_type)
     return batch
+
+
+@cache
+def _torch() -> Any:
+    """An import statement costs a hundredth of a small batch, each time."""
+    import torch
+
+    return torch
 
 
 def _matrix(name: str, rows: Any) -> Any:

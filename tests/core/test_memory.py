@@ -13,7 +13,7 @@ import pytest
 from hf_ext.core import _core
 from hf_ext.core.encode.encoder import COLUMNS, RowOptions
 from hf_ext.engine.engine import Engine
-from hf_ext.engine.options import EncodeOptions, Truncation
+from hf_ext.engine.options import EncodeOptions, Padding, Truncation
 from hf_ext.training import merging
 from tests.awkward import awkward_texts
 
@@ -38,10 +38,12 @@ def test_many_calls_leak_nothing(spec):
     native = Engine(spec).native
     encode = partial(native.model.encoder.encode, native.pretokenizer)
     options, every_column = RowOptions(), 2 ** len(COLUMNS) - 1
+    short = partial(native.model.encoder.short_encoder, native.pretokenizer, options)
 
     def calls(rounds):
         for _ in range(rounds):
-            native.model.encoder.prompt_encoder(native.pretokenizer, options, COLUMNS)("Hello <s> é")
+            short(dict.fromkeys(COLUMNS, 0))("Hello <s> é")
+            short(dict.fromkeys(COLUMNS[:3], 0), (-1, 1, False))(("Hello <s> é", "a"))
             ids = encode(("Hello <s> é",), options, every_column).columns[0][0]
             encode(("a", "b c"), options)
             encode(
@@ -66,9 +68,11 @@ def encode_and_decode(engine):
     return ids, engine.encode((("plain <s> text", "é™ 中"),), WITH_OFFSETS)[0], engine.decode(ids[-1])
 
 
-def encode_prompt(engine):
+def encode_short(engine):
     engine.encode(("",), EncodeOptions())  # it makes the queue
-    return engine.plan(WITH_OFFSETS._replace(pairs=False)).prompt_encoder()("plain <s> text, é 中" * 9)
+    options, text = WITH_OFFSETS._replace(pairs=False), "plain <s> text, é 中" * 9
+    padded = engine.plan(options._replace(padding=Padding(0, ""), matrices=True)).short_encoder()((text, "a"))
+    return engine.plan(options).short_encoder()(text), padded["offset_mapping"].tolist()
 
 
 def cut_windows(engine):
@@ -86,7 +90,7 @@ def train(engine):
 
 
 @pytest.mark.skipif(not INSTRUMENTED, reason="needs the core of `make test-sanitized`")
-@pytest.mark.parametrize("work", [encode_and_decode, encode_prompt, cut_windows, encode_on_threads, train])
+@pytest.mark.parametrize("work", [encode_and_decode, encode_short, cut_windows, encode_on_threads, train])
 def test_each_allocation_that_fails_raises_memory_error_and_leaves_all_in_order(spec, work):
     if work is train and spec["model"]["type"] != "BPE":
         pytest.skip("the core trains only BPE")

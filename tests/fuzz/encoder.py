@@ -86,6 +86,10 @@ def our_columns(engine, inputs, options):
     columns, encodings = engine.encode(inputs, options)
     may_leave = "sequence_ids" in options.columns and engine.native.templates.is_absent  # with a refused row
     assert encodings is None or may_leave, "the library took the whole call"
+    return as_lists(columns)
+
+
+def as_lists(columns):
     columns = {name: rows if isinstance(rows, list) else rows.tolist() for name, rows in columns.items()}
     if "offset_mapping" in columns:
         columns["offset_mapping"] = [list(map(tuple, row)) for row in columns["offset_mapping"]]
@@ -110,9 +114,10 @@ def check(rng):
             assert outcome(our_columns, engine, inputs, options) == expected, options
         if refused and not (expected == "refused" or engine.native.text.may_refuse or engine.missing_bytes):
             assert has_a_cut_that_makes_no_windows(library, inputs, options)
-        if expected != "refused" and not options.pairs and "sequence_ids" not in options.columns:
-            prompt_encoder = engine.plan(options).prompt_encoder()
-            if row := prompt_encoder and prompt_encoder(inputs[0]):
+        if expected != "refused" and (short := engine.plan(options).short_encoder()):
+            if options.padding and (matrices := short(inputs)):
+                assert as_lists(matrices) == expected, options
+            if not options.padding and (row := short(inputs[0])):
                 assert row == {name: rows[0] for name, rows in expected.items()}, options
         ids, skip = rng.choices(range(len(engine)), k=rng.randrange(20)), coin(rng)
         for row in (ids, [] if expected == "refused" else expected["input_ids"][0]):

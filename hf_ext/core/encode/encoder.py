@@ -1,6 +1,6 @@
 """The C core's encoder: texts in, rows of ids out, on several cores when that pays."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -96,15 +96,26 @@ class Encoder:
         finally:
             self._give_back(queues)
 
-    def prompt_encoder(
-        self, pretokenizer: Pretokenizer, options: RowOptions, names: Iterable[str]
-    ) -> Callable[[str], dict[str, Any] | None]:
-        """A function from one short text to its row, as a list for each of these COLUMNS.
+    def short_encoder(
+        self,
+        pretokenizer: Pretokenizer,
+        options: RowOptions,
+        fills: Mapping[str, int],
+        padding: tuple[int, int, bool] | None = None,
+    ) -> Callable[[Any], dict[str, Any] | None]:
+        """A function from one text to its lists, or with `padding`, from a tuple of texts to matrices.
 
-        It returns None where `encode` is needed: for a long or refused text, a dropped byte, or a new queue.
+        `fills` names the COLUMNS to make, each with the value to pad it with. `padding` is the width (-1 for
+        the longest row's), a number to round it up to a multiple of, and whether to pad on the left.
+        The function returns None where `encode` is needed: for much text, a bad or refused one, a dropped
+        byte, a row past the width, or a new queue.
         """
-        columns = tuple((name, COLUMNS.index(name)) for name in names)
-        return _core.prompt_encoder(self._idle, pretokenizer.core, options, self._numbers, columns)
+        columns = tuple((name, COLUMNS.index(name), fill) for name, fill in fills.items())
+        matrices = (np.empty, np.dtype(np.int64), *padding) if padding else None
+        most = 2 * _SHARE_OF_A_THREAD
+        return _core.short_encoder(
+            self._idle, pretokenizer.core, options, self._numbers, most, columns, matrices
+        )
 
     def encode_words(self, words: Packed) -> tuple[bytes, bytes]:
         """uint32 ids and uint64 bounds, of bare words: word i is `ids[bounds[i] : bounds[i + 1]]`."""

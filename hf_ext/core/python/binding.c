@@ -42,7 +42,7 @@ static void free_object(void *object, const char *name) {
     if (strcmp(name, "Model") == 0) ((Model *)object)->free(object);
     if (strcmp(name, "Queue") == 0) queue_free(object);
     if (strcmp(name, "Numbers") == 0) numbers_free(object);
-    if (strcmp(name, "Prompting") == 0) free(object);
+    if (strcmp(name, "ShortCall") == 0) free(object);
     if (strcmp(name, "Counter") == 0) counter_free(object);
     if (strcmp(name, "Trainer") == 0) trainer_free(object);
 }
@@ -99,7 +99,7 @@ void relock(Unlocked *unlocked) {
 
 PyMODINIT_FUNC PyInit__core(void) {
     static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "hf_ext.core._core"};
-    PyMethodDef *groups[] = {TEXT_FUNCTIONS,   MODEL_FUNCTIONS, ENCODE_FUNCTIONS, PROMPT_FUNCTIONS,
+    PyMethodDef *groups[] = {TEXT_FUNCTIONS,   MODEL_FUNCTIONS, ENCODE_FUNCTIONS, SHORT_FUNCTIONS,
                              DECODE_FUNCTIONS, TRAIN_FUNCTIONS, CHUNK_FUNCTIONS,  POOL_FUNCTIONS};
     PyObject *module = PyModule_Create(&definition);
     for (size_t i = 0; module && i < sizeof groups / sizeof *groups; i++)

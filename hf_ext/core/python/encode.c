@@ -1,5 +1,5 @@
 /* The functions that turn texts into lists and arrays of ids. */
-#include "python/lists.h"
+#include "python/matrices.h"
 
 /* Jobs done for each release of the GIL. Taking it back from a busy thread costs 5 ms, in which
  * other workers, if there are any, go on. */
@@ -245,12 +245,6 @@ static PyObject *encode(PyObject *module, PyObject *args) {
     return end_encoded(&out, ok);
 }
 
-static int64_t *repeat(int64_t *out, int64_t value, size_t count) {
-    if (!value) memset(out, 0, count * sizeof *out);
-    for (size_t i = 0; value && i < count; i++) out[i] = value;
-    return out + count;
-}
-
 static PyObject *fill_matrix(PyObject *module, PyObject *args) {
     Py_buffer values, matrix;
     Array shapes, windows;
@@ -261,21 +255,9 @@ static PyObject *fill_matrix(PyObject *module, PyObject *args) {
     if (!PyArg_ParseTuple(args, "w*iy*O&O&O&nLp", &matrix, &column, &values, to_array, &shapes, to_array,
                           &windows, to_options, &options, &width, &fill, &left))
         return NULL;
-    const uint32_t *value = values.buf;
-    const size_t each = column == OFFSETS ? 2 : 1; /* numbers for a token */
-    int64_t *out = matrix.buf;
-    for (size_t row = 0; row < shapes.size / sizeof(Shape); row++) {
-        Shape shape = ((const Shape *)shapes.data)[row];
-        const Window *window = windows.size ? (const Window *)windows.data + row : NULL;
-        size_t length = each * row_length(&options, shape), padding = each * (size_t)width - length;
-        if (left) out = repeat(out, fill, padding);
-        for (size_t i = 0; column <= OFFSETS && i < length; i++) *out++ = *value++;
-        for (size_t i = 0; column > OFFSETS && i < options.part_count; i++) {
-            Part part = part_in_row(&options, i, window);
-            out = repeat(out, part_value((Column)column, part), part_length(part, shape));
-        }
-        if (!left) out = repeat(out, fill, padding);
-    }
+    Layout layout = {shapes.data, windows.size ? windows.data : NULL, shapes.size / sizeof(Shape),
+                     (size_t)width, left};
+    matrix_fill(matrix.buf, (Column)column, values.buf, fill, &layout, &options);
     PyBuffer_Release(&values);
     PyBuffer_Release(&matrix);
     return Py_NewRef(Py_None);

@@ -36,7 +36,9 @@ class Plan:
         self._places = [(name, COLUMNS.index(name)) for name in options.names if name in COLUMNS]
         self._bits = sum(1 << place for _, place in self._places)
         self._padding = padding = options.padding or Padding(0, "")
-        self._fills = (padding.pad_id, (0, 0), 0, padding.pad_type_id, 1, None, None)  # by place
+        # By place, what pads a list and what pads a matrix.
+        self._fills = (padding.pad_id, (0, 0), 0, padding.pad_type_id, 1, None, None)
+        self._number_fills = (padding.pad_id, 0, 0, padding.pad_type_id, 1, 0, 0)
         self._loses_sequences = no_post_processor and "sequence_ids" in options.columns
         self._with_lengths = "length" in options.columns
         self._as_matrices = options.matrices and {"sequence_ids", "word_ids"}.isdisjoint(options.columns)
@@ -80,12 +82,22 @@ class Plan:
             columns[INPUT_NUMBERS] = numbers
         return columns, rows.dropped_bytes or bool(rows.refused)
 
-    def prompt_encoder(self) -> Callable[[str], Columns | None] | None:
-        """The quickest way from one text to its row. None unless the options ask for just unpadded lists."""
-        options = self._options
-        if options.padding or options.overflow or options.split_into_words or self._with_lengths:
+    def short_encoder(self) -> Callable[[Any], Columns | None] | None:
+        """The quickest way from one text to unpadded lists, or from a tuple of texts to padded matrices.
+
+        None if the options ask for anything else. The function returns None where `encode` is needed.
+        """
+        options, padding = self._options, self._options.padding
+        if options.pairs or options.overflow or options.split_into_words or self._with_lengths:
             return None
-        return self._encoder.prompt_encoder(self._pretokenizer, self._row_options, options.names)
+        if self._loses_sequences or bool(padding) != self._as_matrices:
+            return None
+        shape = None
+        if padding:
+            width = -1 if padding.length is None else padding.length
+            shape = width, padding.pad_to_multiple_of or 1, padding.direction == "left"
+        fills = {name: self._number_fills[place] for name, place in self._places}
+        return self._encoder.short_encoder(self._pretokenizer, self._row_options, fills, shape)
 
     def _pad(self, columns: Columns, width: int) -> None:
         left = self._padding.direction == "left"
@@ -106,9 +118,10 @@ class Plan:
         columns: Columns = {}
         for name, place in self._places:
             if place == _OFFSETS:
-                matrix, source, fill = np.empty((count, width, 2), _INT64), values[place], 0
+                matrix, source = np.empty((count, width, 2), _INT64), values[place]
             else:
-                matrix, source, fill = np.empty((count, width), _INT64), values[0], self._fills[place]
+                matrix, source = np.empty((count, width), _INT64), values[0]
+            fill = self._number_fills[place]
             _core.fill_matrix(matrix, place, source, shapes, windows, self._row_options, width, fill, left)
             columns[name] = matrix
         if self._with_lengths:

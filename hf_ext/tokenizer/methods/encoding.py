@@ -2,11 +2,12 @@
 
 import operator
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass
 from functools import wraps
+from itertools import repeat
 from math import inf
 from typing import Any
 
@@ -18,7 +19,7 @@ from hf_ext.chat.safety.processors import mended
 from hf_ext.engine import openings
 from hf_ext.engine.engine import Engine, FlatIds, remember
 from hf_ext.engine.lost_text import check_policy
-from hf_ext.engine.options import Columns, EncodeOptions, Padding, Truncation
+from hf_ext.engine.options import EncodeOptions, Padding, Truncation
 from hf_ext.engine.renaming import renamed
 from hf_ext.storage.formats import MISSING_BYTES_KEY
 from hf_ext.tokenizer import templates
@@ -51,7 +52,12 @@ class _Call:
     tensor_type: Any
     warn_above: float  # tokens in a row
     bos: str | None  # the post-processor adds it, so a text that starts with it would have two
-    encode_prompt: Callable[[str], Columns | None] | None  # a shortcut for one short text
+    encode_short: Any  # the shortcut of `Plan.short_encoder`, if these options have one
+    short_type: type | None  # what it is for: a str, or a list of them
+
+
+def _any_starts_with(texts: tuple[str, ...], token: str) -> bool:
+    return any(map(str.startswith, texts, repeat(token)))
 
 
 class EncodingMethods(TokenMethods):
@@ -72,13 +78,14 @@ class EncodingMethods(TokenMethods):
         call = None if args or text is None else self._usual_call(engine, kwargs)
         if call is None:
             return super().__call__(text, text_pair, *args, _engine=_engine, **kwargs)
-        if call.encode_prompt and type(text) is str and text_pair is None:
-            try:
-                row = None if call.bos and text.startswith(call.bos) else call.encode_prompt(text)
-            except UnicodeError:  # `_run` names the character
-                row = None
-            if row and len(row["input_ids"]) <= call.warn_above:
-                return to_batch(row, CoreEncodings(1, engine, (text,), call.options), False, None)
+        if type(text) is call.short_type and text_pair is None:
+            rows = (text,) if call.tensor_type is None else tuple(text)
+            if columns := call.encode_short(text if call.tensor_type is None else rows):
+                ids = columns["input_ids"]
+                length = len(ids) if call.tensor_type is None else ids.shape[1]
+                if length <= call.warn_above and not (call.bos and _any_starts_with(rows, call.bos)):
+                    encodings = CoreEncodings(len(rows), engine, rows, call.options)
+                    return to_batch(columns, encodings, False, call.tensor_type)
         return self._run(call, engine, text, text_pair)
 
     @wraps(PreTrainedTokenizerBase.encode)
@@ -185,17 +192,19 @@ class EncodingMethods(TokenMethods):
             return_tensors is not None and return_tensors in ("pt", "np"),
             check_policy(missing_bytes) if missing_bytes else self.missing_bytes,
         )
-        plan = None
-        if return_tensors is None:
+        short = None
+        if options.matrices or return_tensors is None:
             with suppress(ValueError):  # `_run` raises it, once it knows whether the rows are pairs
-                plan = engine.plan(options)
+                short = (plan := engine.plan(options)) and plan.short_encoder()
+        short_type = None if not short else list if options.matrices else str
         return _Call(
             settings,
             options,
             return_tensors,
             self.model_max_length if max_length is None and verbose else inf,
             self._added_bos(engine, options),
-            plan.prompt_encoder() if plan else None,
+            short,
+            short_type,
         )
 
     def _run(
