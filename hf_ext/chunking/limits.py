@@ -6,8 +6,8 @@ from typing import Any
 
 from hf_ext.storage.downloading import Place, find
 from hf_ext.storage.files import CONFIG_FILE, MODEL_CONFIG_FILE, read_object
+from hf_ext.storage.origin import transformer_settings_file
 
-SENTENCE_CONFIG_FILE = "sentence_bert_config.json"
 _NO_LIMIT = 10**9  # transformers writes 1e30 for a tokenizer that has none
 _POSITIONS = ("max_position_embeddings", "n_positions", "max_seq_len")
 # Their positions start after the padding id, so the table has rows that no token can use.
@@ -21,10 +21,10 @@ def model_limit(place: Place | None, model_max_length: float | None) -> int | No
     Otherwise it is the lower of `model_max_length` and the model's positions.
     """
     own = _stated(model_max_length)
-    if sentence := _stated(settings_in(place, SENTENCE_CONFIG_FILE).get("max_seq_length")):
-        is_as_saved = own == _stated(settings_in(place, CONFIG_FILE).get("model_max_length"))
+    if sentence := _stated(sentence_settings(place).get("max_seq_length")):
+        is_as_saved = own == _stated(_settings_in(place, CONFIG_FILE).get("model_max_length"))
         return sentence if is_as_saved or not own else min(own, sentence)
-    config = settings_in(place, MODEL_CONFIG_FILE)
+    config = _settings_in(place, MODEL_CONFIG_FILE)
     config = config.get("text_config") or config
     positions = next(filter(None, (_stated(config.get(name)) for name in _POSITIONS)), None)
     if positions and config.get("model_type") in _OFFSET_POSITIONS:
@@ -56,7 +56,12 @@ def place_of(tokenizer: Any) -> Place | None:
     return find(name, **options) if os.path.exists(name) else _repository(name, **options)
 
 
-def settings_in(place: Place | None, file: str) -> dict[str, Any]:
+def sentence_settings(place: Place | None) -> dict[str, Any]:
+    path = transformer_settings_file(place) if place else None
+    return read_object(path) if path else {}
+
+
+def _settings_in(place: Place | None, file: str) -> dict[str, Any]:
     path = place.file(file) if place and not place.is_bare_file else None
     return read_object(path) if path else {}
 

@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 import tokenizers
 from transformers.tokenization_utils_base import PreTrainedTokenizerBase
 
-from hf_ext.chunking.limits import SENTENCE_CONFIG_FILE, place_of, settings_in
+from hf_ext.chunking.limits import place_of, sentence_settings
 from hf_ext.core.chunk.cutter import Ruler
 from hf_ext.engine.options import EncodeOptions
 from hf_ext.spec.stages import steps
@@ -66,7 +66,7 @@ def _load_once(name: str | os.PathLike[str], file_times: tuple[Any, ...]) -> Tok
 def _load(place: Place) -> Tokenizer:
     """As the model's own library would: sentence-transformers may lowercase a text first."""
     tokenizer = load_pipeline(place)
-    if not settings_in(place_of(tokenizer), SENTENCE_CONFIG_FILE).get("do_lower_case"):
+    if not sentence_settings(place_of(tokenizer)).get("do_lower_case"):
         return tokenizer
     engine = engine_of(tokenizer)
     lowering = {"type": "Sequence", "normalizers": [{"type": "Lowercase"}, *steps(engine.spec, "normalizer")]}

@@ -1,9 +1,10 @@
 """Where a model's files are: a folder, a bare file, or one commit of a Hub repository.
 
-Files come one by one, into a cache that stock transformers can then use offline. After a partial
-`snapshot_download`, stock would lose the named chat templates there.
+Files are downloaded one by one, and only huggingface_hub writes to its cache. A partial `snapshot_download`
+would mark the snapshot as incomplete, and transformers would then miss its named chat templates offline.
 """
 
+import json
 import os
 import re
 import warnings
@@ -11,14 +12,13 @@ from contextlib import suppress
 from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
-from uuid import uuid4
 
 from hf_ext.forks import lazy
 
 HUB_OPTIONS = ("cache_dir", "force_download", "local_files_only", "revision", "subfolder", "token")
 _COMMIT = re.compile("[0-9a-f]{40}")
 _LOG_IN = "run `hf auth login`, or set HF_TOKEN"
-# A tokenizer would load without one of these, as a part of itself. So a Hub that fails to say is an error.
+# A tokenizer would load without one of these, but incomplete. So not knowing whether they exist is an error.
 _PARTS = ("special_tokens_map.json", "added_tokens.json", "chat_template.jinja")
 
 
@@ -73,10 +73,9 @@ class _Repository(Place):
 
         super().__init__(name, options)
         self._prefix = f"{options['subfolder'].strip('/')}/" if options.get("subfolder") else ""
-        cache = Path(options.get("cache_dir") or constants.HF_HUB_CACHE).expanduser()
-        self._cache = cache / f"models--{name.replace('/', '--')}"
+        self._cache_dir = options.get("cache_dir")
         self._offline = bool(options.get("local_files_only") or constants.is_offline_mode())
-        self._failure: Exception | None = None  # of a Hub that is not worth asking again
+        self._failure: Exception | None = None  # once set, the Hub is not asked again
         self._listed: list[str] | None = None
         self._fetched = self._listed_again = False
         revision = options.get("revision")
@@ -88,19 +87,43 @@ class _Repository(Place):
             self.options["local_files_only"] = True
 
     def _resolve(self, revision: str) -> str:
-        """`resolve_revision` would wait for a silent Hub for ever, and fail on one 429."""
-        ref = self._cache / "refs" / revision
-        noted = ref.read_text().strip() if ref.is_file() else None
+        """Online, `resolve_revision` alone would wait for a silent Hub for ever, and fail on one 429."""
+        cached = self._cached_commit(revision)
         commit = self._list(revision) if self._can_ask else None
         if not commit and self._can_ask:
-            commit = self._commit_of_files(revision, patient=not noted)
-        if commit and _COMMIT.fullmatch(commit):
-            if commit != noted:
-                _note(ref, commit)
-            return commit
-        if noted:
-            return noted
-        raise self._explained(self._failure) from self._failure
+            commit = self._commit_of_files(revision, patient=not cached)
+        if not (commit and _COMMIT.fullmatch(commit)):
+            if cached:
+                return cached
+            raise self._explained(self._failure) from self._failure
+        if commit != cached and (recorded := self._record_commit(revision)) not in (cached, commit, None):
+            self._listed = None  # the branch moved meanwhile, and offline loads will use the newer commit
+            return recorded or commit
+        return commit
+
+    def _cached_commit(self, revision: str) -> str | None:
+        from huggingface_hub import errors, resolve_revision
+
+        with suppress(errors.RevisionResolutionError):
+            found = resolve_revision(
+                self.name, revision=revision, cache_dir=self._cache_dir, local_files_only=True
+            )
+            return str(found.resolved)
+        return None
+
+    def _record_commit(self, revision: str) -> str | None:
+        """Makes the client cache the commit for offline use, as any download by branch name does."""
+        from huggingface_hub import resolve_revision
+
+        config = f"{self._prefix}tokenizer_config.json"
+        with suppress(Exception):  # this load can go on without it, and the cache may be read-only
+            if self._listed is None or config in self._listed:
+                self._fetched = True
+                self._download(config, revision)
+            else:
+                token = self.options.get("token")
+                resolve_revision(self.name, revision=revision, cache_dir=self._cache_dir, token=token)
+        return self._cached_commit(revision)
 
     def _commit_of_files(self, revision: str, patient: bool) -> str | None:
         """A Hub whose API is busy may still serve files. It names the commit even for one that is absent."""
@@ -121,7 +144,7 @@ class _Repository(Place):
         return not (self._offline or self._failure)
 
     def _list(self, revision: str) -> str | None:
-        """Learns the names of the files, and returns the commit."""
+        """Fetches the list of files, and returns the commit."""
         from huggingface_hub import constants, model_info
 
         try:
@@ -133,7 +156,7 @@ class _Repository(Place):
         self._listed = [file.rfilename for file in listing.siblings or ()]
         return listing.sha
 
-    def _download(self, path: str) -> Path:
+    def _download(self, path: str, revision: str) -> Path:
         from huggingface_hub import hf_hub_download
         from huggingface_hub.utils import tqdm
 
@@ -145,44 +168,64 @@ class _Repository(Place):
             key: self.options[key] for key in ("cache_dir", "force_download", "token") if key in self.options
         }
         bar = None if path.endswith(".safetensors") else Silent
-        return Path(hf_hub_download(self.name, path, revision=self._commit, tqdm_class=bar, **options))
+        return Path(hf_hub_download(self.name, path, revision=revision, tqdm_class=bar, **options))
 
     @lazy
     def _cached_names(self) -> list[str] | None:
-        """The listing that a `snapshot_download` leaves."""
+        """The list of files that `snapshot_download` or `_record_absence` left."""
         from huggingface_hub import errors, get_cached_repo_tree
 
         with suppress(errors.CachedRepoTreeNotFoundError):
-            tree = get_cached_repo_tree(
-                self.name, revision=self._commit, cache_dir=self.options.get("cache_dir")
-            )
+            tree = get_cached_repo_tree(self.name, revision=self._commit, cache_dir=self._cache_dir)
             return [file.path for file in tree]
+        with suppress(OSError, ValueError):
+            return list(json.loads(self._listing_file().read_bytes()))
         return None
 
-    def file(self, name: str) -> Path | None:
+    def _listing_file(self) -> Path:
+        from huggingface_hub import cached_assets_path
+
+        return Path(cached_assets_path("hf-ext", self.name, "listings"), f"{self._commit}.json")
+
+    def _cached(self, path: str) -> object:
+        """A path, None if the cache does not know, or a marker for a file that does not exist."""
         from huggingface_hub import try_to_load_from_cache
 
+        return try_to_load_from_cache(self.name, path, self._cache_dir, self._commit)
+
+    def _record_absence(self, path: str) -> None:
+        """For offline use. The client caches a 404 only with the Hub's error code, which mirrors omit."""
+        if self._can_ask:
+            with suppress(Exception):
+                self._download(path, self._commit)
+        if not self._cached(path):
+            vars(self)["_cached_names"] = self._listed
+            with suppress(OSError):
+                self._listing_file().write_text(json.dumps(self._listed))
+
+    def file(self, name: str) -> Path | None:
         path = self._prefix + name
         if not self.options.get("force_download"):
-            if cached := try_to_load_from_cache(self.name, path, self.options.get("cache_dir"), self._commit):
+            if cached := self._cached(path):
                 return Path(cached) if isinstance(cached, str) else None
             if self._cached_names is not None and path not in self._cached_names:
                 return None
-        if self._listed is None or path in self._listed:
-            if not self._can_ask:
-                raise self._explained(self._failure, path) from self._failure
-            try:
-                found, self._fetched = self._download(path), True
-                return found
-            except Exception as error:
-                if self._listed is not None or not _is_absent(error):
-                    self._failure = error
-                    raise self._explained(error, path) from error
-        _note(self._cache / ".no_exist" / self._commit / path, "")
-        return None
+        if self._listed is not None and path not in self._listed:
+            self._record_absence(path)
+            return None
+        if not self._can_ask:
+            raise self._explained(self._failure, path) from self._failure
+        try:
+            found, self._fetched = self._download(path, self._commit), True
+            return found
+        except Exception as error:
+            if self._listed is None and _is_absent(error):
+                return None
+            self._failure = error
+            raise self._explained(error, path) from error
 
     def files(self, pattern: str, likely: bool = True, trust_cache: bool = True) -> list[Path]:
-        """Call it after `file`: if the cache answered all of those, it is trusted here too.
+        """Call it after `file`. If the cache answered all those calls, it is taken to be complete here too.
 
         If the Hub gives no listing, that is worth a warning only where such files are `likely`.
         """
@@ -196,13 +239,22 @@ class _Repository(Place):
                 name for name in inner if fnmatch(name, pattern) and name.count("/") == pattern.count("/")
             ]
             return list(filter(None, map(self.file, sorted(wanted))))
-        cached = sorted((self._cache / "snapshots" / self._commit / self._prefix).glob(pattern))
+        cached = self._cached_files(pattern)
         if in_doubt and likely and not cached:
             warnings.warn(
                 f"{self.name}: the Hub did not list its files, so any {pattern} is missing; try again later",
                 stacklevel=2,
             )
         return cached
+
+    def _cached_files(self, pattern: str) -> list[Path]:
+        from huggingface_hub import errors, snapshot_download
+
+        with suppress(errors.LocalEntryNotFoundError):
+            where = {"revision": self._commit, "cache_dir": self._cache_dir}
+            folder = snapshot_download(self.name, local_files_only=True, **where)
+            return sorted(Path(folder, self._prefix).glob(pattern))
+        return []
 
     def _explained(self, error: BaseException | None, path: str = "") -> OSError:
         """The cause, and what to do."""
@@ -242,15 +294,6 @@ class _Repository(Place):
         if path.removeprefix(self._prefix) in _PARTS:
             return OSError(f"{problem}; try again later, or set HF_HUB_OFFLINE=1 to do without it")
         return NotCached(f"{problem}; try again later")
-
-
-def _note(path: Path, text: str) -> None:
-    """What the Hub said, kept where the client looks for it offline. The cache may be read-only."""
-    with suppress(OSError):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        draft = path.with_name(f".{uuid4().hex}")
-        draft.write_text(text)
-        draft.replace(path)
 
 
 def _is_absent(error: Exception) -> bool:

@@ -96,9 +96,10 @@ def modules_of(place: Place) -> list[tuple[str, str]]:
 
 def transformer_settings_file(place: Place) -> Path | None:
     """The one that holds a sentence-transformers model's `max_seq_length` and `do_lower_case`."""
-    if place.is_bare_file or not place.file(MODULES_FILE):
+    if place.is_bare_file:
         return None
-    return next(filter(None, map(place.file, _TRANSFORMER_SETTINGS)), None)
+    names = _TRANSFORMER_SETTINGS if place.file(MODULES_FILE) else _TRANSFORMER_SETTINGS[:1]
+    return next(filter(None, map(place.file, names)), None)
 
 
 def module_files(place: Place, folder: str) -> dict[str, Path]:

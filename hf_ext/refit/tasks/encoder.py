@@ -29,8 +29,6 @@ from hf_ext.refit.train.device import quick_body, quick_products, ready_to_run
 from hf_ext.refit.train.loop import Budget, Learner, decay
 from hf_ext.tokenizer import Tokenizer
 
-STATE_WEIGHT, RATE = 1.0, 1.0
-
 
 @dataclass
 class EncoderTask(Task):
@@ -111,8 +109,8 @@ class EncoderLearner(Learner):
             old_spans[:, None, :, 0] < spans[:, :, None, 1]
         )
         matched = functional.cosine_similarity(states, overlap.to(states) @ old_states, dim=2)[overlap.any(2)]
-        (-functional.cosine_similarity(vectors, wanted).mean() - STATE_WEIGHT * matched.mean()).backward()
-        self.optimizer.step(RATE * decay(progress))
+        (-functional.cosine_similarity(vectors, wanted).mean() - matched.mean()).backward()
+        self.optimizer.step(decay(progress))
         self._seen += sum(map(len, new))
 
     def drop_gradients(self) -> None:

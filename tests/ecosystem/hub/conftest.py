@@ -30,6 +30,7 @@ def hub(monkeypatch, tmp_path):
 
     assert _server.url == constants.ENDPOINT
     monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "default-cache"))
+    monkeypatch.setattr("huggingface_hub.utils._cache_assets.HF_ASSETS_CACHE", str(tmp_path / "assets"))
     monkeypatch.setattr(constants, "HF_HUB_ETAG_TIMEOUT", 2)
     # The client waits between its tries, 23 seconds in all.
     monkeypatch.setattr("huggingface_hub.utils._http.time", SimpleNamespace(**vars(time) | {"sleep": int}))

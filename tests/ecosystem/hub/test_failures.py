@@ -9,6 +9,7 @@ from huggingface_hub import constants, hf_hub_download
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import hf_ext
+from tests.ecosystem.hub.server import Refusal
 from tests.ecosystem.hub.test_download import LOADERS, files_of
 from tests.tiny_model import CHAT_TEMPLATE, save_tiny_model
 
@@ -147,3 +148,25 @@ def test_a_repository_without_a_config_loads_past_a_busy_api_and_then_offline(hu
     vocabulary = hf_ext.load_tokenizer("me/bare").get_vocab()
     go_offline()
     assert hf_ext.load_tokenizer("me/bare").get_vocab() == vocabulary
+
+
+def test_what_came_from_a_mirror_loads_offline_without_doubts(hub, files, go_offline):
+    """A mirror's 404 has no error code, so the client does not cache that a file is absent."""
+
+    def as_a_mirror(path):
+        if "/resolve/" in path and path.rpartition("/")[2] not in files:
+            raise Refusal(404, "")
+
+    hub.on_request = as_a_mirror
+    hf_ext.load_tokenizer("me/model")
+    go_offline()
+    with warnings.catch_warnings(action="error", category=UserWarning):
+        assert is_whole(hf_ext.load_tokenizer("me/model"))
+
+
+def test_an_offline_load_follows_the_branch_to_where_it_was_last_seen(hub, files, go_offline):
+    hf_ext.load_tokenizer("me/model")
+    hub.commit("me/model", files | {"chat_template.jinja": b"{{ 2 }}"})
+    hf_ext.load_tokenizer("me/model")
+    go_offline()
+    assert hf_ext.load_tokenizer("me/model").chat_template == "{{ 2 }}"
