@@ -2,8 +2,8 @@
 
 Usage: python -m benchmarks.embedding [MEGABYTES...]
 
-The corpus is one text file: the English corpus, repeated, which flatters the tokenizer's cache. The model is a
-random table of 256 columns with all-MiniLM-L6-v2's tokenizer. Each run is a process of its own.
+The corpus is one text file: the English corpus, repeated, which flatters the tokenizer's cache. The model is
+a random table of 256 columns with all-MiniLM-L6-v2's tokenizer. Each run is a process of its own.
 """
 
 import subprocess

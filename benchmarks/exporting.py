@@ -1,4 +1,6 @@
-"""Where llama.cpp tokenizes otherwise than tokenizer.json, and an export's memory: `python -m benchmarks.exporting`.
+"""Where llama.cpp tokenizes otherwise than tokenizer.json, and the memory that an export takes.
+
+Usage: python -m benchmarks.exporting
 
 Each tokenizer is exported with a tiny model. llama.cpp's programs must be on the PATH.
 """

@@ -59,7 +59,9 @@ class ChatCollator:
         if isinstance(example, Conversation):
             ids, mask = self._as_sampled(example)
         else:
-            row = example if isinstance(example, Mapping) else {MESSAGES: getattr(example, "messages", example)}
+            row = (
+                example if isinstance(example, Mapping) else {MESSAGES: getattr(example, "messages", example)}
+            )
             if not (name := chat_column(row)):
                 raise ValueError(
                     'it has no "messages", "conversations", or "prompt" and "completion"; with Trainer, set '

@@ -36,7 +36,7 @@ def read_arrow(file: File, field: str | None) -> Iterator[Row | list[str]]:
             number = 1
             for batch in read(wanted):
                 report()
-                rows = _rows(batch, name, file.label, number)
+                rows = _rows(batch, name if field or sole else TEXT, file.label, number)
                 yield from with_text_from(name, rows) if sole else rows
                 number += batch.num_rows
     if not wanted:

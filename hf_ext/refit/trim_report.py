@@ -7,7 +7,6 @@ import shlex
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from hf_ext.refit.choose.scripts import LEAST_SHARE
 from hf_ext.refit.report import Figure, Report, wrapped
 from hf_ext.reports.wording import visible
 from hf_ext.storage.origin import ID_MAP_FILE
@@ -122,8 +121,8 @@ class TrimReport(Report):
             notes.append("The lines measured come from the corpus. Text of another kind will change more.")
         if rare := [script.name for script in self.dropped_scripts if script.share_of_corpus]:
             notes.append(
-                f"Too rare in the corpus to stay whole, at under {LEAST_SHARE:.1%} of its letters: "
-                f"{', '.join(rare)}. To keep such a script, pass --script {shlex.quote(rare[0])}."
+                f"Too rare in the corpus to stay whole: {', '.join(rare)}. "
+                f"To keep such a script, pass --script {shlex.quote(rare[0])}."
             )
         if self.writes_text:
             notes.append(

@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from hf_ext.storage.files import CONFIG_FILE, TEMPLATE_FILE, TEMPLATE_FOLDER, UNFINISHED_SAVE
+from hf_ext.storage.files import CONFIG_FILE, TEMPLATE_FILE, TEMPLATE_FOLDER, TOKENIZER_FILE, UNFINISHED_SAVE
 from hf_ext.storage.settings import ROLES
 
 _STAGE = ".saving-"
@@ -63,7 +63,7 @@ def staged(folder: Path) -> Iterator[Path]:
 def publish(stage: Path, last: str, before: Callable[[], object] = lambda: None) -> list[Path]:
     """Moves the stage's files into its folder, the one that readers go by `last`. Returns their new paths."""
     names = [path.relative_to(stage) for path in stage.rglob("[!.]*") if path.is_file()]
-    names.sort(key=lambda name: (str(name) == last, name))
+    names.sort(key=lambda name: (str(name) == last, str(name) == TOKENIZER_FILE, name))
     new = {name.parts[0] for name in names if not (stage.parent / name.parts[0]).exists()}
     for path in filter(Path.is_file, stage.rglob("*")):
         with path.open("rb+") as file:

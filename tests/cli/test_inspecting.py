@@ -140,7 +140,7 @@ def test_a_terminal_gets_a_legend_and_a_pipe_does_not(run, folder_of, monkeypatc
         monkeypatch.setenv(name, value)
     out = run(*command).out
     assert re.findall(r"\x1b\[(?:1;)?4;[0-9;]*m([^\x1b]+)", out) == ["Hello", "!", "<|im_end|>", "abc"]
-    assert "underlined: in the assistant mask" in out
+    assert "underlined: in the assistant (loss) mask" in out
 
 
 def test_a_page_replaces_only_an_earlier_page(run, model, tmp_path):

@@ -30,7 +30,8 @@ def library_split(pattern):
 @cache
 def ours(pattern, nfc):
     return [
-        Pretokenizer(pattern, normalizer=[kinds.nfc()] * nfc, instructions=name) for name in INSTRUCTION_SETS
+        Pretokenizer(pattern, normalizer=[kinds.normal_form("NFC")] * nfc, instructions=name)
+        for name in INSTRUCTION_SETS
     ]
 
 

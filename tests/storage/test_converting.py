@@ -83,7 +83,8 @@ def test_the_files_of_each_class_give_its_ids(name, tmp_path):
     ],
 )
 def test_a_sentencepiece_model_gives_stocks_ids_and_saves_whole(kind, file, configs, tmp_path):
-    (tmp_path / file).write_bytes(sentencepiece_model(kind))
+    t5_ids = {"pad_id": 0, "eos_id": 1, "unk_id": 2, "bos_id": -1} if file == "spiece.model" else {}
+    (tmp_path / file).write_bytes(sentencepiece_model(kind, **t5_ids))
     write(tmp_path, **configs)
     ours, expected = hf_ext.load_tokenizer(tmp_path), behaviour(AutoTokenizer.from_pretrained(tmp_path))
     ours.save_pretrained(tmp_path / "saved")

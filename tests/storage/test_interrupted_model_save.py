@@ -24,5 +24,7 @@ def test_a_save_stopped_at_any_step_does_not_load(tmp_path, monkeypatch):
     assert hf_ext.load(output)[1].get_vocab() == tokenizer.get_vocab()
     assert any((moment / "model.safetensors").exists() for moment in moments)
     for moment in moments:
-        with pytest.raises((OSError, ValueError), match=r"cut short|found neither tokenizer\.json"):
+        with pytest.raises(
+            (OSError, ValueError), match=r"cut short|found neither tokenizer\.json|config\.json"
+        ):
             hf_ext.load(moment)

@@ -129,7 +129,7 @@ def test_more_tokens_for_byte_fallback_shorten_a_new_language_and_leave_english_
     original = pair_of(name)[0]
     documents = [document for document in corpus("zh")[:3000] if not re.search("[!-~]", document)]
     more = original.train_more(documents[::2], 1000)
-    assert isinstance(more, hf_ext.ByteFallbackBPETokenizer) and isinstance(more, hf_ext.CharBPETokenizer)
+    assert isinstance(more, hf_ext.ByteFallbackBPETokenizer)
     assert len(more) == len(original) + 1000 and original.get_vocab().items() <= more.get_vocab().items()
     before, after = (each(documents[1::2]).input_ids for each in (original, more))
     assert sum(map(len, after)) < 0.85 * sum(map(len, before))

@@ -78,7 +78,8 @@ def test_the_teacher_reads_its_prompts(teacher, tmp_path):
     assert SentenceModel(tmp_path, document_prompt="").prompts == {"query": "query: ", "document": ""}
 
 
-def test_fitting_moves_the_spans_towards_their_targets():
+def test_fitting_moves_the_spans_towards_their_targets(monkeypatch):
+    monkeypatch.setattr(recipe, "LEARNING_RATE", 0.03)  # these rows start far from their targets
     generator = torch.Generator().manual_seed(0)
     tokens, targets = torch.randn(2, 8, 4, generator=generator)
     spans = FlatIds(np.arange(8, dtype=np.uint32), np.arange(9))

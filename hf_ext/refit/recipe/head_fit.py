@@ -26,7 +26,6 @@ def fit_head(head: Head, windows: Windows, replayed: Tensor, read: Read, batch: 
         found.append(torch.no_grad()(read)(part).to(head.device))
         yield sum(map(len, states)) / sum(map(len, groups)) / 2
     fresh, copied, old = map(torch.cat, states)
-    # The first token is left out, or most unprompted texts would open in the new language.
     fresh, copied, old = fresh[:, 1:].flatten(0, 1), copied[mask], old.flatten(0, 1)
     rows, size, rest = head.rows.detach().clone(), 4 * constants.WINDOW, head.rest(fresh)
     moments = second_moment(fresh), second_moment(old)
@@ -51,7 +50,13 @@ def fit_head(head: Head, windows: Windows, replayed: Tensor, read: Read, batch: 
     # An old token too rare to expect in that text learned from stray English, which only costs English.
     rare = head.frequencies[:-1, None] * len(fresh) < 1
     rare[head.new] = False
-    head.rows.data.copy_(rows.lerp(head.calibrated, torch.where(rare, 1, constants.SHRINKAGE)))
+    rows = rows.data.lerp(head.calibrated, torch.where(rare, 1, constants.SHRINKAGE))
+    # A text opens much as before: the start token's logits move back, along a direction that others lack.
+    start, before = old[None, -replayed.shape[1]], head.old_targets[-replayed.shape[1]]
+    now = head.logits(start, head.rest(start), rows)[0].softmax(0).clamp(min=1e-12)
+    shifts = (before.lerp(now, constants.SHRINKAGE / 2) / now).log()
+    direction = torch.linalg.solve(moments[0] + moments[1], start[0].cpu().double()).to(start)
+    head.rows.data.copy_(rows.addr_(shifts[:-1] - shifts[-1], direction / (direction @ start[0])))
 
 
 def _soft_targets(head: Head, stream: Tensor, windows: Tensor, states: Tensor, rest: Tensor) -> Tensor:

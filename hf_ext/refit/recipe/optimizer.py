@@ -8,12 +8,11 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor
-from torch.nn import functional
+from torch.nn.functional import pad
 
 from hf_ext.refit.recipe import constants
 
-# Slices of the rows, each with a matrix that damps or forbids directions of movement.
-Preconditioners = Sequence[tuple[slice, Tensor]]
+Preconditioners = Sequence[tuple[slice, Tensor]]  # slices of the rows, and matrices that damp their movement
 
 
 def token_features(parts: Sequence[Tensor]) -> Tensor:
@@ -21,12 +20,11 @@ def token_features(parts: Sequence[Tensor]) -> Tensor:
     joined = torch.cat([_standardized(part.float().cpu()) for part in parts], dim=1)
     axes, sizes, _ = torch.svd_lowrank(joined, min(constants.FEATURES, *joined.shape))
     features = _standardized(axes * sizes)
-    return functional.pad(features, (0, 1), value=features[:, 0].norm().item() / len(features) ** 0.5 or 1)
+    return pad(features, (0, 1), value=features[:, 0].norm().item() / len(features) ** 0.5 or 1)
 
 
 def _standardized(rows: Tensor) -> Tensor:
-    centred = rows - rows.mean(0)
-    return centred / centred.square().sum(1).mean().sqrt().clamp(min=1e-12)
+    return (rows - rows.mean(0)) / rows.var(0, correction=0).sum().sqrt().clamp(min=1e-12)
 
 
 class SharedRows:
@@ -36,7 +34,7 @@ class SharedRows:
         self, rows: Tensor, features: Tensor, rate: float, shared_rate: float, damping: Preconditioners = ()
     ) -> None:
         self.rows, self.own_rate, self.shared_rate = rows.requires_grad_(), rate, shared_rate
-        self.features = functional.pad(features, (0, 0, 0, len(rows) - len(features))).to(rows.device)
+        self.features = pad(features, (0, 0, 0, len(rows) - len(features))).to(rows.device)
         self.preconditioners = [(part, matrix.to(rows)) for part, matrix in damping]
         self.forget()
 
@@ -53,8 +51,8 @@ class SharedRows:
     @torch.no_grad()
     def step(self, scale: float) -> None:
         """Use up the rows' gradient, with the learning rates multiplied by `scale`."""
+        assert self.rows.grad is not None
         gradient, self.rows.grad = self.rows.grad, None
-        assert gradient is not None
         self.steps += 1
         first, second = constants.MOMENTUM, constants.SQUARES_MOMENTUM
         for part, matrix in self.preconditioners:
@@ -62,8 +60,7 @@ class SharedRows:
         self.momentum.lerp_(gradient, 1 - first)
         self.squares.lerp_(gradient.square().mean(1, keepdim=True), 1 - second)
         size = (self.squares / (1 - second ** int(self.steps))).sqrt() + 1e-9
-        update = self.momentum * (self.own_rate / size)
-        shared = self.features.T @ gradient
+        update, shared = self.momentum * (self.own_rate / size), self.features.T @ gradient
         self.shared_momentum.mul_(first).add_(shared)
         direction = orthogonalized(shared.add_(self.shared_momentum, alpha=first))
         update.addmm_(self.features, direction, alpha=self.shared_rate)

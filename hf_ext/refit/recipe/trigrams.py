@@ -8,10 +8,8 @@ class Trigrams:
 
     def __init__(self, stream: torch.Tensor, size: int, device: torch.device | str = "cpu") -> None:
         self.size, pairs = size, stream[:-1] * size + stream[1:]
-        self._pairs, self._triples = (
-            [part.to(device) for part in keys.unique(return_counts=True)]
-            for keys in (pairs, pairs[:-1] * size + stream[2:])
-        )
+        counted = (keys.unique(return_counts=True) for keys in (pairs, pairs[:-1] * size + stream[2:]))
+        self._pairs, self._triples = ([part.to(device) for part in both] for both in counted)
         once, twice = ((self._triples[1] == times).sum().item() + 1 for times in (1, 2))
         self._discount = once / (once + 2 * twice)  # Ney's estimate
         contexts = torch.bincount(self._pairs[0].cpu() % size, minlength=size) + 0.5

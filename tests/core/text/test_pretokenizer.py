@@ -38,7 +38,7 @@ def test_contractions_ignore_case_as_the_regex_does(form):
 
 
 def test_nfc_equals_the_librarys_on_every_character_and_on_mixed_marks():
-    ours = Pretokenizer(Pattern.BEFORE_SPACES, normalizer=[kinds.nfc()])
+    ours = Pretokenizer(Pattern.BEFORE_SPACES, normalizer=[kinds.normal_form("NFC")])
     in_use = CHARACTERS[:0x30000]
     everything = "".join(in_use)
     among_marks = "".join(f"a\u0345{char}\u0334\u0301" for char in in_use)

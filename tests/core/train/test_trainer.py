@@ -56,7 +56,7 @@ def test_training_on_from_earlier_merges_equals_the_twins(seed):
     old, new = random_counts(seed), random_counts(seed + 100) | {"abcabcabcdeé中": 3}
     earlier = [(left, right) for left, right, _ in twin.train(in_bytes(old), 8)]
     later = [(left, right) for left, right, _ in twin.train(in_bytes(new), 5, earlier)]
-    merges = ByteBPETokenizer.train(old, 259 + 8).train_more(new, 5).merges
+    merges = ByteBPETokenizer.train(old, 259 + 8, min_frequency=1).train_more(new, 5, min_frequency=1).merges
     assert merges == [(to_printable(left), to_printable(right)) for left, right in earlier + later]
 
 

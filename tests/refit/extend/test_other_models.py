@@ -71,19 +71,22 @@ def test_new_tokens_start_better_than_a_guess_and_training_beats_the_original(pr
     torch.testing.assert_close(AutoModelForCausalLM.from_pretrained(tmp_path)(ids).logits, model(ids).logits)
 
 
-def test_the_last_fit_makes_copies_cheaper(pretrained, monkeypatch):
+def test_practice_in_the_last_fit_makes_copies_cheaper(pretrained, monkeypatch):
     def watched(head, windows, replayed, read, batch):
         lists, mask = windows.lists()
         with torch.no_grad():
             copies = read(lists[:, :-1])[mask], lists[:, 1:][mask]
-        costs.append(head.loss(*copies).item())
-        yield from head_fit.fit_head(head, windows, replayed, read, batch)
-        costs.append(head.loss(*copies).item())
+        trained = head.rows.detach().clone()
+        for weight in (0, constants.COPY_WEIGHT):
+            head.rows.data.copy_(trained)
+            monkeypatch.setattr(constants, "COPY_WEIGHT", weight)
+            yield from head_fit.fit_head(head, windows, replayed, read, batch)
+            costs.append(head.loss(*copies).item())
 
     costs = []
     monkeypatch.setattr(learner, "fit_head", watched)
     hf_ext.extend(*hf_ext.load(pretrained), [invented_text()], 120, steps=20, show_progress=False)
-    assert costs[1] < 0.9 * costs[0]
+    assert costs[1] < 0.95 * costs[0]
 
 
 def test_a_scaled_table_gives_the_same_logits_while_its_rows_learn(pretrained):

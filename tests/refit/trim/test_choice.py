@@ -35,6 +35,11 @@ def tokens_in(script, backend):
     }
 
 
+def words_in(script, backend):
+    """Single characters stay where no bytes could spell them."""
+    return {token for token in tokens_in(script, backend) if len(token.removeprefix("##")) > 1}
+
+
 def bpe(tokens, merges, **options):
     model = models.BPE({token: at for at, token in enumerate(tokens)}, merges, **options)
     backend = Tokenizer(model)
@@ -55,7 +60,8 @@ def test_without_a_size_the_corpus_s_scripts_stay_whole_and_the_others_go(kind):
 
     assert cuts(new, unseen) == cuts(old, unseen)
     assert tokens_in("Hebrew", new) == tokens_in("Hebrew", old) != set()
-    assert tokens_in("Cyrillic", new) == set() != tokens_in("Cyrillic", old)
+    assert words_in("Cyrillic", new) == set() != words_in("Cyrillic", old)
+    assert all(new.decode(new.encode(letter).ids).strip() == letter for letter in LETTERS["Cyrillic"])
     assert sorted(report.scripts) == ["Hebrew", "Latin"]
     assert report.id_map == {old.token_to_id(token): id_ for token, id_ in new.get_vocab().items()}
 
@@ -69,7 +75,7 @@ def test_a_size_is_met_exactly_and_every_document_keeps_its_cut_once_it_allows(k
         assert sorted(new.get_vocab().values()) == list(range(size))
         assert (cuts(new, documents) == cuts(old, documents)) == (size >= needed)
         assert any("rarer words are now cut otherwise" in note for note in report.notes) == (size < needed)
-        assert tokens_in("Cyrillic", new) == set() or size > needed + 30
+        assert words_in("Cyrillic", new) == set() or size > needed + 30
 
 
 @each_kind
@@ -168,7 +174,7 @@ def test_some_spare_places_go_to_characters_that_would_become_unknown():
     new, _ = trimmed(
         unigram(words | {"я": -7.0, "€": -8.0, "ü": -9.0, "₪": -10.0}), list(words)[:43], 1 + 43 + 16
     )
-    assert set(new.get_vocab()) - words.keys() == {"<unk>", "€", "ü"}
+    assert set(new.get_vocab()) - words.keys() == {"<unk>", "€", "я"}  # one of its own scripts, and one other
 
 
 @pytest.mark.parametrize(

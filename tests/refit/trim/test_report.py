@@ -9,6 +9,7 @@ import torch
 
 import hf_ext
 from hf_ext.refit.choose.usage import count_usage
+from hf_ext.tokenizer import engine_of
 from tests.families import lines_in, our_tokenizer, outputs, tiny
 
 CORPUS = [*lines_in("Hebrew", 40), *lines_in("Latin", 40)]
@@ -21,7 +22,7 @@ def trim(model, tokenizer, corpus=CORPUS, size=None):
 def trial(family, size):
     """The report's trial, its lines, the original pair, and a pair that was trimmed without those lines."""
     old = tiny(family, initializer_range=0.5)
-    new, aside = copy.deepcopy(old), list(count_usage(old[1], CORPUS).aside)
+    new, aside = copy.deepcopy(old), list(count_usage(engine_of(old[1]), CORPUS).aside)
     trim(*new, [line for line in CORPUS if line not in aside], size)
     return trim(*copy.deepcopy(old), size=size).set_aside, aside, old, new
 
@@ -61,20 +62,21 @@ def test_repeating_the_corpus_does_not_flatter_the_figures():
 
 def test_lines_are_set_aside_from_all_over_a_long_corpus_in_bounded_memory():
     lines = (f"{number} {'x' * (2000 if number % 100 == 0 else 20)}" for number in range(15_000))
-    aside = count_usage(hf_ext.CharTokenizer(), lines).aside
+    aside = count_usage(engine_of(hf_ext.CharTokenizer()), lines).aside
     assert len(aside) == 500
     assert max(map(len, aside)) <= 1000
     assert {int(line.split()[0]) // 1500 for line in aside} == set(range(10))
 
 
 @pytest.mark.parametrize(
-    ("kind", "turns_into"), [("WordPiece", "<unk>"), ("byte fallback", "<0xD0>"), ("byte-level", "<D0>")]
+    ("kind", "turns_into", "kept"),
+    [("WordPiece", "##", 38), ("byte fallback", "<0xD0>", 0), ("byte-level", "<D0>", 0)],
 )
-def test_it_says_what_text_of_a_dropped_script_turns_into(kind, turns_into):
+def test_it_says_what_text_of_a_dropped_script_turns_into(kind, turns_into, kept):
     report = trim(None, our_tokenizer(kind))
     (script,) = report.dropped_scripts
-    assert (script.name, script.tokens_kept) == ("Cyrillic", 0)
-    assert turns_into in script.becomes
+    assert (script.name, script.tokens_kept) == ("Cyrillic", kept)
+    assert turns_into in "".join(script.becomes)
     assert f"{script.example} → " in str(report)
     assert json.loads(json.dumps(report.to_dict()))["dropped_scripts"][0]["becomes"] == script.becomes
 
