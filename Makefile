@@ -38,8 +38,11 @@ fuzz: fuzz-files fuzz-tables fuzz-splitter fuzz-encoder fuzz-masks
 fuzz-%: .venv/installed-for-tests
 	$(BIN)/python -m tests.fuzz $* --seconds $(FUZZ_SECONDS)
 
-bench: .venv/installed .venv/peers/installed
+bench: .venv/installed-for-tests .venv/peers/installed
 	$(BIN)/python -m benchmarks.run --peers .venv/peers/bin/python
+	$(BIN)/python -m benchmarks.chunking
+	$(BIN)/python -m benchmarks.pooling
+	$(BIN)/python -m benchmarks.conversation
 
 .venv/peers/installed: benchmarks/peers.txt | $(BIN)/python
 	$(BIN)/pip install --quiet matplotlib

@@ -22,6 +22,7 @@ TASKS = {
     "chat": "10-turn chat, µs",
     "load": "Loading, ms",
 } | {case: f"{case}, ms" for case in ("1 MB word", "4 MB word", "1 million spaces", "4 million spaces")}
+HEADLINES = ("lists", "padded", "offsets", "windows", "words", "decode", "prompt", "small", "chat")
 HEADER = ["Work", "Tokenizer", OURS, "Over stock", "Over the fastest peer", "Which peer", "Spread"]
 
 
@@ -79,9 +80,22 @@ def table(speed, training, cache_growth):
     return "\n".join(f"| {' | '.join(columns)} |" for columns in rows)
 
 
-def write_table(text):
+def summary(speed):
+    """For each kind of work, the median over tokenizers and corpora, with the worst and the best."""
+    rows = [["Work", "Over stock `AutoTokenizer`", "Over the fastest exact peer"], ["---"] * 3]
+    for task in HEADLINES:
+        cells = [cell for (_, work, _), cell in speed.items() if work == task]
+        rows.append([TASKS[task].rsplit(",", 1)[0]])
+        for rival in (lambda _: STOCK, fastest_peer):
+            found = sorted(median(runs) for cell in cells if (runs := ratios_to(cell, rival(cell))))
+            ends = " to ".join(ratio_text([end]) for end in found[:1] + found[-1:])
+            rows[-1].append(f"{ratio_text(found)}× ({ends})" if found else "")
+    return "\n".join(f"| {' | '.join(columns)} |" for columns in rows)
+
+
+def write_table(name, text):
     page = DOCS / "benchmarks.md"
-    marked = r"(?s)(?<=<!-- make bench -->\n).*?(?=<!-- end -->)"
+    marked = rf"(?s)(?<=<!-- make bench: {name} -->\n).*?(?=<!-- end -->)"
     page.write_text(re.sub(marked, lambda _: text + "\n", page.read_text("utf-8")), "utf-8")
 
 

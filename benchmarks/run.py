@@ -1,4 +1,4 @@
-"""Every speed benchmark in one run: `make bench`. It rewrites the table and the chart in docs/."""
+"""The tokenizers' benchmarks, which `make bench` runs first. It rewrites the tables and the chart in docs/."""
 
 import argparse
 import json
@@ -35,7 +35,8 @@ def main():
     growth = float(subprocess.check_output([sys.executable, "-m", "benchmarks.memory"]))
     table = report.table(encoding, trained, growth)
     print(table)
-    report.write_table(table)
+    report.write_table("grid", table)
+    report.write_table("summary", report.summary(encoding))
     report.write_chart(encoding)
 
 

@@ -252,7 +252,7 @@ class Conversation:
             return result
         calls = reply.get("tool_calls") or []
         by_id = [call for call in calls if "id" in call and call["id"] == result.get("tool_call_id")]
-        tools = self._options["tools"] or []
+        tools: Any = self._options["tools"] or []
         for source in (by_id, calls[position : position + 1], tools if len(tools) == 1 else []):
             if source and (name := function_of(source[0]).get("name")):
                 return result | {"name": name}

@@ -77,7 +77,7 @@ class Chunker:
 
 
 @overload
-def chunk(  # type: ignore[overload-overlap]
+def chunk(
     tokenizer: Any, text: str, max_tokens: int | None = None, *, overlap: int = 0, prefix: str = ""
 ) -> list[Chunk]: ...
 @overload

@@ -32,7 +32,9 @@ def as_tokenizer(given: Any) -> Any:
     if isinstance(given, str | os.PathLike):
         path = Path(given)
         files = sorted(filter(Path.is_file, path.iterdir() if path.is_dir() else [path]))
-        return _load_once(given, tuple((file.resolve(), file.stat().st_mtime_ns) for file in files))
+        return _load_once(
+            os.fspath(given), tuple((file.resolve(), file.stat().st_mtime_ns) for file in files)
+        )
     tokenizer = given if isinstance(given, PreTrainedTokenizerBase) else getattr(given, "tokenizer", given)
     if not isinstance(tokenizer, PreTrainedTokenizerBase):
         hint = "; wrap it in PreTrainedTokenizerFast" if isinstance(tokenizer, tokenizers.Tokenizer) else ""
@@ -59,7 +61,7 @@ def ruler_of(tokenizer: Any) -> Ruler:
 
 
 @lru_cache(4)
-def _load_once(name: str | os.PathLike[str], file_times: tuple[Any, ...]) -> Tokenizer:
+def _load_once(name: str, file_times: tuple[Any, ...]) -> Tokenizer:
     return _load(find(name))
 
 

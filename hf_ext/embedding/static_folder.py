@@ -133,7 +133,7 @@ def read_pooling(place: Place, truncation: dict[str, Any] | None) -> Pooling:
         )
     config, settings = _settings(place, files.MODEL_CONFIG_FILE), _settings(place, SETTINGS_FILE)
     rules = config.get("rules", TABLE_KEYS[_table_key(static_file(place, WEIGHTS_FILE))])
-    found = {
+    found: dict[str, Any] = {
         key: settings[key] for key in ("truncate_dim", "prompts", "default_prompt_name") if key in settings
     }
     if rules == MODEL2VEC:

@@ -60,7 +60,8 @@ def awkward_texts(plan: Plan) -> list[str]:
 
 def compare(file: Path, plan: Plan, texts: Iterable[str]) -> Comparison:
     engine = engine_of(plan.tokenizer)
-    count, differing, examples = 0, 0, []
+    count = differing = 0
+    examples: list[Difference] = []
     for batch in batches(texts, _BATCH):
         expected = engine.backend.encode_batch_fast(list(batch), add_special_tokens=False)
         for ours, theirs in zip((row.ids for row in expected), _llama_ids(file, plan, batch), strict=True):

@@ -28,7 +28,8 @@ def save_gguf(file: Path, architecture: str, header: Header, tensors: list[Tenso
     for key, value in header.fields.items():
         if value is not None:
             getattr(writer, f"add_{key}")(_FROM_NAMES[key](value) if key in _FROM_NAMES else value)
-    streams: list[Any] = [_Stream(tensor, _type_of(tensor, Type[dtype.upper()])) for tensor in tensors]
+    wanted = getattr(Type, dtype.upper())
+    streams: list[Any] = [_Stream(tensor, _type_of(tensor, wanted)) for tensor in tensors]
     for tensor, stream in zip(tensors, streams, strict=True):
         writer.add_tensor_info(tensor.name, tensor.shape, np.dtype("float32"), stream.nbytes, stream.type)
     try:

@@ -127,7 +127,8 @@ def origin_of(model: torch.nn.Module | None, tokenizer: Tokenizer) -> Origin:
     try:
         return read_origin(place, with_modules=is_transformer)
     except NotCached:
-        if is_transformer and not model.can_generate():  # it may have a pooling that would be lost
+        # An encoder may have a pooling that would be lost.
+        if isinstance(model, PreTrainedModel) and not model.can_generate():
             raise
         return read_origin(place, with_modules=False)
 

@@ -70,13 +70,15 @@ def write_card(
     folder: Path, model: nn.Module | None, tokenizer: Tokenizer, report: Report, repo_id: str | None
 ) -> None:
     origin, sentence_class = origin_of(model, tokenizer), None
-    is_transformer = isinstance(model, PreTrainedModel)
     if origin.sentence_files or isinstance(model, TextEmbedding):
         is_reranker = origin.sentence_settings.get("model_type") == "CrossEncoder"
         sentence_class = "CrossEncoder" if is_reranker else "SentenceTransformer"
     tags = ["tokenizer"] * (model is None) + [report.tag] + ["sentence-transformers"] * bool(sentence_class)
     metadata = {"base_model": origin.hub_name, "tags": tags} | origin.licence.metadata
-    if is_transformer and not sentence_class and model.can_generate() and not model.config.is_encoder_decoder:
+    is_causal = (
+        isinstance(model, PreTrainedModel) and model.can_generate() and not model.config.is_encoder_decoder
+    )
+    if is_causal and not sentence_class:
         metadata["pipeline_tag"] = "text-generation"
     if isinstance(model, TextEmbedding):
         metadata |= {"library_name": "model2vec", "pipeline_tag": "sentence-similarity"}

@@ -109,7 +109,9 @@ def trim(
             scripts=writing.scripts,
             dropped_scripts=dropped_scripts(chooser.texts, id_map.new_ids, writing, engine_of(tokenizer)),
             set_aside=trial,
-            writes_text=transformer is not None and transformer.can_generate() and not origin.sentence_files,
+            writes_text=isinstance(model, PreTrainedModel)
+            and model.can_generate()
+            and not origin.sentence_files,
             id_map=id_map.new_ids,
         )
         if output is not None:

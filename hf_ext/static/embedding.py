@@ -228,7 +228,7 @@ class TextEmbedding(TokenEmbedding):
 
     def __getstate__(self) -> dict[str, Any]:
         """A place may hold a Hub token."""
-        return super().__getstate__() | {"place": None, "_kept_encoder": None}  # type: ignore[no-any-return, no-untyped-call]
+        return super().__getstate__() | {"place": None, "_kept_encoder": None}
 
     def extra_repr(self) -> str:
         return f"{super().extra_repr()}, normalize={self.pooling.normalize}"
@@ -249,8 +249,10 @@ class TextEmbedding(TokenEmbedding):
         """On the CPU, these share the tensors' memory."""
         rows = self.weight if self.weight.dtype in _CORE_TYPES else self.weight.float()
         weights = None if self.token_weights is None else self.token_weights.float()
-        others = (None if part is None else part.numpy(force=True) for part in (self.mapping, weights))
-        return Table(rows.numpy(force=True), *others)
+        mapping, scales = (
+            None if part is None else part.numpy(force=True) for part in (self.mapping, weights)
+        )
+        return Table(rows.numpy(force=True), mapping, scales)
 
     def _table(self) -> torch.Tensor:
         if self.mapping is None and self.token_weights is None:

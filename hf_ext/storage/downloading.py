@@ -251,7 +251,7 @@ class _Repository(Place):
         from huggingface_hub import errors, snapshot_download
 
         with suppress(errors.LocalEntryNotFoundError):
-            where = {"revision": self._commit, "cache_dir": self._cache_dir}
+            where: dict[str, Any] = {"revision": self._commit, "cache_dir": self._cache_dir}
             folder = snapshot_download(self.name, local_files_only=True, **where)
             return sorted(Path(folder, self._prefix).glob(pattern))
         return []

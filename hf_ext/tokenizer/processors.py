@@ -27,10 +27,13 @@ def guard_processors() -> None:
             given = parameters.bind(processor, *arguments, **options).arguments
             is_safe = given.get("tokenize") and not given.get("return_assistant_tokens_mask")
             if not is_safe and options.get("sanitize_control_tokens") is None:
-                held, chosen = processor.chat_template, given.get("chat_template")
-                source = held.get(chosen or "default", chosen) if isinstance(held, dict) else chosen or held
+                held: Any = processor.chat_template
+                chosen: Any = given.get("chat_template")
+                source: Any = (
+                    held.get(chosen or "default", chosen) if isinstance(held, dict) else chosen or held
+                )
                 variables = given.get("kwargs", {}) | {key: given.get(key) for key in ("tools", "documents")}
                 tokenizer._refuse_control_tokens(source, given["conversation"], variables)
         return rendered
 
-    ProcessorMixin.apply_chat_template = apply_chat_template  # type: ignore[method-assign]
+    ProcessorMixin.apply_chat_template = apply_chat_template

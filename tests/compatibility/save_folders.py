@@ -1,6 +1,7 @@
 """Saves this release's fixtures under saved/: `python -m tests.compatibility.save_folders`.
 
-The expected values come from `tokenizers` and stock transformers. A release's folder is never rewritten.
+The expected values come from `tokenizers`, stock transformers and model2vec.
+A release's folder is never rewritten.
 """
 
 import json
@@ -12,6 +13,7 @@ from pathlib import Path
 
 import tokenizers
 import torch
+from model2vec import StaticModel
 from transformers import AutoModelForCausalLM, LlamaConfig
 
 import hf_ext
@@ -48,7 +50,7 @@ def expect(folder, tokenizer, **more):
 def save_tokenizers(root):
     for kind, size in SIZES.items():
         tokenizer = KINDS[kind].train(
-            SENTENCES, size, unk_token=None if kind in ("byte-bpe", "fallback-bpe") else "<unk>"
+            SENTENCES * 2, size, unk_token=None if kind in ("byte-bpe", "fallback-bpe") else "<unk>"
         )
         tokenizer.save_pretrained(root / kind)
         expect(root / kind, tokenizer)
@@ -66,6 +68,14 @@ def save_table(root):
     rows = torch.arange(len(tokenizer) * 2.0).view(-1, 2)
     hf_ext.TokenEmbedding.from_pretrained(rows, tokenizer=tokenizer).save_pretrained(root / "table")
     expect(root / "table", tokenizer)
+
+
+def save_static_model(root):
+    tokenizer = hf_ext.load_tokenizer(root / "wordpiece")
+    rows = torch.randn(len(tokenizer), 4, generator=torch.Generator().manual_seed(0))
+    hf_ext.TextEmbedding.from_pretrained(rows, tokenizer=tokenizer).save_pretrained(root / "static")
+    vectors = StaticModel.from_pretrained(root / "static").encode(SENTENCES).tolist()
+    (root / "static" / "vectors.json").write_text(json.dumps(dict(zip(SENTENCES, vectors, strict=True))) + "\n")
 
 
 def save_extended_model(root):
@@ -110,6 +120,7 @@ if __name__ == "__main__":
     for save in (
         save_tokenizers,
         save_table,
+        save_static_model,
         save_extended_model,
         save_trimmed_model,
         save_pickles,

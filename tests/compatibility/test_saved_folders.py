@@ -44,7 +44,7 @@ def test_a_tokenizer_keeps_its_class_and_ids_also_when_saved_again(folder, tmp_p
     loaded = hf_ext.load_tokenizer(folder)
     loaded.save_pretrained(tmp_path)
     automatic = AutoTokenizer.from_pretrained(folder)
-    if folder.name == "trimmed":  # which is saved for a stock class
+    if folder.name in ("trimmed", "extended") and not isinstance(automatic, type(loaded)):  # saved for stock
         automatic = hf_ext.from_stock(automatic)
     for tokenizer in (loaded, automatic, hf_ext.load_tokenizer(tmp_path)):
         assert_as_saved(tokenizer, expected)
@@ -75,7 +75,14 @@ def test_a_table_keeps_its_rows_and_its_tokenizer(release):
     assert table.weight.tolist() == [[2 * row, 2 * row + 1] for row in range(len(table.tokenizer))]
 
 
-@each_folder_with("model.safetensors")
+@each_folder_with("vectors.json")
+def test_a_static_model_gives_the_same_vectors(folder):
+    expected = read(folder / "vectors.json")
+    found = hf_ext.TextEmbedding.from_pretrained(folder).encode(list(expected))
+    np.testing.assert_allclose(found, list(expected.values()), atol=1e-5)
+
+
+@each_folder_with("generation_config.json")
 def test_an_extended_or_trimmed_model_gives_the_same_logits(folder):
     expected = read(folder / "expected.json")
     model, _ = hf_ext.load(folder)

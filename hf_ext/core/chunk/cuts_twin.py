@@ -72,7 +72,7 @@ def grapheme_cuts(text: str, at: int) -> Iterator[Cut]:
 
 
 def word_cuts(text: str, at: int) -> Iterator[Cut]:
-    yield from (Cut(*gap.span(), Strength.WORD) for gap in _GAPS.finditer(text, at))
+    yield from (Cut(gap.start(), gap.end(), Strength.WORD) for gap in _GAPS.finditer(text, at))
     yield Cut(len(text), len(text), Strength.WORD)
 
 

@@ -25,7 +25,7 @@ class Meter(NamedTuple):
     pretokenizer: Pretokenizer
     split_special_tokens: bool
 
-    def count(self, texts: tuple[str, ...]) -> list[int | None]:
+    def count_tokens(self, texts: tuple[str, ...]) -> list[int | None]:
         """Without special tokens. None for a text that loses a byte, or that only the library can take."""
         queue = self.encoder._take()
         try:

@@ -40,7 +40,7 @@ class Table(NamedTuple):
 def pool_flat(table: Table, ids: NDArray[Any], bounds: NDArray[Any], portable: bool = False) -> Vectors:
     """Row i of the result pools `ids[bounds[i] : bounds[i + 1]]`."""
     vectors = np.empty((len(bounds) - 1, table.rows.shape[1]), np.float32)
-    flat = np.require(ids, np.uint32, "CA"), np.require(bounds, np.int64, "CA")
+    flat = np.require(ids, np.uint32, ("C", "A")), np.require(bounds, np.int64, ("C", "A"))
     _core.pool_flat(table.for_core(portable), *flat, vectors)
     return vectors
 

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from statistics import mean
+from typing import Any
 
 import torch
 from torch.nn import functional
@@ -125,7 +126,7 @@ class EncoderLearner(Learner):
 
     def _tokenized(self, tokenizer: Tokenizer, batch: list[str]) -> tuple[list[list[int]], torch.Tensor]:
         """The ids, and the span of each. A special token gets one of its own, before the text or after it."""
-        options = {
+        options: dict[str, Any] = {
             "truncation": True,
             "max_length": longest_input(self.task.model),
             "missing_bytes": "ignore",

@@ -43,7 +43,7 @@ def cosines(
 ) -> list[float]:
     """Between the vectors of two tokenizations of each text."""
     return [
-        functional.cosine_similarity(*encoded(model, [old, new], position)[1], dim=0).item()
+        functional.normalize(encoded(model, [old, new], position)[1]).prod(0).sum().item()
         if old != new and old and new
         else float(old == new)
         for old, new in zip(before, after, strict=True)

@@ -36,7 +36,7 @@ class CountingMethods(EncodingMethods):
         engine = self._engine
         meter = meter_of(engine, self.split_special_tokens)
         try:
-            counts: list[Any] = meter.count(texts) if meter else [None] * len(texts)
+            counts: list[Any] = meter.count_tokens(texts) if meter else [None] * len(texts)
         except (TypeError, UnicodeError):
             for row, text in enumerate(texts):
                 check_text(text, f"row {row}")

@@ -79,7 +79,7 @@ class EncodingMethods(TokenMethods):
         if call is None:
             return super().__call__(text, text_pair, *args, _engine=_engine, **kwargs)
         if type(text) is call.short_type and text_pair is None:
-            rows = (text,) if call.tensor_type is None else tuple(text)
+            rows: Any = (text,) if call.tensor_type is None else tuple(text)  # type: ignore[arg-type]
             if columns := call.encode_short(text if call.tensor_type is None else rows):
                 ids = columns["input_ids"]
                 length = len(ids) if call.tensor_type is None else ids.shape[1]

@@ -55,7 +55,7 @@ def test_graphemes_are_those_of_the_regex_library():
 
 def test_counts_are_the_lengths_of_the_ids(spec):
     ruler, texts = ruler_of(spec), (*awkward_texts(3, 200, ["<s>"]), "word " * 3000, "x" * 5000)
-    counts = ruler.meter.count(texts)
+    counts = ruler.meter.count_tokens(texts)
     assert counts.count(None) < 20
     assert counts == [n and ruler.count_tokens(text) for n, text in zip(counts, texts, strict=True)]
     assert not any(ruler.count_tokens(text) for n, text in zip(counts, texts, strict=True) if n == 0)
@@ -77,9 +77,9 @@ def test_an_error_of_the_tokenizer_comes_through_and_nothing_leaks(spec):
     def calls(rounds):
         for _ in range(rounds):
             cut("One, two. é three\n\nfour five six seven", ruler, sizes)
-            ruler.meter.count(("a", "b c"))
+            ruler.meter.count_tokens(("a", "b c"))
             with suppress(UnicodeError):
-                ruler.meter.count(("a", "\ud800"))
+                ruler.meter.count_tokens(("a", "\ud800"))
             for each in failing:
                 with pytest.raises(ZeroDivisionError):
                     cut("One", each, sizes)
@@ -97,7 +97,7 @@ def test_each_allocation_that_fails_raises_memory_error(spec, on_core):
     sizes = sizes_of(ruler, 30, 8, "a: ")
 
     def work():
-        return cut(text, ruler, sizes), on_core and ruler.meter.count((text, "a"))
+        return cut(text, ruler, sizes), on_core and ruler.meter.count_tokens((text, "a"))
 
     expected, before, countdown = work(), blocks_in_use(), variable("allocations_until_failure")
     for allocations in count():
