@@ -32,11 +32,12 @@ LORA_RANK = 16
 LORA_GAIN = 10.0  # times the weights' standard deviation, so that one rate suits every model
 LORA_RATE = 1.5e-3
 BODY_RATE = 5e-5
-DRIFT_WEIGHT = 16.0
+DRIFT_WEIGHT = 32.0
+AVOIDED_AXES = 128  # principal components of the replay data, which LoRA does not read
 
 # Copying, and the head's last fit
 COPY_LIST = 7  # tokens in a list that is said twice
-COPY_WEIGHT = 0.15
+COPY_WEIGHT = 0.2
 FIT_PASSES = 3
 FIT_SHARED_RATE = 0.01
 SHRINKAGE = 0.15  # of the way back to the calibrated rows, which helps on other kinds of text

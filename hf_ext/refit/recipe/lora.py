@@ -1,10 +1,10 @@
 """LoRA by forward hooks. Unlike peft's wrappers, they change no module's class and no name in the model."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 from transformers import PreTrainedModel
 from transformers.pytorch_utils import Conv1D
 
@@ -35,7 +35,15 @@ class _Adapter(nn.Module):
         self.down = nn.Parameter((torch.randn(inputs, rank) / inputs**0.5).to(weight.device), False)
         self.up = nn.Parameter(torch.zeros(rank, outputs).to(weight.device), False)
 
-    def forward(self, _: nn.Module, inputs: tuple[torch.Tensor, ...], output: torch.Tensor) -> torch.Tensor:
+    def avoid(self, _: nn.Module, inputs: tuple[Tensor, ...]) -> None:
+        """Keeps `down` and its gradient orthogonal to the principal components of these inputs."""
+        states = inputs[0].flatten(0, -2).float()
+        axes = torch.svd_lowrank(states, min(min(states.shape) // 4, constants.AVOIDED_AXES))[2]
+        self.down -= axes @ (axes.T @ self.down)
+        self.down.requires_grad_().register_hook(lambda gradient: gradient - axes @ (axes.T @ gradient))
+        self.down.requires_grad_(False)
+
+    def forward(self, _: nn.Module, inputs: tuple[Tensor, ...], output: Tensor) -> Tensor:
         if not self.up.requires_grad:
             return output
         narrow = inputs[0].flatten(0, -2) @ self.down.to(inputs[0].dtype)
@@ -43,9 +51,13 @@ class _Adapter(nn.Module):
 
 
 @contextmanager
-def lora(layers: Mapping[str, nn.Module]) -> Iterator[dict[str, torch.Tensor]]:
+def lora(layers: Mapping[str, nn.Module], replay: Callable[[], object]) -> Iterator[dict[str, Tensor]]:
     """Gives the factors, which act while they require a gradient. They are merged unless the block raises."""
     adapters = {name: _Adapter(layer) for name, layer in layers.items()}
+    with ExitStack() as hooks, torch.no_grad():  # the layers will change least on what `replay` reads
+        for name, adapter in adapters.items():
+            hooks.enter_context(layers[name].register_forward_pre_hook(adapter.avoid))
+        replay()
     with ExitStack() as hooks:
         for name, adapter in adapters.items():
             hooks.enter_context(layers[name].register_forward_hook(adapter.forward))

@@ -79,7 +79,7 @@ class CausalTask(Task):
         with ready_to_run(model, self.accelerator, self.train_body), quick_products():
             with (
                 train_new_rows(model, first_new_id, train_body=self.train_body),
-                lora(layers) as factors,
+                lora(layers, lambda: layers and final_states(model, self._replay.windows[::2])) as factors,
             ):
                 yield (learner := CausalLearner(self._replay, windows, corpus.pieces, factors))
             learner.head.write()

@@ -25,7 +25,7 @@ IDS = torch.tensor([[0, 5, 300, 7]])
 def test_lora_starts_as_no_change_and_merges_into_the_same_logits(tmp_path, kind):
     model = hf_ext.load(save_tiny_model(tmp_path, kind))[0]
     original = model(IDS).logits
-    with lora(adaptable_layers(model)) as factors:
+    with lora(adaptable_layers(model), lambda: None) as factors:
         teacher = Original(factors.values())
         assert torch.equal(model(IDS).logits, original)
         for factor in factors.values():
@@ -36,6 +36,21 @@ def test_lora_starts_as_no_change_and_merges_into_the_same_logits(tmp_path, kind
 
     assert not torch.allclose(adapted, original, atol=0.01)
     torch.testing.assert_close(model(IDS).logits, adapted)
+
+
+def test_lora_learns_nothing_in_the_main_direction_of_the_replay_data():
+    layer, main = torch.nn.Linear(16, 8), torch.nn.functional.normalize(torch.randn(16), dim=0)
+    replayed = 100 * torch.randn(64, 1) * main + 0.01 * torch.randn(64, 16)
+    probes = torch.stack([main, torch.randn(16)])
+    before = layer(probes)
+    with lora({"layer": layer}, lambda: layer(replayed)) as factors:
+        optimizer = torch.optim.SGD([factor.requires_grad_() for factor in factors.values()], 0.01)
+        for _ in range(5):
+            optimizer.zero_grad()
+            layer(probes).sum().backward()
+            optimizer.step()
+    spared, learned = (layer(probes) - before).abs().amax(1)
+    assert spared < learned / 100
 
 
 def test_a_layer_that_the_caller_froze_takes_no_lora(tmp_path):
