@@ -24,16 +24,16 @@ def seconds(*arguments):
 
 def main(model=MODEL):
     seconds("similar", model, " Monday")  # downloads the tokenizer and the table
-    print("| Command | Target | Median | Slowest | Runs |\n|---|---|---|---|---|")
+    print("| Command | Median | Slowest | Runs |\n|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
-        for name, arguments, target, runs in (
-            ("--help", ["--help"], 0.3, 11),
-            ("explain", ["explain", model, TEXT], 2, 5),
-            ("explain --chat", ["explain", model, "--chat", CHAT], 2, 5),
-            ("map", ["map", model, "-o", Path(folder, "map.html")], 60, 1),
+        for name, arguments, runs in (
+            ("--help", ["--help"], 11),
+            ("explain", ["explain", model, TEXT], 5),
+            ("explain --chat", ["explain", model, "--chat", CHAT], 5),
+            ("map", ["map", model, "-o", Path(folder, "map.html")], 1),
         ):
             times = [seconds(*arguments) for _ in range(runs)]
-            figures = f"{target} s | {statistics.median(times):.2f} s | {max(times):.2f} s | {runs}"
+            figures = f"{statistics.median(times):.2f} s | {max(times):.2f} s | {runs}"
             print(f"| `hf-ext {name}` | {figures} |", flush=True)
 
 

@@ -1,4 +1,4 @@
-"""The tokenizers' benchmarks, which `make bench` runs first. It rewrites the tables and the chart in docs/."""
+"""The tokenizers' part of `make bench`. It rewrites the tables and the chart of docs/benchmarks.md."""
 
 import argparse
 import json

@@ -72,10 +72,9 @@ class Tokenizer(CountingMethods, DecodingMethods, ChatMethods, metaclass=_OfTran
         *,
         vocab_file: str | os.PathLike[str] | None = None,
         merges_file: str | os.PathLike[str] | None = None,
-        missing_bytes: str | None = None,
         **kwargs: Any,
     ) -> None:
-        given = kwargs.pop("tokenizer_object", None)
+        given, missing_bytes = kwargs.pop("tokenizer_object", None), kwargs.pop("missing_bytes", None)
         self._engine = engine = self._engine_from(tokenizer_file, vocab_file, merges_file, given)
         if not isinstance(given, Engine):  # else the arguments are a folder's, or have been checked
             loading.report_unused(kwargs, type(self).__name__)

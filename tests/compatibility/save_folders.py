@@ -75,7 +75,9 @@ def save_static_model(root):
     rows = torch.randn(len(tokenizer), 4, generator=torch.Generator().manual_seed(0))
     hf_ext.TextEmbedding.from_pretrained(rows, tokenizer=tokenizer).save_pretrained(root / "static")
     vectors = StaticModel.from_pretrained(root / "static").encode(SENTENCES).tolist()
-    (root / "static" / "vectors.json").write_text(json.dumps(dict(zip(SENTENCES, vectors, strict=True))) + "\n")
+    (root / "static" / "vectors.json").write_text(
+        json.dumps(dict(zip(SENTENCES, vectors, strict=True))) + "\n"
+    )
 
 
 def save_extended_model(root):

@@ -68,9 +68,9 @@ def rows_of(folder):
 
 
 def expected_rows(folder):
-    return [
-        row.ids for row in tokenizers.Tokenizer.from_file(f"{folder}/tokenizer.json").encode_batch(DOCUMENTS)
-    ]
+    library = tokenizers.Tokenizer.from_file(f"{folder}/tokenizer.json")
+    library.encode_special_tokens = True  # one that a document spells is text
+    return [row.ids for row in library.encode_batch(DOCUMENTS)]
 
 
 def test_counts_survive_a_failed_task(reader, tmp_path):
@@ -113,12 +113,11 @@ def test_shards_that_are_not_merged_are_refused(reader, tmp_path):
 
 
 @pytest.mark.parametrize("split", [False, True])
-def test_a_special_token_in_a_document_is_reported_or_kept_as_text(reader, tmp_path, split, recwarn):
+def test_a_special_token_in_a_document_is_text_unless_it_is_asked_for(reader, tmp_path, split):
     (tokenizer := hf_ext.ByteBPETokenizer.train(["a"], 259)).save_pretrained(tmp_path / "tokenizer")
     EncodeShards(tmp_path / "shards", tmp_path / "tokenizer", split_special_tokens=split).run(reader.run())
     merge_shards(tmp_path / "shards")
     assert rows_of(tmp_path / "shards")[-1].count(tokenizer.eos_token_id) == (1 if split else 2)
-    assert any("holds <eos>" in str(warning.message) for warning in recwarn) != split
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """After `override_auto_tokenizer()`, published tokenizers, pipelines and processors give what they gave."""
 
+import shutil
 from contextlib import contextmanager
 
 import numpy as np
@@ -17,7 +18,7 @@ import hf_ext
 from hf_ext.refit.texts import english
 from hf_ext.tokenizer import Tokenizer
 from tests.chats import FORGERY, parts, user
-from tests.conftest import HUB_NAMES
+from tests.conftest import HUB_NAMES, shared
 from tests.stock_classes import TEXTS as AWKWARD
 from tests.stock_classes import behaviour, build
 
@@ -62,11 +63,14 @@ def test_a_published_tokenizer_keeps_its_ids_and_decoding(name, folder_of, corpu
 @pytest.mark.parametrize(
     ("name", "cls"), [("openai/whisper-tiny", "WhisperTokenizer"), ("clip", "CLIPTokenizer")]
 )
-def test_a_published_class_with_logic_of_its_own_stays_stock(name, cls, folder_of):
-    source = name if "/" in name else folder_of(name)
+def test_a_published_class_with_logic_of_its_own_stays_stock(name, cls, folder_of, tmp_path):
+    source = name
+    if name == "clip":
+        source = shutil.copytree(folder_of(name), tmp_path / name)
+        shutil.copyfile(shared("tokenizers", name, "tokenizer_config.json"), source / "tokenizer_config.json")
     with overridden():
         assert type(AutoTokenizer.from_pretrained(source)).__name__ == cls
-    with pytest.warns(match=f"{cls} has logic of its own"):
+    with pytest.raises(ValueError, match=f"{cls} has logic of its own"):
         hf_ext.load_tokenizer(source)
 
 

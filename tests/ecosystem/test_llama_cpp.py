@@ -47,7 +47,7 @@ def assert_same_logits(folder, model):
     hf_ext.export_gguf(folder, file := folder / "tiny.gguf")
     llama("debug", file, "-c", 512, "-p", PROMPT, "--save-logits", "--logits-output-dir", folder)
     ids = np.fromfile(folder / "llamacpp-tiny-tokens.bin", np.int32).tolist()
-    assert ids == hf_ext.load_tokenizer(folder).encode(PROMPT)
+    assert ids == hf_ext.load_tokenizer(folder).encode(PROMPT)[:-1]  # a prompt gets no eos
     expected = model(torch.tensor([ids])).logits[0, -1].detach().numpy()
     error = np.abs(np.fromfile(folder / "llamacpp-tiny.bin", np.float32) - expected).max() / expected.std()
     assert error < 0.04
@@ -168,12 +168,13 @@ def test_the_command_shows_where_the_ids_differ(tmp_path, pair_of, run):  # noqa
 @pytest.mark.parametrize("template", ["chatml", "chatml-tools", "plain"])
 def test_llama_cpp_renders_our_chat_templates(tmp_path, template):
     hf_ext.set_chat_template(tokenizer := copy.deepcopy(trained()), template)
-    hf_ext.export_gguf(save_decoder(tmp_path, tokenizer), file := tmp_path / "tiny.gguf")
+    report = hf_ext.export_gguf(save_decoder(tmp_path, tokenizer), file := tmp_path / "tiny.gguf")
+    assert "starts a chat with <bos>" in str(report)
     _, log = llama("completion", file, "--jinja", "--single-turn", "-p", "Hi", "-n", 1, "--verbose-prompt")
     expected = tokenizer.apply_chat_template(
         [{"role": "user", "content": "Hi"}], add_generation_prompt=True, return_dict=False
     )
-    assert list(map(int, re.findall(r"(\d+) -> '", log))) == expected
+    assert list(map(int, re.findall(r"(\d+) -> '", log))) == [tokenizer.bos_token_id, *expected]
 
 
 @pytest.mark.parametrize("change", ["published", "trimmed", "extended"])

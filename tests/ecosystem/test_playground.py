@@ -245,6 +245,8 @@ def test_a_chat_in_json_keeps_its_tools(tab, home):
     expect(page.locator("#rendered .note")).to_contain_text("leaves out the tools")
     enter(page, "Tokenizer with", "./agent")
     expect(page.locator("#rendered .turns")).to_contain_text("weather Hi")
+    enter(page, "Tokenizer with", HUB_NAMES["smollm2"])  # the next tests share this page
+    expect(page.locator("#rendered .note")).to_contain_text("leaves out the tools")
 
 
 def test_a_late_answer_does_not_undo_what_was_typed_since(tab):

@@ -45,7 +45,8 @@ SPLITTERS = {
 @pytest.fixture(scope="module", params=[MINILM, "openai-community/gpt2", "google-t5/t5-small"])
 def trio(request):
     stock = AutoTokenizer.from_pretrained(request.param)
-    return stock, hf_ext.from_stock(stock), hf_ext.load_tokenizer(request.param)
+    tidy = {"clean_up_tokenization_spaces": stock.clean_up_tokenization_spaces}  # a config's is not applied
+    return stock, hf_ext.from_stock(stock), hf_ext.load_tokenizer(request.param, **tidy)
 
 
 @pytest.mark.parametrize("split", SPLITTERS.values(), ids=SPLITTERS)

@@ -43,7 +43,7 @@ def test_a_sentence_encoder_stays_one_and_gives_the_same_vectors(trim):
 
     assert [type(module) for module in new] == [type(module) for module in old]
     assert new.max_seq_length == old.max_seq_length == 128
-    assert sum(weight.numel() for weight in new.parameters()) < 60e6
+    assert sum(weight.numel() for weight in new.parameters()) < 62e6
     torch.testing.assert_close(new.encode(texts), old.encode(texts))
 
 

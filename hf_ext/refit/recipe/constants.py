@@ -12,8 +12,7 @@ FIRST_PIECE = 0.35  # is added to an input row, as a share of how far the rows h
 
 # The rows' optimizer. The input rates are in units of the old rows' standard deviation.
 FEATURES = 512
-MOMENTUM = 0.8
-SQUARES_MOMENTUM = 0.98
+BETAS = 0.8, 0.98
 INPUT_RATE = 0.03
 INPUT_SHARED_RATE = 1.7
 HEAD_RATE = 0.9  # about the nats by which a step moves a logit, whatever the model's width

@@ -1,7 +1,4 @@
-"""The rows of the head that learn: those of new tokens, and of the old ones that the corpus uses most.
-
-Each has a column of logits. All other tokens share one last column, which makes a step several times cheaper.
-"""
+"""The rows of the head that learn: those of new tokens, and of the old ones that the corpus uses most."""
 
 import math
 
@@ -17,7 +14,7 @@ from hf_ext.refit.train.body import capping, output_head
 
 
 class Head:
-    """`write` puts the rows into the model. If it stays `tied`, old rows are input rows too, and frozen."""
+    """Each row has a column of logits, and other tokens share the last. If `tied`, old rows are frozen."""
 
     def __init__(self, replay: Replay, pieces: Pieces, stream: Tensor, tied: bool) -> None:
         self.layer, self.capped, self.tied = output_head(replay.model), capping(replay.model), tied

@@ -25,15 +25,14 @@ def adaptable_layers(model: PreTrainedModel) -> dict[str, nn.Module]:
     return {name: layers[name] for name in layers if widths[name] > min(widths.values())} or layers
 
 
-class _Adapter(nn.Module):
+class _Adapter:
     def __init__(self, layer: nn.Module) -> None:
-        super().__init__()
         weight = layer.get_parameter("weight").detach()
         self.target = weight if isinstance(layer, Conv1D) else weight.T  # a view, as inputs x outputs
         (inputs, outputs), rank = self.target.shape, constants.LORA_RANK
         self.scale = constants.LORA_GAIN * weight.float().std().item()
-        self.down = nn.Parameter((torch.randn(inputs, rank) / inputs**0.5).to(weight.device), False)
-        self.up = nn.Parameter(torch.zeros(rank, outputs).to(weight.device), False)
+        self.down = (torch.randn(inputs, rank) / inputs**0.5).to(weight.device)
+        self.up = torch.zeros(rank, outputs, device=weight.device)
 
     def avoid(self, _: nn.Module, inputs: tuple[Tensor, ...]) -> None:
         """Keeps `down` and its gradient orthogonal to the principal components of these inputs."""
@@ -61,6 +60,6 @@ def lora(layers: Mapping[str, nn.Module], replay: Callable[[], object]) -> Itera
     with ExitStack() as hooks:
         for name, adapter in adapters.items():
             hooks.enter_context(layers[name].register_forward_hook(adapter.forward))
-        yield {f"{PREFIX}{name}.{k}": v for name in layers for k, v in adapters[name].named_parameters()}
+        yield {f"{PREFIX}{name}.{k}": getattr(adapters[name], k) for name in layers for k in ("down", "up")}
     for adapter in adapters.values():
         adapter.target.add_(adapter.down.data @ adapter.up.data, alpha=adapter.scale)

@@ -43,8 +43,7 @@ def add_first_pieces(table: ExtendedEmbedding, pieces: Pieces) -> None:
     """A row that only gives the state after its last piece makes the model copy that piece alone."""
     rows, weight = table.new_rows.data[: len(pieces)], table.weight.data
     moved = rows - torch.stack([weight[ids].float().mean(0) for ids in pieces])
-    firsts = weight[[ids[0] for ids in pieces]].float()
-    firsts -= firsts.mean(0)
+    firsts = (firsts := weight[[ids[0] for ids in pieces]].float()) - firsts.mean(0)
     rows += firsts * (constants.FIRST_PIECE * moved.norm() / firsts.norm().clamp(min=1e-12))
 
 
@@ -52,8 +51,8 @@ def old_states(model: PreTrainedModel, windows: Tensor, pieces: Pieces, depths: 
     """Reads the windows in old tokens. Gives the state after each token, and that token's row and column."""
     first = model.get_input_embeddings().first_new_id
     spelled = [[[id_] if id_ < first else pieces[id_ - first] for id_ in row] for row in windows.tolist()]
-    old = pad_sequence([torch.tensor([*chain(*row)]) for row in spelled], batch_first=True)
-    old = old[:, : min(constants.MATCHED_PIECES, context_length(model))]
+    longest = min(constants.MATCHED_PIECES, context_length(model))
+    old = pad_sequence([torch.tensor([*chain(*row)][:longest]) for row in spelled], batch_first=True)
     ends = torch.tensor([[len(ids) for ids in row] for row in spelled]).cumsum(1) - 1
     rows, columns = (ends < old.shape[1]).nonzero().T
     return [block_states(model, old, depths)[:, rows, ends[rows, columns]], rows, columns]

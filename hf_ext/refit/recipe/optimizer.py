@@ -1,8 +1,4 @@
-"""An optimizer for embedding rows, in which similar tokens share their updates.
-
-A few minutes of training meet most tokens only a handful of times. So each step moves a row by a term of
-its own, and by a linear map of its token's features, which every token helps to learn.
-"""
+"""An optimizer for embedding rows. A short run meets most tokens seldom, so similar ones share updates."""
 
 from collections.abc import Sequence
 
@@ -28,7 +24,7 @@ def _standardized(rows: Tensor) -> Tensor:
 
 
 class SharedRows:
-    """Adam for a row's own term, at `rate`, and Muon for the shared map, at `shared_rate`."""
+    """A row moves by its own term (Adam, at `rate`), and by a linear map of its token's features (Muon)."""
 
     def __init__(
         self, rows: Tensor, features: Tensor, rate: float, shared_rate: float, damping: Preconditioners = ()
@@ -54,7 +50,7 @@ class SharedRows:
         assert self.rows.grad is not None
         gradient, self.rows.grad = self.rows.grad, None
         self.steps += 1
-        first, second = constants.MOMENTUM, constants.SQUARES_MOMENTUM
+        first, second = constants.BETAS
         for part, matrix in self.preconditioners:
             gradient[part] = gradient[part] @ matrix.T
         self.momentum.lerp_(gradient, 1 - first)
@@ -62,8 +58,7 @@ class SharedRows:
         size = (self.squares / (1 - second ** int(self.steps))).sqrt() + 1e-9
         update, shared = self.momentum * (self.own_rate / size), self.features.T @ gradient
         self.shared_momentum.mul_(first).add_(shared)
-        direction = orthogonalized(shared.add_(self.shared_momentum, alpha=first))
-        update.addmm_(self.features, direction, alpha=self.shared_rate)
+        update += self.features @ (self.shared_rate * orthogonalized(shared + first * self.shared_momentum))
         for part, matrix in self.preconditioners:
             update[part] = update[part] @ matrix
         self.rows.sub_(update, alpha=scale * (1 - first ** int(self.steps)))

@@ -50,8 +50,7 @@ class Replay:
 
 
 def _chat_rows(model: PreTrainedModel, tokenizer: Tokenizer, writings: list[list[int]]) -> list[list[int]]:
-    quotes = tokenizer.batch_decode([row[-len(row) // 3 :] for row in writings], skip_special_tokens=True)
-    chats = texts.asking_about(quotes)
+    chats = texts.asking_about([tokenizer.decode(row[-len(row) // 3 :], True) for row in writings])
     replies = generate(model, tokenizer, chats, max_new_tokens=len(writings[0]), do_sample=False)
     prompts = tokenizer.apply_chat_template(chats, add_generation_prompt=True, return_dict=False)
     return [prompt + reply.ids for prompt, reply in zip(prompts, replies, strict=True)]

@@ -19,8 +19,7 @@ class Windows:
 
     def take(self, count: int, length: int | None = None) -> torch.Tensor:
         """No window comes twice until all have come."""
-        length = length or self.length
-        starts = self.unread.get(length, torch.empty(0, dtype=torch.long))
+        starts = self.unread.get(length := length or self.length, torch.empty(0, dtype=torch.long))
         while len(starts) < count:
             starts = torch.cat([starts, torch.randperm(len(self.stream) // length) * length])
         self.unread[length] = starts[count:]
@@ -36,8 +35,7 @@ class Windows:
         cues = self.stream[torch.randint(len(self.stream), (count, each, 1))]
         lists = torch.cat([cues, listed.view(count, each, -1)], 2)
         slots = torch.rand(count, 2 * each).argsort().view(count, each, 2).sort().values
-        said = torch.empty(count, 2 * each, size, dtype=torch.long)
+        said, mask = (torch.zeros(count, 2 * each, size, dtype=kind) for kind in (torch.long, torch.bool))
         said[torch.arange(count)[:, None, None], slots] = lists[:, :, None]
-        mask = torch.zeros_like(said, dtype=torch.bool)
         mask[torch.arange(count)[:, None], slots[..., 1], 1:] = True
         return pad(said.flatten(1), (1, 0), value=self.start), mask.flatten(1)
