@@ -25,7 +25,7 @@ SUITES = {
     "data": [
         "tests/chat/messages/test_data.py",
         "tests/chat/safety/test_origins.py",
-        "tests/test_windows.py",
+        "tests/shards/test_windows.py",
     ],
     "hub": ["tests/ecosystem/hub"],
 }

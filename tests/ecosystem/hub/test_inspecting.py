@@ -51,7 +51,7 @@ def test_the_playground_asks_before_it_downloads_weights_and_then_needs_no_hub(h
     assert "Download the weights" in views.neighbours("me/model", 3)
     assert not [path for _, path in hub.requests if path.endswith(".safetensors")]
     found = views.neighbours("me/model", 3, download=True)
-    assert found.split("<code>")[1].startswith("b<")
+    assert found.split("</thead>")[1].split("<code>")[1].startswith("b<")
 
     hub.requests.clear()
     assert Views(Shelf({"me/model": old})).neighbours("me/model", 3) == found

@@ -50,5 +50,5 @@ def test_push_and_push_to_hub_send_what_trim_would(trim, run, hub, tmp_path):
     assert run("push", tmp_path / "out", "me/pushed").status == 0
     model, tokenizer = hf_ext.load("me/source", revision="next")
     hf_ext.push_to_hub("me/called", model, tokenizer, hf_ext.trim(model, tokenizer, iter(LINES)))
-    expected = contents(tmp_path / "out").keys() - {"notes.txt"}
+    expected = contents(tmp_path / "out").keys() - {"notes.txt"} | {".gitattributes"}
     assert hub.files("me/pushed").keys() == hub.files("me/called").keys() == expected

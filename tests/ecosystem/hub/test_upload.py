@@ -78,17 +78,18 @@ def test_a_card_that_a_person_wrote_or_edited_stays(edit, hub):
     assert type(hf_ext.load_tokenizer("me/mine")) is hf_ext.WordTokenizer
 
 
-def test_an_earlier_uploads_templates_go_and_other_files_stay(hub):
+@pytest.mark.parametrize("other", ["notes.txt", "model.safetensors"])
+def test_an_earlier_uploads_templates_go_unless_a_model_needs_them(hub, other):
     tokenizer = trained("char")
-    tokenizer.chat_template = {"default": "a", "tools": "b"}
+    tokenizer.chat_template = templates = {"default": "a", "tools": "b"}
     tokenizer.push_to_hub("me/mine")
-    assert hf_ext.load_tokenizer("me/mine").chat_template == {"default": "a", "tools": "b"}
-    hub.commit("me/mine", hub.files("me/mine") | {"model.safetensors": b"weights"})
+    assert hf_ext.load_tokenizer("me/mine").chat_template == templates
+    hub.commit("me/mine", hub.files("me/mine") | {other: b"theirs"})
 
     tokenizer.chat_template = None
     tokenizer.push_to_hub("me/mine")
-    assert hf_ext.load_tokenizer("me/mine").chat_template is None
-    assert hub.files("me/mine")["model.safetensors"] == b"weights"
+    assert hf_ext.load_tokenizer("me/mine").chat_template == (None if other == "notes.txt" else templates)
+    assert hub.files("me/mine")[other] == b"theirs"
 
 
 def test_a_private_repository_needs_the_token():
@@ -194,7 +195,7 @@ def test_an_extended_model_comes_back_in_place_of_older_shards(hub, tmp_path):
     back = AutoModelForCausalLM.from_pretrained("me/mine")
     torch.testing.assert_close(back(**batch).logits, model(**batch).logits)
     before, after = report.before.corpus.bits_per_byte, report.after.corpus.bits_per_byte
-    assert f"| Corpus: bits per byte | {before:.3f} | {after:.3f} |" in card(hub)
+    assert f"| Bits per byte | {before:.3f} | {after:.3f} |" in card(hub)
     assert tmp_path.name not in card(hub).replace("\\", "")
 
 
