@@ -40,7 +40,7 @@ def train(
     ngram: Annotated[int | None, typer.Option(help="For word: tokens of this many characters.")] = None,
     pattern: Annotated[
         Literal["gpt2", "smollm2", "qwen", "llama3", "gpt-oss"] | None,
-        typer.Option(help="For byte-bpe: how text is cut into words. [default: gpt2]"),
+        typer.Option(help="For byte-bpe: the pre-tokenizer. [default: gpt2]"),
     ] = None,
     min_frequency: Annotated[
         int | None, typer.Option(min=1, help="Merge no pair that is rarer. [default: 2; for word, 1]")

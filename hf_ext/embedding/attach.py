@@ -17,7 +17,7 @@ Model = TypeVar("Model", bound=PreTrainedModel)
 
 
 def attach(model: Model, tokenizer: PreTrainedTokenizerBase | None = None) -> Model:
-    """Make the model's input table a `TokenEmbedding`, in place, and return the model.
+    """Make the model's input embeddings a `TokenEmbedding`, in place, and return the model.
 
     No weight is copied or moved, so tied weights stay tied and offloaded ones stay offloaded.
 

@@ -1,4 +1,4 @@
-"""Finds the input table in a safetensors checkpoint, and reads it alone and without torch."""
+"""Finds the embedding matrix in a safetensors checkpoint, and reads it alone and without torch."""
 
 from __future__ import annotations
 

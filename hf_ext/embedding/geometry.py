@@ -1,4 +1,4 @@
-"""Cosines, nearest rows and a flat projection of a table, in numpy."""
+"""Cosines, nearest rows and a flat projection of an embedding matrix, in numpy."""
 
 from __future__ import annotations
 

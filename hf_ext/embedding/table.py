@@ -1,4 +1,4 @@
-"""`TokenEmbedding`: a table that knows its tokenizer."""
+"""`TokenEmbedding`: an embedding matrix (a table, for short) that knows its tokenizer."""
 
 from __future__ import annotations
 

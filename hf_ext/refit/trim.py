@@ -76,7 +76,7 @@ def trim(
         raise ValueError(
             f"a vocabulary of {vocab_size:,} tokens is too small: {least:,} must stay (special and added "
             "tokens, those that the model's settings name, and the bytes or the corpus's characters). "
-            f"With {chooser.needed(usage):,} the corpus keeps its cut"
+            f"With {chooser.needed(usage):,} the corpus is tokenized as before"
         )
 
     def id_map_for(usage: Usage) -> IdMap:

@@ -111,7 +111,7 @@ class TrimReport(Report):
         notes = []
         if self.after.tokens < self.tokens_needed:
             notes.append(
-                f"The corpus needs {self.tokens_needed:,} tokens, so its rarer words are now cut otherwise."
+                f"The corpus needs {self.tokens_needed:,} tokens, so its rarer words are now split differently."
             )
         if self.set_aside is None:
             notes.append("The corpus has too few different lines to set any aside, so no loss was measured.")
@@ -140,7 +140,7 @@ class TrimReport(Report):
         ]
         if trial := self.set_aside:
             rows += [
-                Figure(f"Lines cut as before, of {trial.lines}", None, trial.cut_as_before, ".1%"),
+                Figure(f"Lines tokenized as before, of {trial.lines}", None, trial.cut_as_before, ".1%"),
                 Figure("Tokens per byte", trial.before.tokens_per_byte, trial.after.tokens_per_byte),
                 Figure("Unknown tokens", trial.before.unknown_share, trial.after.unknown_share, ".2%"),
                 Figure("Bits per byte", trial.before.bits_per_byte, trial.after.bits_per_byte),

@@ -137,7 +137,7 @@ class ByteFallbackBPETokenizer(_BPETokenizer):
 class ByteBPETokenizer(_BPETokenizer):
     """BPE over bytes: SmolLM2, GPT-2, Qwen, Llama 3, gpt-oss.
 
-    `train(..., pattern=)` chooses how text is cut into words: gpt2, smollm2, qwen, llama3 or gpt-oss.
+    `train(..., pattern=)` chooses the pre-tokenizer: gpt2, smollm2, qwen, llama3 or gpt-oss.
     """
 
     _default_unk_token = None
@@ -190,7 +190,7 @@ class WordPieceTokenizer(SubwordTokenizer):
 
 
 class UnigramTokenizer(SubwordTokenizer):
-    """SentencePiece's scheme: the likeliest way to cut a text, with `▁` for a space."""
+    """SentencePiece's scheme: the likeliest segmentation of a text, with `▁` for a space."""
 
     _model_type = "Unigram"
 

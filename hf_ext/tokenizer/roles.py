@@ -1,4 +1,4 @@
-"""Special tokens that have a role, such as `eos_token`, and what goes around a text."""
+"""Special-token attributes such as `eos_token` (roles, for short), and the post-processor that writes them."""
 
 import warnings
 from collections.abc import Mapping

@@ -43,7 +43,8 @@ def test_it_saves_a_model_and_prints_the_report(trim, tmp_path):
     assert out.startswith("Scripts kept: ")
     assert "Cyrillic" in out.splitlines()[0]
     assert all(
-        row in out for row in ("Parameters", "Megabytes", "Lines cut as before", "Cosine", "its answers")
+        row in out
+        for row in ("Parameters", "Megabytes", "Lines tokenized as before", "Cosine", "its answers")
     )
     assert "Counting" in err
     assert len(AutoTokenizer.from_pretrained("out")) == 200

@@ -53,7 +53,7 @@ class Model:
 
     @lazy
     def glue(self) -> bytes:
-        """For a file that cuts no words: the bytes after which a cut before a space could change the ids."""
+        """Without a pre-tokenizer: the bytes after which splitting at a space could change the ids."""
         return _EVERY_BYTE
 
     def _check(self) -> None:

@@ -1,1 +1,1 @@
-"""`explain`: why a text or a chat was cut as it was."""
+"""`explain`: why a text or a chat was tokenized as it was."""

@@ -74,7 +74,9 @@ def test_a_size_is_met_exactly_and_every_document_keeps_its_cut_once_it_allows(k
         new, report = trimmed(our_tokenizer(kind), documents, size)
         assert sorted(new.get_vocab().values()) == list(range(size))
         assert (cuts(new, documents) == cuts(old, documents)) == (size >= needed)
-        assert any("rarer words are now cut otherwise" in note for note in report.notes) == (size < needed)
+        assert any("rarer words are now split differently" in note for note in report.notes) == (
+            size < needed
+        )
         assert words_in("Cyrillic", new) == set() or size > needed + 30
 
 

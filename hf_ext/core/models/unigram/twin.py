@@ -12,7 +12,7 @@ def cut(word: str, scores: Mapping[str, float]) -> list[str]:
     Characters that have no token come back in runs, each of which stands for one unknown token.
     """
     unknown = min(scores.values()) - UNKNOWN_PENALTY
-    best: list[tuple[float, list[str]]] = [(0.0, [])]  # for each start of the word: its score and its cut
+    best: list[tuple[float, list[str]]] = [(0.0, [])]  # for each start of the word: its score and its pieces
     for end in range(1, len(word) + 1):
         ways = [
             (score + scores.get(last, unknown), [*pieces, last])
