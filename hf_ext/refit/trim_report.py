@@ -111,7 +111,7 @@ class TrimReport(Report):
         notes = []
         if self.after.tokens < self.tokens_needed:
             notes.append(
-                f"The corpus needs {self.tokens_needed:,} tokens, so its rarer words are now split differently."
+                f"The corpus needs {self.tokens_needed:,} tokens, so rarer words are now split differently."
             )
         if self.set_aside is None:
             notes.append("The corpus has too few different lines to set any aside, so no loss was measured.")

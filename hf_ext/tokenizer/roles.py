@@ -1,4 +1,4 @@
-"""Special-token attributes such as `eos_token` (roles, for short), and the post-processor that writes them."""
+"""Special-token attributes such as `eos_token` (roles, for short), and the post-processor's use of them."""
 
 import warnings
 from collections.abc import Mapping
