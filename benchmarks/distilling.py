@@ -8,7 +8,7 @@ chunk among the first five that overlaps a reference. A chunk ends with the sent
 other: distilled on books and PEPs. Each question of English XQuAD must find its paragraph, of 240.
 translation: distilled on Hebrew and English. A Hebrew news line must find its translation, of 500, and back.
 There model2vec, which runs every token, gets the teacher trimmed to 32,768 tokens on the same corpora.
-It needs its `distill` extra.
+It needs `pip install --no-deps skeletoken`, whose own pins would downgrade transformers.
 """
 
 import argparse

@@ -67,12 +67,7 @@ class Report(ABC):
     def table(self) -> list[tuple[str, str, str, str]]:
         """Each figure's name, its values before and after, and the change."""
         return [
-            (
-                name,
-                "" if old is None else format(old, style),
-                format(new, style),
-                f"{new / old - 1:+.1%}" if old else "",
-            )
+            (name, "" if old is None else format(old, style), format(new, style), _change(old, new))
             for name, old, new, style in self.figures
             if new is not None
         ]
@@ -88,6 +83,12 @@ class Report(ABC):
             f"{name:<{width}}{old:>14}{new:>14}{change:>10}".rstrip() for name, old, new, change in rows
         )
         return "\n\n".join([wrapped(self.summary), table, *self.details, *map(wrapped, self.notes)])
+
+
+def _change(old: float | None, new: float) -> str:
+    if not old:
+        return ""
+    return f"{new / old:,.0f}×" if new >= 10 * old else f"{new / old - 1:+.1%}"
 
 
 def wrapped(text: str, indent: str = "") -> str:
