@@ -49,10 +49,10 @@ def flatten(rows):
 
 
 class Stock:
-    def __init__(self, folder):
-        from transformers import AutoTokenizer
+    def __init__(self, folder, loader="AutoTokenizer"):
+        import transformers
 
-        self.use(AutoTokenizer.from_pretrained(folder))
+        self.use(getattr(transformers, loader).from_pretrained(folder))
 
     def use(self, tok):
         self.tok = self.one = tok

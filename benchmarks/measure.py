@@ -22,7 +22,7 @@ PROMPT_BYTES = 50
 SMALL_BATCH, SMALL_CHARACTERS = 32, 140
 QUESTION_CHARACTERS, CONTEXT_CHARACTERS, SENTENCE_WORDS = 40, 2000, 20
 LABELLED_CHARACTERS = 250_000  # of text to cut into windows or words; stock is given all of it too
-STOCK_CALLS = ("small", "windows", "words")  # calls of transformers' own, whose right output is stock's
+STOCK_CALLS = ("small", "windows", "words")  # calls that only transformers has
 STOCK_STEP = 8  # stock is slow enough for every eighth document to time it well
 
 

@@ -2,7 +2,7 @@
 
 A contender's figure is shown only if its output equals that of `tokenizers.Tokenizer.from_file`.
 Stock is the baseline, and is shown either way.
-For calls that only transformers has, its output is the reference.
+For calls that only transformers has, the reference is its generic class, which keeps the file's pipeline.
 """
 
 import json
@@ -21,6 +21,7 @@ from benchmarks.contenders import (
     OURS,
     PEERS,
     STOCK,
+    Stock,
     as_matrices,
     flatten,
     pair_matrices,
@@ -84,6 +85,8 @@ class Reference:
         self.library, self._ids = Tokenizer.from_file(str(folder / "tokenizer.json")), {}
         self.library.no_truncation()
         self.library.no_padding()
+        generic = Stock(folder, "PreTrainedTokenizerFast")
+        self.small, self.windows, self.words = generic.small, generic.windows, generic.words
 
     def lists(self, texts):
         new = [text for text in texts if text not in self._ids]
@@ -123,8 +126,7 @@ def take_turns(workers, task, corpora, checked=False):
             worker.ask("load")
     return {
         corpus: {
-            name: worker.ask(task, corpus, checked and (name != STOCK or task in STOCK_CALLS))
-            for name, worker in workers.items()
+            name: worker.ask(task, corpus, checked and name != STOCK) for name, worker in workers.items()
         }
         for corpus in corpora
     }
@@ -135,10 +137,7 @@ def time_task(workers, reference, task, corpora, rounds):
     rates = {}
     for corpus, results in take_turns(workers, task, corpora, checked=True).items():
         unchecked = task in ("load", "prompt", "chat") or len(workers) == 1
-        if task in STOCK_CALLS:
-            expected = results[STOCK][1]
-        else:
-            expected = None if unchecked else measure.measure(reference, task, corpus)[1]
+        expected = None if unchecked else measure.measure(reference, task, corpus)[1]
         row = {
             name: [result[0]]
             for name, result in results.items()

@@ -48,15 +48,17 @@ def fit_head(head: Head, windows: Windows, replayed: Tensor, read: Read, batch: 
         optimizer.step(decay(step / steps))
         yield (1 + step / steps) / 2
     # An old token too rare to expect in that text learned from stray English, which only costs English.
-    rare = head.frequencies[:-1, None] * len(fresh) < 1
+    rare = head.frequencies * len(fresh) < 1
     rare[head.new] = False
-    rows = rows.data.lerp(head.calibrated, torch.where(rare, 1, constants.SHRINKAGE))
+    rows = rows.data.lerp(head.calibrated, torch.where(rare[:-1, None], 1, constants.SHRINKAGE))
     # A text opens much as before: the start token's logits move back, along a direction that others lack.
     start, before = old[None, -replayed.shape[1]], head.old_targets[-replayed.shape[1]]
     now = head.logits(start, head.rest(start), rows)[0].softmax(0).clamp(min=1e-12)
-    shifts = (before.lerp(now, constants.SHRINKAGE / 2) / now).log()
+    wanted, fixed = before.lerp(now, constants.SHRINKAGE / 2), rare.clone()
+    fixed[head.firsts[head.new]], fixed[-1] = False, True  # the columns that are as in the original model
+    shifts = (wanted / now * now[fixed].sum() / wanted[fixed].sum()).log() * ~fixed
     direction = torch.linalg.solve(moments[0] + moments[1], start[0].cpu().double()).to(start)
-    head.rows.data.copy_(rows.addr_(shifts[:-1] - shifts[-1], direction / (direction @ start[0])))
+    head.rows.data.copy_(rows.addr_(shifts[:-1], direction / (direction @ start[0])))
 
 
 def _soft_targets(head: Head, stream: Tensor, windows: Tensor, states: Tensor, rest: Tensor) -> Tensor:
