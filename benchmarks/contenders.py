@@ -57,7 +57,7 @@ class Stock:
     def use(self, tok):
         self.tok = self.one = tok
         tok.pad_token = tok.convert_ids_to_tokens(PAD_ID)
-        tok.model_max_length = 10**30
+        tok.model_max_length, tok.padding_side = 10**30, "right"
 
     def lists(self, texts):
         return self.tok(texts, add_special_tokens=False)["input_ids"]

@@ -17,12 +17,7 @@ class Alignments(Sequence[Any]):
         self._count, self._engine, self._inputs = count, engine, inputs
         self._options = options._replace(matrices=False, missing_bytes="ignore", with_ids=False)
         assert engine.native
-        templates = engine.native.templates
-        # Without a post-processor, the library marks no sequence in a single text, and only some in windows.
-        self._text_count = 2 if options.pairs else 0 if templates.is_absent else 1
-        self.has_rows = templates.numbers_texts and not (
-            templates.is_absent and options.pairs and options.overflow
-        )
+        self.has_rows = engine.native.templates.numbers_texts
         self._columns: dict[str, list[list[Any]]] = {}
         self._rows: dict[int, _Row] = {}
 
@@ -31,7 +26,7 @@ class Alignments(Sequence[Any]):
 
     def __getitem__(self, row: Any) -> Any:
         if row not in self._rows:
-            self._rows[row] = _Row(self, row, self._text_count)
+            self._rows[row] = _Row(self, row, 1 + self._options.pairs)
         return self._rows[row]
 
     def column(self, name: str) -> list[list[Any]]:
@@ -58,8 +53,6 @@ class _Row:
         return self._ranges.get(sequence) or (0, len(self._sequences))
 
     def token_to_sequence(self, token: int) -> int | None:
-        if token == len(self._sequences) and not self._ranges:
-            return 0  # as in the library
         return self._sequences[token] if token < len(self._sequences) else None
 
     def token_to_chars(self, token: int) -> tuple[int, int] | None:

@@ -7,6 +7,7 @@ from typing import Any
 from weakref import WeakSet
 
 from tokenizers import Encoding, Tokenizer
+from tokenizers.processors import TemplateProcessing
 
 from hf_ext.adapters.tokenizers import as_value_error, build
 from hf_ext.engine.options import Columns, EncodeOptions
@@ -41,7 +42,11 @@ class Library:
 
     def load(self) -> Tokenizer:
         if self._tokenizer is None:
-            self._tokenizer = build(self._spec, self._exact_scores)
+            tokenizer = build(self._spec, self._exact_scores)
+            if tokenizer.post_processor is None:
+                # As in stock. It changes no id, but without one, later windows lose their sequence ids.
+                tokenizer.post_processor = TemplateProcessing(single="$A", pair="$A $B:1")
+            self._tokenizer = tokenizer
         return self._tokenizer
 
     def encode(

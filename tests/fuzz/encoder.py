@@ -5,7 +5,7 @@ from collections import Counter
 from functools import partial
 from itertools import pairwise
 
-from tokenizers import Tokenizer
+from tokenizers import Tokenizer, processors
 
 from hf_ext.adapters.tokenizers import as_value_error
 from hf_ext.core.encode.encoder import COLUMNS, STRATEGIES
@@ -84,8 +84,7 @@ def has_a_cut_that_makes_no_windows(library, inputs, options):
 
 def our_columns(engine, inputs, options):
     columns, encodings = engine.encode(inputs, options)
-    may_leave = "sequence_ids" in options.columns and engine.native.templates.is_absent  # with a refused row
-    assert encodings is None or may_leave, "the library took the whole call"
+    assert encodings is None, "the library took the whole call"
     return as_lists(columns)
 
 
@@ -100,6 +99,8 @@ def check(rng):
     texts = [wild_text(rng, ["▁", "##", "<unk>", "<0x41>"]) for _ in range(rng.choice([1, 4, 12]))]
     spec = random_spec(rng, "".join(texts)[:2000], rng.choice(KINDS))
     engine, library = Engine(spec), Tokenizer.from_str(json.dumps(spec))
+    if library.post_processor is None:  # as stock does
+        library.post_processor = processors.TemplateProcessing(single="$A", pair="$A $B:1")
     # The sample can hold the text of a byte's token, and merges may then spell it.
     if not engine.native:
         assert "tokens of single bytes" in engine.reason

@@ -7,8 +7,9 @@ import random
 import numpy as np
 import pytest
 import transformers
-from tokenizers import normalizers, processors
+from tokenizers import normalizers, pre_tokenizers, processors
 
+import hf_ext
 from tests.awkward import awkward_text
 from tests.families import LETTERS, ROLES, TOKENIZER_KINDS, library_tokenizer, lines_in, our_tokenizer
 from tests.on_core import on_core
@@ -112,12 +113,33 @@ def test_word_ids_do_not_follow_later_changes_to_the_words_or_to_an_answer(twins
     assert ours.word_ids(0) == stock.word_ids(0)
 
 
-@pytest.mark.parametrize("special_tokens_first", [False, True])
-def test_the_librarys_odd_sequence_ids_are_kept(twins, special_tokens_first):
-    """Those with no post-processor, and with a step after the one that adds special tokens."""
+@pytest.mark.parametrize("on_the_core", [True, False])
+def test_a_file_with_no_post_processor_keeps_the_context_of_later_windows(on_the_core, tmp_path):
+    library = library_tokenizer(TOKENIZER_KINDS[0])
+    library.post_processor = None
+    if not on_the_core:
+        library.pre_tokenizer = pre_tokenizers.Sequence(
+            [pre_tokenizers.UnicodeScripts(), library.pre_tokenizer]
+        )
+    library.save(file := str(tmp_path / "tokenizer.json"))
+    ours = hf_ext.load_tokenizer(file, **ROLES)
+    stock = transformers.PreTrainedTokenizerFast(tokenizer_file=file, **ROLES)
+    stock.model_input_names = ours.model_input_names
+    assert bool(ours._engine.native) == on_the_core
+    batch = ours(
+        "a", " ".join(LINES), truncation="only_second", max_length=16, return_overflowing_tokens=True
+    )
+    assert batch.sequence_ids(1)[-1] == 1
+    for seed in range(8):
+        texts, options = random_call(random.Random(seed))
+        assert everything(ours(*texts, **options)) == everything(stock(*texts, **options)), seed
+
+
+def test_the_librarys_odd_sequence_ids_are_kept(twins):
+    """Those with a step after the one that adds special tokens."""
     steps = [processors.BertProcessing(("</s>", 2), ("<s>", 0)), processors.ByteLevel(trim_offsets=False)]
     for tok in twins:
-        tok.backend_tokenizer.post_processor = processors.Sequence(steps) if special_tokens_first else None
+        tok.backend_tokenizer.post_processor = processors.Sequence(steps)
     for seed in range(8):
         texts, options = random_call(random.Random(seed))
         assert everything(twins[0](*texts, **options)) == everything(twins[1](*texts, **options)), seed

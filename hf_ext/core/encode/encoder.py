@@ -59,10 +59,6 @@ class Rows(NamedTuple):
         """With a stride, the number of the input that each row comes from."""
         return memoryview(self.windows).cast("I")[::2].tolist()
 
-    def overflows(self) -> list[int]:
-        """With a stride, for each row, a bit for each text of which it has a later window than the first."""
-        return memoryview(self.windows).cast("I")[1::2].tolist()
-
     def text_lengths(self) -> NDArray[np.int64]:
         shapes = np.frombuffer(self.shapes, np.uint32)
         return np.add(shapes[::2], shapes[1::2], dtype=np.int64)

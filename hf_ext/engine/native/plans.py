@@ -24,12 +24,7 @@ class Plan:
     """It never changes, so threads and calls can share it."""
 
     def __init__(
-        self,
-        encoder: Encoder,
-        pretokenizer: Pretokenizer,
-        row_options: RowOptions,
-        options: EncodeOptions,
-        no_post_processor: bool,
+        self, encoder: Encoder, pretokenizer: Pretokenizer, row_options: RowOptions, options: EncodeOptions
     ) -> None:
         self._encoder, self._pretokenizer = encoder, pretokenizer
         self._row_options, self._options = row_options, options
@@ -39,7 +34,6 @@ class Plan:
         # By place, what pads a list and what pads a matrix.
         self._fills = (padding.pad_id, (0, 0), 0, padding.pad_type_id, 1, None, None)
         self._number_fills = (padding.pad_id, 0, 0, padding.pad_type_id, 1, 0, 0)
-        self._loses_sequences = no_post_processor and "sequence_ids" in options.columns
         self._with_lengths = "length" in options.columns
         self._as_matrices = options.matrices and {"sequence_ids", "word_ids"}.isdisjoint(options.columns)
 
@@ -64,8 +58,6 @@ class Plan:
         numbers = rows.inputs() if options.overflow else None
         longest = rows.longest
         if rows.refused:
-            if self._loses_sequences:
-                return None
             refused = sorted(set(rows.refused))
             numbers = numbers or list(range(len(inputs)))
             _replace_rows(columns, numbers, refused, ask(inputs, refused, options))
@@ -74,8 +66,6 @@ class Plan:
             longest = max(len(column[bisect_left(numbers, at)]) for at in range(len(inputs)))
         if options.padding:
             self._pad(columns, options.padding.width(longest))
-        if self._loses_sequences:
-            _lose_sequences(columns["sequence_ids"], rows.overflows(), options.pairs)
         if self._with_lengths:
             columns["length"] = list(map(len, columns["input_ids"]))
         if options.overflow:
@@ -90,7 +80,7 @@ class Plan:
         options, padding = self._options, self._options.padding
         if options.pairs or options.overflow or options.split_into_words or self._with_lengths:
             return None
-        if self._loses_sequences or bool(padding) != self._as_matrices:
+        if bool(padding) != self._as_matrices:
             return None
         shape = None
         if padding:
@@ -129,19 +119,6 @@ class Plan:
         if self._options.overflow:
             columns[INPUT_NUMBERS] = rows.inputs()
         return columns
-
-
-def _lose_sequences(column: list[list[int | None]], overflows: list[int], pairs: bool) -> None:
-    """With no post-processor, the library marks only the first windows of a pair's texts as sequences.
-
-    Where the first text is not marked, it counts the whole row as that text, padding included.
-    """
-    for row, later in zip(column, overflows or [0] * len(column), strict=True):
-        if not pairs or later & 1:
-            row[:] = [0] * len(row)
-        elif later and 1 in row:
-            start, count = row.index(1), row.count(1)
-            row[start : start + count] = [None] * count
 
 
 def _replace_rows(columns: Columns, numbers: list[int], refused: list[int], answers: Columns) -> None:

@@ -77,7 +77,7 @@ class Native:
         row_options = self._row_options(options)
         if row_options is None:
             return None
-        return Plan(self.model.encoder, self.pretokenizer, row_options, options, self.templates.is_absent)
+        return Plan(self.model.encoder, self.pretokenizer, row_options, options)
 
     def encode_flat(
         self, texts: tuple[str, ...], options: EncodeOptions, ask: AskLibrary

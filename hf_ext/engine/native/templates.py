@@ -24,7 +24,6 @@ class Templates:
             raise Unsupported("its post-processor wraps a text several times") from None
         self.trimmings = [step for step in others if step["trim_offsets"]]
         kinds = [step["type"] for step in steps(spec, "post_processor")]
-        self.is_absent = not kinds
         # With a step after the one that adds special tokens, the library gives those sequence ids too.
         self.numbers_texts = set(kinds[:-1]) <= {"ByteLevel"}
         # In the library, the later windows of a pair's second text have type id 1, whatever the template
