@@ -96,7 +96,7 @@ def summary(speed):
 def write_table(name, text):
     page = DOCS / "benchmarks.md"
     marked = rf"(?s)(?<=<!-- make bench: {name} -->\n).*?(?=<!-- end -->)"
-    page.write_text(re.sub(marked, lambda _: text + "\n", page.read_text("utf-8")), "utf-8")
+    page.write_text(re.sub(marked, lambda _: text + "\n", page.read_text("utf-8"), count=1), "utf-8")
 
 
 def write_chart(speed):
