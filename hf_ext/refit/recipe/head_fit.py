@@ -54,7 +54,7 @@ def fit_head(head: Head, windows: Windows, replayed: Tensor, read: Read, batch: 
     # A text opens much as before: the start token's logits move back, along a direction that others lack.
     start, before = old[None, -replayed.shape[1]], head.old_targets[-replayed.shape[1]]
     now = head.logits(start, head.rest(start), rows)[0].softmax(0).clamp(min=1e-12)
-    wanted, fixed = before.lerp(now, constants.SHRINKAGE / 2), rare.clone()
+    wanted, fixed = before.lerp(now, constants.SHRINKAGE / 2), rare
     fixed[head.firsts[head.new]], fixed[-1] = False, True  # the columns that are as in the original model
     shifts = (wanted / now * now[fixed].sum() / wanted[fixed].sum()).log() * ~fixed
     direction = torch.linalg.solve(moments[0] + moments[1], start[0].cpu().double()).to(start)

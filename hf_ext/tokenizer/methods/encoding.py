@@ -3,11 +3,9 @@
 import operator
 import warnings
 from collections.abc import Iterable
-from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass
 from functools import wraps
-from itertools import repeat
 from math import inf
 from typing import Any
 
@@ -27,6 +25,7 @@ from hf_ext.tokenizer.arguments import as_rows, check_side, whole_number
 from hf_ext.tokenizer.backend import drop_file_truncation
 from hf_ext.tokenizer.batches import CoreEncodings, RespelledEncoding, to_batch
 from hf_ext.tokenizer.methods.tokens import TokenMethods, saved_setting
+from hf_ext.tokenizer.shortcuts import Shortcut, shortcut
 
 _DO_NOT_PAD, _DO_NOT_TRUNCATE = PaddingStrategy.DO_NOT_PAD, TruncationStrategy.DO_NOT_TRUNCATE
 # Calls with only these keywords skip transformers' `__call__`, which takes longer than encoding a prompt.
@@ -52,12 +51,7 @@ class _Call:
     tensor_type: Any
     warn_above: float  # tokens in a row
     bos: str | None  # the post-processor adds it, so a text that starts with it would have two
-    encode_short: Any  # the shortcut of `Plan.short_encoder`, if these options have one
-    short_type: type | None  # what it is for: a str, or a list of them
-
-
-def _any_starts_with(texts: tuple[str, ...], token: str) -> bool:
-    return any(map(str.startswith, texts, repeat(token)))
+    shortcut: Shortcut
 
 
 class EncodingMethods(TokenMethods):
@@ -78,14 +72,8 @@ class EncodingMethods(TokenMethods):
         call = None if args or text is None else self._usual_call(engine, kwargs)
         if call is None:
             return super().__call__(text, text_pair, *args, _engine=_engine, **kwargs)
-        if type(text) is call.short_type and text_pair is None:
-            rows: Any = (text,) if call.tensor_type is None else tuple(text)  # type: ignore[arg-type]
-            if columns := call.encode_short(text if call.tensor_type is None else rows):
-                ids = columns["input_ids"]
-                length = len(ids) if call.tensor_type is None else ids.shape[1]
-                if length <= call.warn_above and not (call.bos and _any_starts_with(rows, call.bos)):
-                    encodings = CoreEncodings(len(rows), engine, rows, call.options)
-                    return to_batch(columns, encodings, False, call.tensor_type)
+        if text_pair is None and (batch := call.shortcut(engine, text)) is not None:
+            return batch
         return self._run(call, engine, text, text_pair)
 
     @wraps(PreTrainedTokenizerBase.encode)
@@ -192,20 +180,9 @@ class EncodingMethods(TokenMethods):
             return_tensors is not None and return_tensors in ("pt", "np"),
             check_policy(missing_bytes) if missing_bytes else self.missing_bytes,
         )
-        short = None
-        if options.matrices or return_tensors is None:
-            with suppress(ValueError):  # `_run` raises it, once it knows whether the rows are pairs
-                short = (plan := engine.plan(options)) and plan.short_encoder()
-        short_type = None if not short else list if options.matrices else str
-        return _Call(
-            settings,
-            options,
-            return_tensors,
-            self.model_max_length if max_length is None and verbose else inf,
-            self._added_bos(engine, options),
-            short,
-            short_type,
-        )
+        warn_above = self.model_max_length if max_length is None and verbose else inf
+        rest = options, return_tensors, warn_above, self._added_bos(engine, options)
+        return _Call(settings, *rest, shortcut(engine, *rest))
 
     def _run(
         self, call: _Call, engine: Engine, text: Any, text_pair: Any, sanitize: bool | None = False
