@@ -41,6 +41,12 @@ PARQUET, ARROW = (".parquet", ".pq"), (".arrow", ".feather")
 ROWS = (*JSON, *SPREADSHEETS, *PARQUET, *ARROW)
 # pandas and Spark name the codec inside a Parquet file after its ending, as in x.parquet.gzip.
 _PACKINGS, _PARQUET_START = (*OPENERS, ".snappy", ".brotli", ".lz4"), b"PAR1"
+# Pictures, sound, video, fonts and compiled code, which lie among people's notes and sources.
+NO_TEXT = (
+    *(".png", ".jpg", ".jpeg", ".gif", ".webp", ".avif", ".heic", ".bmp", ".tif", ".tiff", ".ico", ".svg"),
+    *(".mp3", ".wav", ".m4a", ".ogg", ".opus", ".flac", ".mp4", ".mov", ".mkv", ".webm", ".avi"),
+    *(".ttf", ".otf", ".woff", ".woff2", ".pyc", ".class", ".o", ".so", ".dylib", ".dll", ".exe"),
+)
 # What to do about files that hold text in a form that we do not read.
 _UNREAD = {
     **dict.fromkeys(

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path, PurePath
 from typing import Any
 
-from hf_ext.corpus.files import ROWS, File, reason_of, standard_input
+from hf_ext.corpus.files import NO_TEXT, ROWS, File, reason_of, standard_input
 from hf_ext.corpus.splits import data_of
 
 STDIN = "-"
@@ -32,6 +32,9 @@ def find_files(name: str | os.PathLike[str], every_split: bool = False) -> list[
     if [file.label for file in files] in ([label], []):
         return files
     if not is_on_hub(name):
+        files = _without(
+            files, [file for file in files if file.ending in NO_TEXT], label, "which hold no text"
+        )
         return data_of({PurePath(file.label).relative_to(name): file for file in files}, label, every_split)
     # The paths start at the folder above a pattern's first wildcard.
     depth = next((at for at, part in enumerate(PurePath(label).parts) if _WILDCARD.search(part)), None)
@@ -80,13 +83,17 @@ def _on_hub(label: str) -> list[File]:
 
 def _with_known_endings(files: list[File], label: str) -> list[File]:
     """A repository also holds pictures and scripts."""
-    data = [file for file in files if file.ending in (".txt", *ROWS)]
-    if not data:
+    others = [file for file in files if file.ending not in (".txt", *ROWS)]
+    if len(others) == len(files):
         raise FileNotFoundError(f"{label}: it holds no file that ends in .txt, {', '.join(ROWS)}")
-    if others := [file.label for file in files if file.ending not in (".txt", *ROWS)]:
+    return _without(files, others, label, "whose endings are not those of a corpus")
+
+
+def _without(files: list[File], others: list[File], label: str, reason: str) -> list[File]:
+    if others:
         warnings.warn(
-            f"{label}: left out {len(others):,} of its files, whose endings are not those of a corpus, "
-            f"such as {others[0]}",
-            stacklevel=2,
+            f"{label}: left out {len(others):,} of its files, {reason}, such as {others[0].label}",
+            stacklevel=3,
         )
-    return data
+    labels = {file.label for file in others}
+    return [file for file in files if file.label not in labels]

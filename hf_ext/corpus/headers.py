@@ -9,7 +9,7 @@ from itertools import islice, takewhile
 from typing import NamedTuple
 
 _DELIMITERS = ",;\t|"
-_NO_DELIMITER = "\ud800"  # which no file decodes to
+NO_DELIMITER = "\ud800"  # which no file decodes to
 _ROWS_SEARCHED = 50
 _NAME = re.compile(r"[\w-]{1,40}([ .][\w-]{1,40}){0,2}")
 
@@ -37,7 +37,7 @@ def find_header(lines: list[str], name: str) -> Header | None:
         return best
     # One column shows no delimiter, and its cells may hold any of them unquoted.
     agreed = {row.delimiter for row in found if row.last_line == best.last_line}
-    return best._replace(delimiter=_NO_DELIMITER) if len(agreed) == len(_DELIMITERS) else None
+    return best._replace(delimiter=NO_DELIMITER) if len(agreed) == len(_DELIMITERS) else None
 
 
 def column_names(lines: list[str]) -> list[str]:

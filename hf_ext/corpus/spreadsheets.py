@@ -7,7 +7,15 @@ from itertools import chain, islice
 
 from hf_ext.corpus.chats import CHAT_COLUMNS, CHAT_FIELDS
 from hf_ext.corpus.files import File, lines_of, not_utf8
-from hf_ext.corpus.headers import Header, column_names, find_header, key_of, sole_column, width_of
+from hf_ext.corpus.headers import (
+    NO_DELIMITER,
+    Header,
+    column_names,
+    find_header,
+    key_of,
+    sole_column,
+    width_of,
+)
 from hf_ext.corpus.rows import TEXT, Row, no_such_field, with_text_from
 
 LONGEST_CELL = 1 << 26  # characters; without a limit, an unclosed quote would take in the whole file
@@ -23,7 +31,7 @@ def read_spreadsheet(file: File, field: str | None) -> Iterator[Row]:
     for name in [field] if field else filter(None, [TEXT, *CHAT_COLUMNS, sole_column(top)]):
         if header := find_header(top, name):
             lines = islice(lines_of(chain([start], blocks)), header.last_line, None)
-            rows = _rows(lines, header, _columns(header, name, file.label), file.label)
+            rows = _rows(lines, header, _columns(header, name, file.label), file)
             yield from rows if name in (field, TEXT, *CHAT_COLUMNS) else with_text_from(name, rows)
             return
     if error := not_utf8(start, file.label, 1):
@@ -48,17 +56,18 @@ def _columns(header: Header, name: str, label: str) -> dict[str, int]:
     }
 
 
-def _rows(lines: Iterable[str], header: Header, columns: dict[str, int], label: str) -> Iterator[Row]:
-    width = width_of(header.cells)
+def _rows(lines: Iterable[str], header: Header, columns: dict[str, int], file: File) -> Iterator[Row]:
+    width, label = width_of(header.cells), file.label
     # Some programs leave out empty cells at a row's end. But a lone cell is a note, or part of a torn row.
     name, place = next(iter(columns.items()))
     least = max(place + 1, min(width, 2))
-    for number, text, cells in _split(lines, header, label):
+    for number, text, cells in _split(lines, header, file):
         where = f"{label}, line {number}"
         if error := not_utf8(text, label, number):
             yield where, error
         elif isinstance(cells, csv.Error):
-            reason = f"{cells}; a cell that opens with a quote closes with one, and doubles those inside"
+            fault = str(cells).replace(f"'{NO_DELIMITER}'", "the end of the line")
+            reason = f"{fault}; a cell that opens with a quote closes with one, and doubles those inside"
             yield where, ValueError(f"{where}: not valid CSV ({reason})")
         elif not (filled := width_of(cells)) or (width > 1 and _repeats(header, cells)):
             continue
@@ -80,14 +89,15 @@ def _repeats(header: Header, cells: list[str]) -> bool:
 
 
 def _split(
-    lines: Iterable[str], header: Header, label: str
+    lines: Iterable[str], header: Header, file: File
 ) -> Iterator[tuple[int, str, list[str] | csv.Error]]:
     """Each row's first line, text and cells. A stray quote spoils its line, not those it runs on into."""
     lines, number = iter(lines), header.last_line + 1
     taken: list[str] = []
     given_back: deque[str] = deque()
-
     read_again = 0
+    # Most TSV files that no spreadsheet wrote know no quoting. With one column, only the name shows a TSV.
+    may_be_unquoted = header.delimiter == "\t" or (header.delimiter == NO_DELIMITER and file.ending == ".tsv")
 
     def is_tsv_row(line: str) -> bool:
         return header.delimiter == "\t" and line.count("\t") == len(header.cells) - 1 and line[:1] != "\t"
@@ -109,12 +119,11 @@ def _split(
                 taken.clear()
             return
         except csv.Error as error:
-            # Most TSV files that no spreadsheet wrote know no quoting.
-            yield number, taken[0], taken[0].split("\t") if header.delimiter == "\t" else error
+            yield number, taken[0], taken[0].split(header.delimiter) if may_be_unquoted else error
             read_again += len(taken) - 1
             if read_again > _MOST_READINGS * (number + len(taken)):
                 raise ValueError(
-                    f"{label}, line {number}: many rows open a quote and never close it"
+                    f"{file.label}, line {number}: many rows open a quote and never close it"
                 ) from None
             given_back.extendleft(reversed(taken[1:]))
             number += 1

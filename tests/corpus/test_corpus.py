@@ -102,6 +102,22 @@ def test_a_folder_is_read_in_order_without_hidden_files(tmp_path):
     assert list(read_documents(tmp_path)) == ["a/z.txt", "b.txt"]
 
 
+def test_pictures_among_notes_are_left_out_and_counted(tmp_path):
+    (tmp_path / "a.md").write_text("![](Photo.PNG)")
+    (tmp_path / "Photo.PNG").write_bytes(b"\x89PNG\r\n\x1a\n\0\0\0")
+    (tmp_path / "logo.svg").write_text("<svg/>")
+    with pytest.warns(UserWarning, match="left out 2 of its files, which hold no text, such as .*Photo.PNG"):
+        assert list(read_documents(tmp_path)) == ["![](Photo.PNG)"]
+
+
+def test_a_dataset_with_a_picture_is_still_read_without_its_card(tmp_path):
+    (tmp_path / "README.md").write_text("A card")
+    (tmp_path / "banner.png").write_bytes(b"\x89PNG")
+    (tmp_path / "rows.jsonl").write_text('{"text": "a"}\n')
+    with pytest.warns(UserWarning, match="banner.png"):
+        assert list(read_documents(tmp_path)) == ["a"]
+
+
 def test_the_unit_decides_where_a_text_file_is_cut(tmp_path):
     (tmp_path / "a.txt").write_text("a\nb\n \nc\n")
     assert list(read_documents(tmp_path, unit="line")) == ["a", "b", "c"]

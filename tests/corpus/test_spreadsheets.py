@@ -69,9 +69,15 @@ def test_a_long_cell_is_whole(read):
     assert read(f'id,text\n1,"{(text := "word, " * 200_000)}"\n') == [text]
 
 
-def test_a_tsv_without_quoting_keeps_its_quotes(read):
+@pytest.mark.parametrize(("header", "start"), [("id\ttext\n", "1\t"), ("text\n", "")])
+def test_a_tsv_without_quoting_keeps_its_quotes(read, header, start):
     texts = ['"Go," she said.', '"An open quote', 'a 5" disk', "plain"]
-    assert read("id\ttext\n" + "".join(f"1\t{text}\n" for text in texts), name="a.tsv") == texts
+    assert read(header + "".join(f"{start}{text}\n" for text in texts), name="a.tsv") == texts
+
+
+def test_a_stray_quote_in_a_csv_of_one_column_is_named_in_plain_words(read):
+    with pytest.raises(ValueError, match=r"line 2: not valid CSV \(the end of the line expected after"):
+        read('text\n"Go," she said.\n')
 
 
 def test_the_field_names_another_column(read):
