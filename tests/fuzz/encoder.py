@@ -95,11 +95,17 @@ def as_lists(columns):
     return columns
 
 
+def but_sequences(columns):
+    return columns if columns == "refused" else columns | {"sequence_ids": None}
+
+
 def check(rng):
     texts = [wild_text(rng, ["▁", "##", "<unk>", "<0x41>"]) for _ in range(rng.choice([1, 4, 12]))]
     spec = random_spec(rng, "".join(texts)[:2000], rng.choice(KINDS))
     engine, library = Engine(spec), Tokenizer.from_str(json.dumps(spec))
-    if library.post_processor is None:  # as stock does
+    bare = None
+    if library.post_processor is None:  # stock gives it one that changes nothing but the sequence ids
+        bare = Tokenizer.from_str(json.dumps(spec))
         library.post_processor = processors.TemplateProcessing(single="$A", pair="$A $B:1")
     # The sample can hold the text of a byte's token, and merges may then spell it.
     if not engine.native:
@@ -111,6 +117,8 @@ def check(rng):
         # Now and then the batch is large enough for threads.
         inputs *= 1 + 60_000 // (len("".join(texts)) + 500) if coin(rng, 0.03) else 1
         expected = outcome(library_columns, library, inputs, options)
+        if bare:
+            assert but_sequences(outcome(library_columns, bare, inputs, options)) == but_sequences(expected)
         with library_rows() as refused:
             assert outcome(our_columns, engine, inputs, options) == expected, options
         if refused and not (expected == "refused" or engine.native.text.may_refuse or engine.missing_bytes):
