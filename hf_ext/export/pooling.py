@@ -28,6 +28,6 @@ def pooling_header(origin: Origin) -> Header:
         raise ValueError(f"it pools by {mode}, and llama.cpp by the mean, the first token or the last")
     if origin.prompts and settings.get("include_prompt") is False and _TYPES[mode] == "MEAN":
         raise ValueError("it leaves its prompts out of the mean (include_prompt), which llama.cpp cannot do")
-    prompt = (settings.get("prompts") or {}).get(settings.get("default_prompt_name"))
-    note = f"llama.cpp adds no default prompt, so start each text with {prompt!r}"
-    return Header({"pooling_type": _TYPES[mode]}, (note,) * bool(prompt))
+    starts = " and ".join(f"each {role} with {prompt!r}" for role, prompt in origin.role_prompts.items())
+    note = f"llama.cpp adds no prompt, so start {starts}"
+    return Header({"pooling_type": _TYPES[mode]}, (note,) * bool(starts))

@@ -88,6 +88,8 @@ def write_card(
         "report": report,
         "model_class": model_class,
         "sentences": sentence_class,
+        # A distilled model has its teacher's origin, and needs no prompt.
+        "prompts": {} if isinstance(model, TextEmbedding) else origin.role_prompts,
     }
     cards.write_card(folder, "model.md", repo_id, metadata, **facts)
 

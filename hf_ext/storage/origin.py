@@ -11,6 +11,7 @@ from typing import Any
 from hf_ext.storage.downloading import Place
 from hf_ext.storage.files import read_object, read_text
 from hf_ext.storage.licences import Licence, licence_of
+from hf_ext.storage.prompts import prompts_by_role
 from hf_ext.storage.settings import Folder
 from hf_ext.storage.stock_classes import class_named, own_logic, runs_in_python
 
@@ -34,10 +35,12 @@ class Origin:
     sentence_files: dict[str, bytes] = field(default_factory=dict)  # of sentence-transformers, by path
     sentence_settings: dict[str, Any] = field(default_factory=dict)  # with those of its pooling
     modules: tuple[str, ...] = ()  # the kinds of its modules, such as "Pooling"
+    role_prompts: dict[str, str] = field(default_factory=dict)  # for "query" and "document", unless empty
 
     @property
     def prompts(self) -> list[str]:
-        return list(filter(None, (self.sentence_settings.get("prompts") or {}).values()))
+        named = self.sentence_settings.get("prompts") or {}
+        return list(filter(None, dict.fromkeys([*named.values(), *self.role_prompts.values()])))
 
     @property
     def pooled_position(self) -> int | None:
@@ -127,9 +130,12 @@ def _with_modules(origin: Origin, place: Place) -> Origin:
             )
         paths |= module_files(place, folder)
         settings += filter(None, [paths.get(f"{folder}/config.json")] if kind == "Pooling" else [])
+    stated = {key: value for path in settings for key, value in read_object(path).items()}
+    prompts = prompts_by_role(stated.get("prompts") or {}, stated.get("default_prompt_name"), place)
     return replace(
         origin,
         sentence_files={name: path.read_bytes() for name, path in paths.items()},
-        sentence_settings={key: value for path in settings for key, value in read_object(path).items()},
+        sentence_settings=stated,
         modules=tuple(kind for kind, _ in modules),
+        role_prompts={role: prompt for role, prompt in prompts.items() if prompt},
     )

@@ -9,6 +9,7 @@ from hf_ext.chunking.corpora import json_line
 from hf_ext.embedding.static_folder import is_static
 from hf_ext.static.embedding import TextEmbedding
 from hf_ext.storage.downloading import Place
+from hf_ext.storage.prompts import prompts_by_role
 from hf_ext.vectors.sentence_model import SentenceModel
 from hf_ext.vectors.writing import Batch
 
@@ -25,8 +26,7 @@ class Embedder:
         if is_static(place):
             static = self._model = TextEmbedding.from_pretrained(place)
             pooling = static.pooling
-            default = pooling.prompts.get(pooling.default_prompt_name or "", "")
-            prompts = {role: pooling.prompts.get(role) or default for role in ("query", "document")}
+            prompts = prompts_by_role(pooling.prompts, pooling.default_prompt_name, None)
             prompts |= {} if prefix is None else {"document": prefix}
             # Chunking bounds a text, so the model's own limit could only cut off the end of a chunk.
             static.pooling = replace(pooling, max_length=None, prompts=prompts, default_prompt_name=None)

@@ -12,18 +12,16 @@ from torch import nn
 
 from hf_ext.core.pool.pooling import Vectors
 from hf_ext.embedding.static_folder import SETTINGS_FILE, is_static
-from hf_ext.storage.cards import CARD_FILE
 from hf_ext.storage.downloading import Place, find
 from hf_ext.storage.files import read_object
 from hf_ext.storage.origin import modules_of
+from hf_ext.storage.prompts import prompts_by_role
 from hf_ext.tokenizer.base import Tokenizer
 from hf_ext.tokenizer.stock import from_stock
 
 Role: TypeAlias = Literal["query", "document"]
 Given: TypeAlias = "str | os.PathLike[str] | Place | nn.Module"
 
-_PROMPT_NAMES = {"query": ("query",), "document": ("document", "passage", "corpus")}
-_E5_PROMPTS = {"query": "query: ", "document": "passage: "}
 _TOKENS_ON_A_CPU, _TOKENS_ON_A_GPU = 1024, 16384  # in one batch
 
 
@@ -42,7 +40,7 @@ class SentenceModel:
             self.place = find(model)
             self.model = _checked(_load(self.place))
         given = {"query": query_prompt, "document": document_prompt}
-        own = _own_prompts(self.model, self.place) if None in given.values() else {}
+        own = prompts_by_role(self.model.prompts, self.model.default_prompt_name, self.place)
         self.prompts = {role: own[role] if text is None else text for role, text in given.items()}
         self.width: int = self.model.get_embedding_dimension()
 
@@ -118,16 +116,3 @@ def _checked(model: Any) -> Any:
 
 def _static_error() -> ValueError:
     return ValueError("the model is static already; load it with hf_ext.TextEmbedding.from_pretrained")
-
-
-def _own_prompts(model: Any, place: Place | None) -> dict[str, str]:
-    """Those in its settings. The E5 models have none there, and ask for theirs in their cards."""
-    stated = {
-        role: next(filter(None, map(model.prompts.get, (*names, model.default_prompt_name))), "")
-        for role, names in _PROMPT_NAMES.items()
-    }
-    if not any(stated.values()) and place and (card := place.file(CARD_FILE)):
-        text = card.read_text("utf-8", "replace")
-        if all(f'"{prompt}"' in text for prompt in _E5_PROMPTS.values()):
-            return _E5_PROMPTS
-    return stated

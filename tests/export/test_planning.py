@@ -98,6 +98,13 @@ def test_encoders_need_a_pooling_that_llama_cpp_has_and_nothing_after_it(tmp_pat
     assert_refused(save_encoder(tmp_path / "dense", tokenizer, after=["Dense"]), "Dense")
 
 
+def test_the_report_names_the_prompts_that_llama_cpp_will_not_add(tmp_path):
+    folder = save_encoder(tmp_path / "e5", trained("unigram"))
+    (folder / "README.md").write_text('Start each text with "query: " or "passage: ".')
+    wanted = "llama.cpp adds no prompt, so start each query with 'query: ' and each document with 'passage: '"
+    assert wanted in hf_ext.export_gguf(folder, tmp_path / "e5.gguf").notes
+
+
 def test_a_tokenizer_or_an_adapter_alone(tmp_path):
     trained().save_pretrained(tmp_path)
     assert_refused(tmp_path, "has no config.json")

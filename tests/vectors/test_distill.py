@@ -78,6 +78,13 @@ def test_the_teacher_reads_its_prompts(teacher, tmp_path):
     assert SentenceModel(tmp_path, document_prompt="").prompts == {"query": "query: ", "document": ""}
 
 
+def test_prompts_that_only_the_card_names_survive_trimming(tmp_path):
+    (save_teacher(tmp_path / "e5") / "README.md").write_text('Start each text with "query: " or "passage: ".')
+    model, tokenizer = hf_ext.load(tmp_path / "e5")
+    hf_ext.trim(model, tokenizer, iter(["the cat sat on a mat"] * 50), output=tmp_path / "small")
+    assert SentenceModel(tmp_path / "small").prompts == {"query": "query: ", "document": "passage: "}
+
+
 def test_fitting_moves_the_spans_towards_their_targets(monkeypatch):
     monkeypatch.setattr(recipe, "LEARNING_RATE", 0.03)  # these rows start far from their targets
     generator = torch.Generator().manual_seed(0)
