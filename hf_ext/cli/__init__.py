@@ -58,13 +58,13 @@ app.command()(push)
 
 
 def main(arguments: list[str] | None = None) -> None:
-    """Runs a command. Bad input gives one line on stderr, and exit status 1."""
+    """Runs a command. Bad input or a missing extra gives one line on stderr, and exit status 1."""
     _use_utf8()
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: tell(f"warning: {message}")
         try:
             app(arguments, prog_name="hf-ext")
-        except (OSError, TypeError, ValueError, MemoryError) as error:
+        except (ImportError, OSError, TypeError, ValueError, MemoryError) as error:
             if os.environ.get("HF_EXT_TRACEBACK"):
                 raise
             tell(f"error: {str(error) or type(error).__name__}")

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from hf_ext.cli.terminal import AsJson, Revision, tell, write, write_json
+from hf_ext.cli.terminal import AsJson, Revision, keep_bars_out_of_logs, tell, write, write_json
 
 
 def chat(
@@ -40,14 +40,11 @@ def chat(
 
     if template:
         named_template(template)
-    from transformers.utils import logging
-
     from hf_ext.model.batch import check_causal
     from hf_ext.model.load import load
     from hf_ext.model.templates import set_chat_template
 
-    if not sys.stderr.isatty():
-        logging.disable_progress_bar()
+    keep_bars_out_of_logs()
     options: dict[str, Any] = {"max_new_tokens": max_new_tokens, "seed": seed}
     if temperature is not None:
         options |= {"do_sample": True, "temperature": temperature} if temperature else {"do_sample": False}

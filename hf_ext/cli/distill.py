@@ -8,7 +8,7 @@ import typer
 from hf_ext.cli.corpora import Field, Files, SkipBadRows, corpus
 from hf_ext.cli.push import Private, Push, checked_repo, deliver
 from hf_ext.cli.showing import ModelWithTable
-from hf_ext.cli.terminal import AsJson, Revision
+from hf_ext.cli.terminal import AsJson, Revision, keep_bars_out_of_logs
 
 
 def distill(
@@ -43,6 +43,7 @@ def distill(
     repo = checked_repo(push, private)
     from hf_ext.vectors import distill as pipeline
 
+    keep_bars_out_of_logs()
     static, report = pipeline.distill(
         find(model, **({"revision": revision} if revision else {})),
         corpus(files, skip_bad_rows),

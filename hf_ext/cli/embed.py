@@ -8,7 +8,7 @@ import typer
 from hf_ext.cli.chunk import Overlap
 from hf_ext.cli.corpora import Field, Files, SkipBadRows, corpus
 from hf_ext.cli.showing import ModelWithTable
-from hf_ext.cli.terminal import AsJson, Revision, write, write_json
+from hf_ext.cli.terminal import AsJson, Revision, keep_bars_out_of_logs, write, write_json
 
 
 def embed(
@@ -40,6 +40,7 @@ def embed(
     from hf_ext.vectors.embedder import Embedder
     from hf_ext.vectors.writing import CHUNKS_FILE, VECTORS_FILE, write_vectors
 
+    keep_bars_out_of_logs()
     # A used folder and a missing file are refused before the weights are downloaded.
     check_output_folder(output)
     read_documents(source := corpus(files, skip_bad_rows), field)

@@ -7,7 +7,7 @@ import typer
 
 from hf_ext.cli.corpora import Field, Files, SkipBadRows, corpus
 from hf_ext.cli.push import Private, Push, checked_repo, deliver
-from hf_ext.cli.terminal import AsJson, Revision, tell
+from hf_ext.cli.terminal import AsJson, Revision, keep_bars_out_of_logs, tell
 
 _INTERRUPTED = 130
 
@@ -63,6 +63,7 @@ def extend(
     from hf_ext.refit import checks
     from hf_ext.refit import extend as pipeline
 
+    keep_bars_out_of_logs()
     # `extend` checks these too, but by then a large model has been downloaded and loaded.
     checks.check_amounts(new_tokens, minutes, steps, batch_size)
     checks.check_output(output, resume)

@@ -32,3 +32,11 @@ def write_json(value: Any) -> None:
 def tell(message: str) -> None:
     """One line on stderr."""
     print(inert(" ".join(message.splitlines())), file=sys.stderr)
+
+
+def keep_bars_out_of_logs() -> None:
+    """For commands that load weights: transformers redraws its progress bars even into a file."""
+    from transformers.utils import logging
+
+    if not sys.stderr.isatty():
+        logging.disable_progress_bar()

@@ -7,7 +7,7 @@ import typer
 
 from hf_ext.cli.corpora import Field, Files, SkipBadRows, corpus
 from hf_ext.cli.push import Private, Push, checked_repo, deliver
-from hf_ext.cli.terminal import AsJson, Model, Revision
+from hf_ext.cli.terminal import AsJson, Model, Revision, keep_bars_out_of_logs
 
 
 def trim(
@@ -41,6 +41,7 @@ def trim(
     from hf_ext.storage.staging import check_output_folder
     from hf_ext.tokenizer.kinds import load_pipeline
 
+    keep_bars_out_of_logs()
     # All that can be refused comes before the weights are downloaded.
     scripts = checked_names(script or ())
     check_output_folder(output)

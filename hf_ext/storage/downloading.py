@@ -282,7 +282,10 @@ class _Repository(Place):
                 )
         reason = (str(error).strip() or type(error).__name__).splitlines()[0]
         if status_of(error) in (401, 403):
-            return PermissionError(f"{name}: the Hub refuses access ({reason}). Check the name, or {_LOG_IN}")
+            refusal = (
+                "the Hub refuses access" if path else "no such file or folder, and the Hub refuses access"
+            )
+            return PermissionError(f"{name}: {refusal} ({reason}). Check the name, or {_LOG_IN}")
         if status_of(error) == 404 and not path:  # a mirror does not say which is wrong
             return FileNotFoundError(
                 f"{name}: no such file or folder, nor such a repository or revision ({reason})"

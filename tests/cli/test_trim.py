@@ -3,7 +3,7 @@ import json
 import pytest
 import torch
 from safetensors.torch import load_file, save_file
-from transformers import AutoTokenizer
+from transformers import AutoTokenizer, logging
 
 import hf_ext
 from tests.families import library_tokenizer, lines_in, our_tokenizer, saved, tiny
@@ -201,3 +201,11 @@ def test_bad_input_gets_one_line_and_no_folder(trim, tmp_path, damage, flags, me
     assert message in err.splitlines()[-1]
     assert not (tmp_path / "out").exists()
     assert contents(source) == before
+
+
+def test_a_log_gets_no_progress_bars(trim, tmp_path):
+    source = saved(tmp_path / "model", "BertModel")
+    logging.enable_progress_bar()
+    status, _, err = trim(source)
+    assert status == 0
+    assert "it/s" not in err

@@ -1,4 +1,5 @@
 import json
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,7 @@ from sentence_transformers import SentenceTransformer
 
 from hf_ext.cli import main
 from hf_ext.vectors.writing import Batch, write_vectors
-from tests.static_models import save_model2vec
+from tests.static_models import save_model2vec, save_teacher
 
 
 def embed(*arguments):
@@ -73,3 +74,10 @@ def test_nothing_shows_in_the_folder_until_the_last_batch(tmp_path):
     write_vectors(tmp_path, batches(), {})
     vectors, chunks = read(tmp_path)
     assert vectors[:, 1].tolist() == [0] * 400 + [1] * 400 + [2] * 400 and len(chunks) == 1200
+
+
+def test_without_its_extra_the_command_names_it_in_one_line(notes, tmp_path, monkeypatch, capsys):
+    model = save_teacher(tmp_path / "model")
+    monkeypatch.setitem(sys.modules, "sentence_transformers", None)
+    assert embed(model, notes, "-o", tmp_path / "index") == 1
+    assert capsys.readouterr().err.endswith('needs sentence-transformers: pip install "hf-ext[vectors]"\n')
