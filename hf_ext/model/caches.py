@@ -36,8 +36,9 @@ class TurnCache:
 
     def keep(self, output: Any) -> None:
         """`output` is that of `model.generate`, all of whose ids are now in the conversation."""
-        names = [name for name in _NAMES if name in output][:1]
-        _KEPT[self._talk] = _Kept({name: output[name] for name in names}, self._fingerprint)
+        # Asking the output for the old name would print a deprecation warning.
+        cache = {name: value for name, value in output.items() if name in _NAMES}
+        _KEPT[self._talk] = _Kept(cache, self._fingerprint)
         for oldest in list(_KEPT)[:-_MOST_KEPT]:
             _KEPT.pop(oldest, None)
 
