@@ -3,6 +3,7 @@
 import json
 import random
 from functools import cache
+from math import log
 
 import torch
 import transformers
@@ -64,15 +65,26 @@ def _tokenizer_json(kind):
     elif kind == "WordPiece":
         backend = Tokenizer(models.WordPiece(unk_token="<unk>"))
         backend.pre_tokenizer, backend.decoder = pre_tokenizers.BertPreTokenizer(), decoders.WordPiece()
-        trainer = trainers.WordPieceTrainer(**options)
+        # The trainer numbers these in hash order and breaks ties by number, unless it is given them first.
+        inner = [f"##{letter}" for letter in "".join(LETTERS.values())]
+        trainer = trainers.WordPieceTrainer(**options | {"special_tokens": [*ROLES.values(), *inner]})
     else:
         backend = Tokenizer(models.Unigram() if kind == "Unigram" else models.BPE(unk_token="<unk>"))
         backend.pre_tokenizer, backend.decoder = pre_tokenizers.Metaspace(), decoders.Metaspace()
         unigram = trainers.UnigramTrainer(unk_token="<unk>", **options)
         trainer = unigram if kind == "Unigram" else trainers.BpeTrainer(**options)
-    backend.train_from_iterator([line for script in LETTERS for line in lines_in(script, 600, 9)], trainer)
-    if kind == "byte fallback":
-        spec = json.loads(backend.to_str())
+    lines = [line for script in LETTERS for line in lines_in(script, 600, 9)]
+    backend.train_from_iterator(lines, trainer)
+    spec = json.loads(backend.to_str())
+    if kind == "WordPiece":
+        backend = Tokenizer.from_str(json.dumps(spec | {"added_tokens": spec["added_tokens"][: len(ROLES)]}))
+    elif kind == "Unigram":
+        # The trainer's scores and order vary from run to run, so pieces are scored by their counts.
+        text, vocab = "▁".join(lines).replace(" ", "▁"), spec["model"]["vocab"]
+        scored = [[piece, log(text.count(piece) / len(text))] for piece, _ in vocab[len(ROLES) :]]
+        vocab[len(ROLES) :] = sorted(scored, key=lambda entry: (-entry[1], entry[0]))
+        backend = Tokenizer.from_str(json.dumps(spec))
+    elif kind == "byte fallback":
         tokens = [*spec["model"]["vocab"], *(f"<0x{byte:02X}>" for byte in range(256))]
         spec["model"] |= {"vocab": {token: at for at, token in enumerate(tokens)}, "byte_fallback": True}
         backend = Tokenizer.from_str(json.dumps(spec | {"pre_tokenizer": None}))
