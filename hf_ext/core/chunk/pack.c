@@ -3,7 +3,8 @@
 /* The text is tokenized a block at a time, just ahead of the chunks, so that counting a chunk finds its
  * words in the processor's cache. A block's edge only shifts an estimate. */
 enum { BLOCK_BYTES = 1 << 15, SEARCHED_FOR_A_SPACE = 1 << 10 };
-enum { SLACK = 3 }; /* tokens by which an estimate may be too high */
+enum { SLACK = 3 };      /* tokens by which any estimate may be too high */
+enum { LONG_WORD = 12 }; /* tokens within which a first word's end is looked for */
 
 /* After a failure, the functions here return anything, and the loops end. */
 typedef struct {
@@ -108,9 +109,16 @@ static Cuts cuts_between(Packer *p, Tier tier, size_t from, size_t to, Cuts *roo
     return (Cuts){first, (size_t)(last - first)};
 }
 
+/* By how much an estimate may be too high: a cut can turn all the first word's tokens into one. */
+static size_t slack_at(Packer *p, size_t start) {
+    Cuts cuts = cuts_between(p, WORD_CUTS, start, reach(p, start, LONG_WORD), &p->ahead);
+    size_t tokens = cuts.size ? estimate(p, start, cuts.data[0].end) : 0;
+    return tokens > SLACK ? tokens : SLACK;
+}
+
 /* Whether the section, paragraph, sentence or word that follows a cut fits into a chunk. */
 static bool next_unit_fits(Packer *p, Tier tier, Cut cut) {
-    size_t to = reach(p, cut.next, p->sizes.room - p->sizes.overlap + SLACK);
+    size_t to = reach(p, cut.next, p->sizes.room - p->sizes.overlap + slack_at(p, cut.next));
     Cuts cuts = cuts_between(p, tier, cut.next, to, &p->ahead);
     for (size_t i = 0; i < cuts.size; i++)
         if (cuts.data[i].strength >= cut.strength) return true;
@@ -118,16 +126,16 @@ static bool next_unit_fits(Packer *p, Tier tier, Cut cut) {
 }
 
 static Cut choose(Packer *p, size_t start, Cut last, size_t ceiling) {
-    static const struct {
+    const struct {
         Tier tier;
         size_t slack;
-    } TRIES[] = {{STRONG_CUTS, SLACK}, {WORD_CUTS, 0}, {WORD_CUTS, SLACK}, {GRAPHEME_CUTS, 0}};
+    } tries[] = {{STRONG_CUTS, slack_at(p, start)}, {WORD_CUTS, 0}, {WORD_CUTS, SLACK}, {GRAPHEME_CUTS, 0}};
     size_t room = p->sizes.room, left = room - least(room, estimate(p, start, last.end));
     size_t likely = reach(p, start, room);
     Cut best = {.next = last.next};
-    for (size_t try = 0; try < sizeof TRIES / sizeof *TRIES; try++) {
-        size_t to = least(ceiling, reach(p, start, room + TRIES[try].slack));
-        Cuts cuts = cuts_between(p, TRIES[try].tier, best.next, to, &p->found);
+    for (size_t try = 0; try < sizeof tries / sizeof *tries; try++) {
+        size_t to = least(ceiling, reach(p, start, room + tries[try].slack));
+        Cuts cuts = cuts_between(p, tries[try].tier, best.next, to, &p->found);
         for (size_t i = 0; i < cuts.size;) {
             size_t strongest = i;
             for (; i < cuts.size; i++) /* one in the slack seldom fits, so it has to be stronger */
@@ -136,7 +144,7 @@ static Cut choose(Packer *p, size_t start, Cut last, size_t ceiling) {
             best = cuts.data[strongest];
             i = strongest + 1;
             bool is_full = estimate(p, last.next, best.end) * (best.strength >= HEADING ? 4 : 2) >= left;
-            if (best.end == p->text.size || is_full || next_unit_fits(p, TRIES[try].tier, best)) return best;
+            if (best.end == p->text.size || is_full || next_unit_fits(p, tries[try].tier, best)) return best;
         }
     }
     return best;
@@ -218,7 +226,7 @@ static size_t next_start(Packer *p, Span span, Cut last) {
 /* Joins it to the chunk before, if the two fit into one. */
 static Span add_span(Packer *p, Spans *spans, Span span) {
     size_t start = spans->size ? spans->data[spans->size - 1].start : 0;
-    if (spans->size && estimate(p, start, span.end) <= p->sizes.room + SLACK) {
+    if (spans->size && estimate(p, start, span.end) <= p->sizes.room + LONG_WORD) {
         Span both = {start, span.end, count_exactly(p, start, span.end, true)};
         if (both.tokens <= p->sizes.limit) return spans->data[spans->size - 1] = both;
     }

@@ -14,7 +14,8 @@ from hf_ext.core.chunk import cuts_twin as cuts
 from hf_ext.core.chunk.cuts_twin import Cut, Strength
 from hf_ext.core.chunk.cutter import Ruler, Sizes
 
-_SLACK = 3  # tokens by which an estimate may be too high
+_SLACK = 3  # tokens by which any estimate may be too high
+_LONG_WORD = 12  # tokens within which a first word's end is looked for
 Tier: TypeAlias = Callable[[str, int], Iterator[Cut]]
 
 
@@ -44,7 +45,7 @@ class _Packer:
         while True:
             span, last = self.next_chunk(start, last)
             # Two neighbours that fit into one chunk become one.
-            if spans and self.estimate(spans[-1].start, span.end) <= self.sizes.room + _SLACK:
+            if spans and self.estimate(spans[-1].start, span.end) <= self.sizes.room + _LONG_WORD:
                 both = self.counted(spans[-1].start, span.end)
                 if both.tokens <= self.sizes.limit:
                     span, spans = both, spans[:-1]
@@ -84,7 +85,7 @@ class _Packer:
         room, best = self.sizes.room, None
         likely = self.reach(start, room)  # a cut past it seldom fits, and is tried only if it is stronger
         left = max(room - self.estimate(start, last.end), 0)
-        tries = (self.strong_cuts, _SLACK), (cuts.word_cuts, 0), (cuts.word_cuts, _SLACK)
+        tries = (self.strong_cuts, self.slack_at(start)), (cuts.word_cuts, 0), (cuts.word_cuts, _SLACK)
         for tier, slack in (*tries, (cuts.grapheme_cuts, 0)):
             found = self.between(tier, (best or last).next, min(ceiling, self.reach(start, room + slack)))
             while found:
@@ -98,8 +99,13 @@ class _Packer:
                 found = found[found.index(best) + 1 :]
         return best
 
+    def slack_at(self, start: int) -> int:
+        """By how much an estimate may be too high: a cut can turn all the first word's tokens into one."""
+        found = self.between(cuts.word_cuts, start, self.reach(start, _LONG_WORD))
+        return max(self.estimate(start, found[0].end) if found else 0, _SLACK)
+
     def next_unit_fits(self, tier: Tier, cut: Cut) -> bool:
-        to = self.reach(cut.next, self.sizes.room - self.sizes.overlap + _SLACK)
+        to = self.reach(cut.next, self.sizes.room - self.sizes.overlap + self.slack_at(cut.next))
         return any(later.strength >= cut.strength for later in self.between(tier, cut.next, to))
 
     def next_start(self, span: Span, last: Cut) -> int:
