@@ -227,7 +227,7 @@ def test_json_under_another_name_needs_a_field(monkeypatch, tmp_path, content):
         ("a.jsonl", b'"One, two"\n"three"'),
         ("a.jsonl", b'{"body": "One, two"}\n{"body": "three"}'),
         ("a.csv", b'review\r\n"One, two"\r\nthree\r\n'),
-        ("a.jsonl.gzip", gzip.compress(b'{"text": "One, two"}\n{"text": "three"}')),
+        ("a.jsonl.gzip", gzip.compress(b'{"text": "One, two"}\n{"text": "three"}', mtime=0)),
     ],
 )
 def test_rows_that_hold_only_a_text_need_no_field(tmp_path, name, content):
