@@ -20,7 +20,12 @@ def reply(folder, prompt, **options):
     return hf_ext.generate(*hf_ext.load(folder), [prompt], max_new_tokens=6, **options)[0]
 
 
-def test_smollm2_answers_and_stops_without_warnings_from_transformers():
+def test_smollm2_answers_and_stops(run):
+    outcome = run("chat", "HuggingFaceTB/SmolLM2-135M-Instruct", "What is the capital of Portugal?")
+    assert outcome == (0, "The capital of Portugal is Lisbon.\n", "")
+
+
+def test_a_reply_comes_without_warnings_from_transformers():
     """In a process of its own, since transformers logs a warning once, and past pytest's capture."""
     arguments = "chat", "HuggingFaceTB/SmolLM2-135M-Instruct", "What is the capital of Portugal?"
     done = subprocess.run([sys.executable, "-m", "hf_ext", *arguments], capture_output=True, text=True)
