@@ -40,7 +40,8 @@ class SentenceModel:
             self.place = find(model)
             self.model = _checked(_load(self.place))
         given = {"query": query_prompt, "document": document_prompt}
-        own = prompts_by_role(self.model.prompts, self.model.default_prompt_name, self.place)
+        card_at = self.place if None in given.values() else None  # reading it may take a download
+        own = prompts_by_role(self.model.prompts, self.model.default_prompt_name, card_at)
         self.prompts = {role: own[role] if text is None else text for role, text in given.items()}
         self.width: int = self.model.get_embedding_dimension()
 
