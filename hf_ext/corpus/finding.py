@@ -3,6 +3,7 @@
 import os
 import re
 import warnings
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path, PurePath
 from typing import Any
@@ -32,9 +33,7 @@ def find_files(name: str | os.PathLike[str], every_split: bool = False) -> list[
     if [file.label for file in files] in ([label], []):
         return files
     if not is_on_hub(name):
-        files = _without(
-            files, [file for file in files if file.ending in NO_TEXT], label, "which hold no text"
-        )
+        files = _only(files, lambda file: file.ending not in NO_TEXT, label, "which hold no text")
         return data_of({PurePath(file.label).relative_to(name): file for file in files}, label, every_split)
     # The paths start at the folder above a pattern's first wildcard.
     depth = next((at for at, part in enumerate(PurePath(label).parts) if _WILDCARD.search(part)), None)
@@ -83,17 +82,19 @@ def _on_hub(label: str) -> list[File]:
 
 def _with_known_endings(files: list[File], label: str) -> list[File]:
     """A repository also holds pictures and scripts."""
-    others = [file for file in files if file.ending not in (".txt", *ROWS)]
-    if len(others) == len(files):
+    if not any(map(_has_known_ending, files)):
         raise FileNotFoundError(f"{label}: it holds no file that ends in .txt, {', '.join(ROWS)}")
-    return _without(files, others, label, "whose endings are not those of a corpus")
+    return _only(files, _has_known_ending, label, "whose endings are not those of a corpus")
 
 
-def _without(files: list[File], others: list[File], label: str, reason: str) -> list[File]:
-    if others:
+def _has_known_ending(file: File) -> bool:
+    return file.ending in (".txt", *ROWS)
+
+
+def _only(files: list[File], is_wanted: Callable[[File], bool], label: str, reason: str) -> list[File]:
+    if others := [file for file in files if not is_wanted(file)]:
         warnings.warn(
             f"{label}: left out {len(others):,} of its files, {reason}, such as {others[0].label}",
             stacklevel=3,
         )
-    labels = {file.label for file in others}
-    return [file for file in files if file.label not in labels]
+    return list(filter(is_wanted, files))
