@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from hf_ext.cli.terminal import Revision, tell, write
+from hf_ext.cli.terminal import Revision, write
 
 
 def play(
@@ -20,8 +20,7 @@ def play(
 ) -> None:
     """Open a local page that tokenizes texts and chats as you type, chunks documents, and trains a BPE."""
     if find_spec("gradio") is None:
-        tell('error: the playground needs the extra "play": pip install "hf-ext[play]"')
-        raise typer.Exit(1)
+        raise ImportError('the playground needs the extra "play": pip install "hf-ext[play]"')
     from hf_ext.playground.server import serve
 
     serve(models or [], port, revision, lambda address: write(f"Open {address} and press Ctrl+C to stop.\n"))
