@@ -133,7 +133,7 @@ def test_a_click_on_a_name_chooses_that_token(open_map):
                 }""",
                 nth,
             )
-            page.evaluate("chosen = null")
+            page.evaluate("clearTimeout(waiting); chosen = null")  # a redraw now would move the names
             page.mouse.click(x, y)
             assert page.evaluate("chosen !== null && captionOf(labels[chosen])") == text
 
